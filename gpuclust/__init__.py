@@ -1,0 +1,38 @@
+"""Exact hierarchical clustering on GPUs and CPUs, with MATLAB's interface."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gpuclust.agglomerate.linkage import NonEuclideanWarning as NonEuclideanWarning
+    from gpuclust.agglomerate.linkage import NonMonotonicWarning as NonMonotonicWarning
+    from gpuclust.agglomerate.linkage import linkage as linkage
+    from gpuclust.distances.pdist import pdist as pdist
+    from gpuclust.distances.pdist2 import pdist2 as pdist2
+    from gpuclust.distances.squareform import squareform as squareform
+    from gpuclust.inputs.packed import PackedBits as PackedBits
+
+__version__ = "0.1.0"
+
+# Names load on first use, because importing Numba takes longer than everything else together.
+_MODULE_OF = {
+    "NonEuclideanWarning": "agglomerate.linkage",
+    "NonMonotonicWarning": "agglomerate.linkage",
+    "PackedBits": "inputs.packed",
+    "linkage": "agglomerate.linkage",
+    "pdist": "distances.pdist",
+    "pdist2": "distances.pdist2",
+    "squareform": "distances.squareform",
+}
+__all__ = list(_MODULE_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'gpuclust' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"gpuclust.{_MODULE_OF[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,1 @@
+"""`linkage`: the choice of route, the drivers, and the assembly of Z."""

@@ -1,0 +1,86 @@
+"""Refusing, from its shape alone, a job that cannot be done."""
+
+from typing import Any
+
+import numpy as np
+
+from gpuclust.agglomerate.methods import Method
+from gpuclust.agglomerate.points_route import MOST_MATRIX_CLUSTERS
+from gpuclust.formulas.clusters import MOST_ROWS
+from gpuclust.formulas.condensed import pair_count
+from gpuclust.formulas.jit import Array
+from gpuclust.formulas.methods import AVERAGE, COMPLETE, SINGLE, WEIGHTED
+from gpuclust.inputs.dissimilarities import Given
+from gpuclust.inputs.names import look_up
+from gpuclust.inputs.table import read_array
+from gpuclust.runtime.limits import require_matrix_memory, require_memory
+
+# Peak memory, from bench/: each row's neighbours, lists and merge, and copies of the prepared rows.
+_BYTES_A_ROW = 330
+_ROW_COPIES_SINGLE, _ROW_COPIES = 2.5, 3.5
+_MOST_WEIGHT = 2**40
+
+
+def read_savememory(savememory: Any) -> bool:
+    if savememory is None or isinstance(savememory, bool | np.bool_):
+        return bool(savememory)
+    return look_up(savememory, {"on": True, "off": False}, "value of savememory")
+
+
+def read_weights(weights: Any, n: int) -> Array:
+    if weights is None:
+        return np.ones(n)
+    counts = read_array(weights, "weights").dense().astype(np.float64)
+    if counts.shape != (n,):
+        raise ValueError(
+            f"weights must have one count for each of {n:,} rows, not shape {counts.shape}"
+        )
+    is_count = (counts >= 1) & (counts == np.floor(counts)) & (counts <= _MOST_WEIGHT)
+    if not is_count.all():
+        row = int(is_count.argmin())
+        raise ValueError(
+            f"weights must be whole numbers from 1 to 2^40, but row {row} has {counts[row]}"
+        )
+    if counts.sum() > _MOST_WEIGHT:
+        raise ValueError(f"weights must add up to at most 2^40, not {counts.sum():,.0f}")
+    return counts
+
+
+def why_matrix(given: Given, method: Method) -> str | None:
+    """Why the job must hold all n (n - 1) / 2 distances, if it must."""
+    definition = given.metric.definition
+    if given.form == "vector":
+        values = given.table.values
+        is_streamed = values.dtype in (np.float64, np.float32) and values.flags.c_contiguous
+        return None if method.code == SINGLE and is_streamed else "it works on a copy of y"
+    if given.form == "square":
+        return "it works on a condensed copy of the precomputed matrix"
+    if definition is None:
+        return "a callable metric is called once for all pairs"
+    if method.on_squares and not definition.is_euclidean:
+        return f"clusters have no centres under the {given.metric.name} metric"
+    return None
+
+
+def admit(given: Given, method: Method, savememory: bool) -> None:
+    n, job = given.n, f"{method.name} linkage"
+    if n > MOST_ROWS:
+        raise ValueError(f"linkage takes at most {MOST_ROWS:,} rows, and X has {n:,}")
+    if (reason := why_matrix(given, method)) is not None:
+        if savememory:
+            raise ValueError(
+                f'savememory="on" is impossible here: {job} needs the matrix of all distances, '
+                f"because {reason}"
+            )
+        advice = (
+            f"It holds all distances because {reason}. From X, with a built-in metric (a Euclidean "
+            "one for ward, centroid and median), it would not."
+        )
+        require_matrix_memory(n, job, advice)
+    elif given.form == "rows":
+        copies = _ROW_COPIES_SINGLE if method.code == SINGLE else _ROW_COPIES
+        each_row = _BYTES_A_ROW + copies * given.metric.bytes_a_row(given.table)
+        may_hold_matrix = method.code in (COMPLETE, AVERAGE, WEIGHTED)
+        needed = n * each_row + may_hold_matrix * 8 * pair_count(min(n, MOST_MATRIX_CLUSTERS))
+        advice = f"That is {each_row:,.0f} bytes a row; use fewer rows or columns."
+        require_memory(needed, f"{job} on {n:,} x {given.table.shape[1]:,}", advice)

@@ -1,0 +1,30 @@
+"""Whether distances could be those of points in Euclidean space, as centres assume."""
+
+import numpy as np
+
+from gpuclust.formulas.condensed import Condensed, row_offset
+
+# The test is cubic, so it looks at no more than this many evenly spread rows.
+_SAMPLE = 100
+# Of the largest square, for each row: distances rounded to float32 still pass.
+_TOLERANCE = 1e-6
+
+
+def seems_euclidean(distances: Condensed) -> bool:
+    """By Schoenberg's test (1935): the Gram matrix about the first row is positive semidefinite."""
+    y, n = distances
+    m = min(n, _SAMPLE)
+    rows = np.arange(m) * (n - 1) // max(m - 1, 1)
+    places = row_offset(n, rows)[:, None] + rows  # type: ignore[arg-type, index]
+    upper = np.triu(y[np.maximum(places, 0)], 1).astype(np.float64) if n > 2 else np.zeros((1, 1))
+    if not upper.any():
+        return True
+    squares = np.square(upper / upper.max())
+    squares += squares.T
+    gram = squares[0, 1:] + squares[1:, :1] - squares[1:, 1:]
+    gram.flat[::m] += _TOLERANCE * m
+    try:
+        np.linalg.cholesky(gram)
+    except np.linalg.LinAlgError:
+        return False
+    return True

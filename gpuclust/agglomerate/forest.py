@@ -1,0 +1,51 @@
+"""The state of an agglomeration, which the rounds and the sequential driver hand to each other."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from gpuclust.agglomerate.merges import MergeList
+from gpuclust.formulas.clusters import NOBODY, Neighbours
+from gpuclust.formulas.jit import Array, Record
+from gpuclust.runtime.backend import Backend
+from gpuclust.runtime.progress import Progress
+
+
+class Search(Protocol):
+    def find(self, queries: Array, live: Array) -> None:
+        """Set the queries' exact nearest neighbours among the live slots, both ascending."""
+
+    def before_merging(self, kept: Array, gone: Array) -> None:
+        """Hear of a round's merges."""
+
+
+SearchKind = Callable[[Backend, Record, Neighbours, Progress], Search]
+
+
+class Forest(NamedTuple):
+    clusters: Record
+    neighbours: Neighbours
+    live: Array  # ascending slots
+    gone: Array  # merged-away slots, children before parents, in its first `merged` entries
+
+    @property
+    def merged(self) -> int:
+        return len(self.clusters.name) - len(self.live)
+
+
+def no_neighbours(backend: Backend, slots: int) -> Neighbours:
+    xp = backend.xp
+    return Neighbours(xp.full(slots, NOBODY, np.int64), xp.zeros(slots), xp.arange(slots))
+
+
+def plant(backend: Backend, clusters: Record) -> Forest:
+    xp, slots = backend.xp, len(clusters.name)
+    neighbours = no_neighbours(backend, slots)
+    return Forest(clusters, neighbours, xp.arange(slots), xp.empty(slots, np.int64))
+
+
+def merges_of(backend: Backend, forest: Forest) -> MergeList:
+    gone, name = forest.gone[: forest.merged], forest.clusters.name
+    _, value, owner = forest.neighbours
+    return backend.get(MergeList(name[owner[gone]], name[gone], value[gone]))

@@ -1,0 +1,136 @@
+"""The public `linkage`."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from gpuclust.agglomerate.admission import admit, read_savememory, read_weights, why_matrix
+from gpuclust.agglomerate.euclidean_check import seems_euclidean
+from gpuclust.agglomerate.job import Job
+from gpuclust.agglomerate.matrix_route import merge_distances
+from gpuclust.agglomerate.merges import MergeList, assemble
+from gpuclust.agglomerate.methods import Method, read_method
+from gpuclust.agglomerate.points_route import merge_points
+from gpuclust.distances.defined import defined_distances, defined_points
+from gpuclust.formulas.condensed import pair_count
+from gpuclust.formulas.jit import Array
+from gpuclust.formulas.methods import SINGLE
+from gpuclust.formulas.points import Points
+from gpuclust.inputs.dissimilarities import Given, Rows, identify
+from gpuclust.runtime.device import choose_backend
+from gpuclust.runtime.progress import Progress
+
+# A fall in height this small is a tie that rounding has split.
+_TIED = 1e-12
+
+
+class NonEuclideanWarning(UserWarning):
+    """Centroid, median or ward linkage was given distances that are not Euclidean."""
+
+
+class NonMonotonicWarning(UserWarning):
+    """A merge is lower than one before it, as centroid and median linkage allow."""
+
+
+def _merges(given: Given, job: Job, last_first: bool) -> tuple[MergeList, bool]:
+    """The merges in order, and whether the distances suit a method that assumes centres."""
+    data = given.checked()
+    if given.n == 1:
+        return MergeList(job.name[:0], job.name[:0], np.empty(0)), True
+    if isinstance(data, Rows) and why_matrix(given, job.method) is None:
+        rows, pair = defined_points(data)
+        rows = np.ascontiguousarray(rows[::-1]) if last_first else rows
+        return merge_points(job, Points(rows, pair)), True
+    is_built_in = isinstance(data, Rows) and data.metric.definition is not None
+    distances = (
+        defined_distances(data, job.backend, job.progress) if isinstance(data, Rows) else data
+    )
+    suits = not job.method.on_squares or (not is_built_in and seems_euclidean(distances.condensed))
+    job = job._replace(name=job.name[::-1].copy()) if last_first else job
+    return merge_distances(job, distances), suits
+
+
+def build_tree(
+    given: Given, method: Method, weights: Any, device: Any, progress: Any, last_first: bool
+) -> tuple[Array, bool]:
+    """Z, and whether the distances suit the method. `last_first` reverses the order of ties."""
+    n = given.n
+    # A spatial tree makes few columns much cheaper than their pairs suggest.
+    d = given.table.shape[1] if given.form == "rows" else 32
+    backend = choose_backend(device, min(pair_count(n) * d, n * 2e4 * 2.0 ** min(d, 64)))
+    names = np.arange(n)
+    try:
+        with Progress(progress, f"{method.name} linkage", n - 1, "merges") as bar:
+            bar.advance(0)
+            job = Job(method, names, read_weights(weights, n), backend, bar)
+            merges, suits = _merges(given, job, last_first)
+    finally:
+        backend.release()
+    Z = assemble(merges, n - names if last_first else names + 1)
+    if not np.isfinite(Z[:, 2].max(initial=0)):
+        raise ValueError("the heights of this tree overflow float64: scale the data down")
+    return Z, suits
+
+
+def _warn(Z: Array, method: Method, suits: bool) -> None:
+    if not suits:
+        message = f"{method.name} linkage assumes Euclidean distances, and these are not"
+        warnings.warn(message, NonEuclideanWarning, stacklevel=3)
+    if not method.is_reducible and (falls := Z[1:, 2] < Z[:-1, 2] * (1 - _TIED)).any():
+        message = (
+            f"the tree is not monotonic: row {falls.argmax() + 1} of Z is lower than the row "
+            f"before it. {method.name.capitalize()} linkage can do that; ward and average cannot"
+        )
+        warnings.warn(message, NonMonotonicWarning, stacklevel=3)
+
+
+def linkage(
+    X_or_y: Any,
+    method: str = "single",
+    metric: Any = None,
+    *,
+    savememory: bool | str | None = None,
+    device: str | None = None,
+    progress: bool | None = None,
+    weights: Any = None,
+) -> Array:
+    """The exact agglomerative tree, in MATLAB's format.
+
+    Z has the same bits on every device and with any number of threads.
+
+    Parameters
+    ----------
+    X_or_y : n x d table, vector of distances in pdist order, or square matrix of distances
+        A square matrix needs `metric="precomputed"`.
+    method : "single", "complete", "average", "weighted", "centroid", "median" or "ward"
+    metric : name, (name, parameter) or callable, optional
+        As for `pdist`. Euclidean by default.
+    savememory : "on", "off", True or False, optional
+        The matrix of all distances is avoided wherever it can be. "on" makes it an error where
+        it cannot. It never changes Z.
+    device : "auto", "cpu" or "gpu", optional
+    progress : bool, optional
+        By default a bar appears on a terminal once the call has run for 2 s.
+    weights : n whole numbers, optional
+        How many times each row occurs. Z is the tree of the repeated rows, above height 0.
+
+    Returns
+    -------
+    Z : (n - 1) x 3 float64 array
+        Each row holds two clusters, the lower number first, and the height at which they merge.
+        Rows of X are clusters 1 to n, and row i of Z, counting from 1, makes cluster n + i.
+
+    Examples
+    --------
+    >>> linkage([[0], [1], [5], [7]], "average")
+    array([[1. , 2. , 1. ],
+           [3. , 4. , 2. ],
+           [5. , 6. , 5.5]])
+    """
+    chosen, given = read_method(method), identify(X_or_y, metric)
+    admit(given, chosen, read_savememory(savememory))
+    # MATLAB's single linkage takes the last of tied pairs, and its other methods the first.
+    Z, suits = build_tree(given, chosen, weights, device, progress, chosen.code == SINGLE)
+    _warn(Z, chosen, suits)
+    return Z

@@ -1,0 +1,93 @@
+"""Linkage from stored dissimilarities."""
+
+import math
+
+import numpy as np
+
+from gpuclust.agglomerate.forest import merges_of, plant
+from gpuclust.agglomerate.job import Job
+from gpuclust.agglomerate.merges import MergeList, concatenated, in_order
+from gpuclust.agglomerate.schedule import merge_one_by_one, merge_reducible
+from gpuclust.agglomerate.spanning import boruvka, prim
+from gpuclust.cpu_fallback.backend import CPU
+from gpuclust.formulas.arithmetic import mul
+from gpuclust.formulas.condensed import Condensed, pair_count
+from gpuclust.formulas.jit import Array, formula
+from gpuclust.formulas.matrix import Matrix, copy_live_pair, weigh_for_ward
+from gpuclust.formulas.methods import SINGLE, WARD
+from gpuclust.inputs.dissimilarities import Distances
+from gpuclust.metrics.prepared import TOP_EXPONENT
+from gpuclust.search.lists import ListSearch
+
+# A matrix of this many clusters is finished sooner by one compiled loop than by rounds.
+SEQUENTIAL_CLUSTERS = 1024
+_COPY_BLOCK = 2**16
+# The share of a device's free memory that a matrix may take, leaving room for the searches.
+_DEVICE_SHARE = 0.8
+
+
+def on_device_for_matrix(job: Job, nbytes: int) -> Job:
+    """The host takes matrices that are small, sequential, or too large for the device."""
+    if job.backend is CPU or (
+        len(job.name) > SEQUENTIAL_CLUSTERS
+        and job.method.is_reducible
+        and nbytes < _DEVICE_SHARE * job.backend.available_memory()
+    ):
+        return job
+    return job._replace(backend=CPU)
+
+
+def _merge_on_host(job: Job, matrix: Matrix) -> MergeList:
+    return merges_of(CPU, merge_one_by_one(CPU, plant(CPU, matrix), ListSearch, 1, job.progress))
+
+
+def merge_matrix(job: Job, values: Array) -> MergeList:
+    """From float64 values that may be overwritten, on the host or on the job's device."""
+    n, backend, method = len(job.name), job.backend, job.method.code
+    if method == SINGLE:
+        return spanning_tree(job, Condensed(values, n))
+    matrix = backend.put(Matrix(Condensed(values, n), job.size.copy(), job.name, method))
+    if method == WARD and job.size.max() > 1:
+        backend.each_pair(weigh_for_ward, n, n, matrix)
+    if n <= SEQUENTIAL_CLUSTERS or not job.method.is_reducible:
+        return _merge_on_host(job, backend.get(matrix))
+    forest = plant(backend, matrix)
+    forest = merge_reducible(backend, forest, ListSearch, SEQUENTIAL_CLUSTERS, job.progress)
+    matrix, live, m = forest.clusters, forest.live, len(forest.live)
+    rest = Condensed(backend.xp.empty(pair_count(m)), m)
+    backend.each_pair(copy_live_pair, m, m, matrix, live, rest.y)
+    matrix = backend.get(Matrix(rest, matrix.size[live], matrix.name[live], method))
+    return concatenated(merges_of(backend, forest), _merge_on_host(job, matrix))
+
+
+def spanning_tree(job: Job, distances: Condensed) -> MergeList:
+    """Reads the distances where they are, and copies nothing on the host."""
+    if distances.n <= SEQUENTIAL_CLUSTERS:
+        job.progress.advance(distances.n - 1)
+        return prim(distances, job.name)
+    on_device, name = job.backend.put(distances), job.backend.put(job.name)
+    return boruvka(job.backend, on_device, name, ListSearch, job.progress)
+
+
+@formula
+def _copy_block(block: int, y: Array, scale: float, on_squares: bool, values: Array) -> None:
+    first = block * _COPY_BLOCK
+    source, target = y[first : first + _COPY_BLOCK], values[first : first + _COPY_BLOCK]
+    for k in range(len(source)):
+        scaled = mul(np.float64(source[k]) + 0.0, scale)
+        target[k] = mul(scaled, scaled) if on_squares else scaled
+
+
+def merge_distances(job: Job, distances: Distances) -> MergeList:
+    """Gives heights for values."""
+    (y, _), on_squares = distances.condensed, job.method.on_squares
+    if job.method.code == SINGLE:
+        return in_order(
+            job.method, spanning_tree(on_device_for_matrix(job, y.nbytes), distances.condensed)
+        )
+    shift = min(TOP_EXPONENT - math.frexp(distances.largest)[1], 1000) if on_squares else 0
+    values = np.empty(len(y)) if distances.own is None else distances.own
+    if on_squares or distances.own is None:
+        CPU.each(_copy_block, -(-len(y) // _COPY_BLOCK), y, 2.0**shift, on_squares, values)
+    merges = in_order(job.method, merge_matrix(on_device_for_matrix(job, values.nbytes), values))
+    return merges._replace(value=np.sqrt(merges.value) * 2.0**-shift) if on_squares else merges

@@ -1,0 +1,92 @@
+"""The merges that the drivers find, and how they become MATLAB's Z."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuclust.agglomerate.methods import Method
+from gpuclust.cpu_fallback.compiler import call
+from gpuclust.formulas.clusters import NOBODY, pair_key, pair_keys
+from gpuclust.formulas.jit import Array, formula
+from gpuclust.formulas.methods import SINGLE
+
+
+class MergeList(NamedTuple):
+    """On the host. Each merge joins the clusters that hold two named rows."""
+
+    first: Array
+    second: Array
+    value: Array
+
+
+def concatenated(*parts: MergeList) -> MergeList:
+    return MergeList(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _sorted(merges: MergeList, value: Array, key: Array) -> MergeList:
+    """By value, then key, then as given. Only ties need the slow sort."""
+    order = np.argsort(value)
+    value = value[order]
+    is_tied = np.zeros(len(value) + 1, bool)
+    np.equal(value[1:], value[:-1], out=is_tied[1:-1])
+    places = np.flatnonzero(is_tied[1:] | is_tied[:-1])
+    tied = order[places]
+    order[places] = tied[np.lexsort((tied, key[tied], value[places]))]
+    return MergeList(merges.first[order], merges.second[order], value)
+
+
+@formula
+def _follow_children(merges: MergeList, value: Array, key: Array, latest: Array) -> None:
+    for i in range(len(value)):
+        kept, gone = merges.first[i], merges.second[i]
+        value[i], key[i] = merges.value[i], pair_key(kept, gone)
+        for child in latest[kept], latest[gone]:
+            if child != NOBODY and (
+                value[child] > value[i] or (value[child] == value[i] and key[child] > key[i])
+            ):
+                value[i], key[i] = value[child], key[child]
+        latest[kept] = i
+
+
+def in_order(method: Method, merges: MergeList) -> MergeList:
+    """Merges, given children first, in the order that the textbook algorithm makes them.
+
+    Where rounding has put a parent an ulp before its child, the parent takes the child's place.
+    """
+    if not method.is_reducible:
+        return merges
+    if method.code == SINGLE:
+        return _sorted(merges, merges.value, pair_keys(merges.first, merges.second))
+    count = len(merges.value)
+    value, key = np.empty(count), np.empty(count, np.int64)
+    names = 1 + merges.second.max(initial=0)
+    call(_follow_children, merges, value, key, np.full(names, NOBODY))
+    return _sorted(merges, value, key)
+
+
+@formula
+def find_root(parent: Array, node: int) -> int:
+    """Halves the path as it goes. A root holds minus its label."""
+    while parent[node] >= 0:
+        above = parent[node]
+        if parent[above] < 0:
+            return above
+        parent[node] = parent[above]
+        node = parent[above]
+    return node
+
+
+@formula
+def _number_clusters(merges: MergeList, parent: Array, Z: Array) -> None:
+    for i in range(len(Z)):
+        a, b = find_root(parent, merges.first[i]), find_root(parent, merges.second[i])
+        older, newer = (a, b) if parent[a] > parent[b] else (b, a)
+        Z[i, 0], Z[i, 1], Z[i, 2] = -parent[older], -parent[newer], merges.value[i]
+        parent[older], parent[newer] = newer, -(len(parent) + i + 1)
+
+
+def assemble(merges: MergeList, leaves: Array) -> Array:
+    """Z from ordered merges. `leaves` has the leaf number, from 1, of each name."""
+    Z = np.empty((len(merges.value), 3))
+    call(_number_clusters, merges, -leaves, Z)
+    return Z

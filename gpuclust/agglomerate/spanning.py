@@ -1,0 +1,88 @@
+"""Single linkage as a minimum spanning tree, which is unique under the total order on edges."""
+
+import math
+
+import numpy as np
+
+from gpuclust.agglomerate.forest import SearchKind, no_neighbours
+from gpuclust.agglomerate.merges import MergeList, concatenated
+from gpuclust.cpu_fallback.compiler import call
+from gpuclust.formulas.arithmetic import LARGEST, to_bits
+from gpuclust.formulas.clusters import NOBODY, is_nearer, pair_key
+from gpuclust.formulas.components import Components, choose_edge, keep_or_forget
+from gpuclust.formulas.condensed import Condensed
+from gpuclust.formulas.jit import Array, Record, formula
+from gpuclust.formulas.points import value
+from gpuclust.runtime.backend import Backend
+from gpuclust.runtime.progress import Progress
+
+_NO_KEY = np.iinfo(np.int64).max
+
+
+def _roots(parent: Array) -> Array:
+    """Pointer jumping, which takes log(depth) passes however long a chain is."""
+    while not bool(((above := parent[parent]) == parent).all()):
+        parent = above
+    return parent
+
+
+def boruvka(
+    backend: Backend, points: Record, name: Array, kind: SearchKind, progress: Progress
+) -> MergeList:
+    """In each round, every component but the largest takes the first edge that leaves it."""
+    xp, n = backend.xp, len(name)
+    components = Components(points, xp.arange(n), xp.empty(n, np.int64), name)
+    neighbours, rows = no_neighbours(backend, n), xp.arange(n)
+    search, group = kind(backend, components, neighbours, progress), components.group
+    edges, count = [], n
+    while count > 1:
+        components.shortest[:count] = to_bits(LARGEST)
+        largest = int(xp.bincount(group).argmax())
+        components.shortest[largest] = to_bits(-1.0)
+        backend.each(keep_or_forget, n, components, neighbours)
+        search.find(xp.flatnonzero(neighbours.partner == NOBODY), rows)
+        keys, chosen = xp.full(count, _NO_KEY, np.int64), xp.zeros(count, np.int64)
+        for last in False, True:
+            backend.each(choose_edge, n, components, neighbours, keys, chosen, last)
+        own, parent = rows[:count], group[neighbours.partner[chosen]]
+        parent[largest] = largest
+        is_root = (parent[parent] == own) & (own <= parent)  # of two that chose the same edge
+        taken = chosen[~is_root]
+        edges.append(
+            MergeList(name[taken], name[neighbours.partner[taken]], neighbours.value[taken])
+        )
+        number = xp.cumsum(is_root) - 1
+        group[:] = number[_roots(xp.where(is_root, own, parent))][group]
+        count -= len(taken)
+        progress.advance(len(taken))
+    return concatenated(*map(backend.get, edges))
+
+
+@formula
+def _grow(distances: Condensed, name: Array, outside: Array, edges: MergeList) -> None:
+    """Entry i of `edges` is the first edge from row `outside[i]` into the tree."""
+    inside, newest, shortest = edges.first, len(name) - 1, edges.value
+    for left in range(len(outside), 0, -1):
+        best = 0
+        for i in range(left):
+            found = value(distances, newest, outside[i])
+            if found <= shortest[i] and is_nearer(found, newest, shortest[i], inside[i], name):
+                inside[i], shortest[i] = newest, found
+            if shortest[i] <= shortest[best] and (
+                shortest[i] < shortest[best]
+                or pair_key(name[inside[i]], name[outside[i]])
+                < pair_key(name[inside[best]], name[outside[best]])
+            ):
+                best = i
+        newest, last = outside[best], left - 1
+        outside[best], outside[last] = outside[last], outside[best]
+        inside[best], inside[last] = inside[last], inside[best]
+        shortest[best], shortest[last] = shortest[last], shortest[best]
+
+
+def prim(distances: Condensed, name: Array) -> MergeList:
+    """One compiled call on the host, for inputs too small to repay rounds."""
+    count = len(name) - 1
+    edges = MergeList(np.full(count, NOBODY), np.arange(count), np.full(count, math.inf))
+    call(_grow, distances, name, edges.second, edges)
+    return MergeList(name[edges.first], name[edges.second], edges.value)

@@ -1,0 +1,48 @@
+"""The CPU's answers to the `Backend` protocol."""
+
+from typing import Any
+
+import numpy as np
+
+from gpuclust.cpu_fallback.distances import distances
+from gpuclust.cpu_fallback.group_distances import group_distances
+from gpuclust.cpu_fallback.launch import each, each_pair
+from gpuclust.cpu_fallback.spatial_order import spatial_order
+from gpuclust.cpu_fallback.sweep import select, sweep
+from gpuclust.runtime.backend import Backend, FilterPrecision
+from gpuclust.runtime.limits import available_memory
+
+# A band stays in L3 cache, unless that leaves too few rows to pay for packing its columns.
+_BAND_BYTES = 2**23
+_FEWEST_BAND_ROWS = 128
+_MOST_BAND_BYTES = 2**28
+
+
+class CpuBackend:
+    xp: Any = np
+    available_memory = staticmethod(available_memory)
+    each = staticmethod(each)
+    each_pair = staticmethod(each_pair)
+    distances = staticmethod(distances)
+    group_distances = staticmethod(group_distances)
+    spatial_order = staticmethod(spatial_order)
+    sweep = staticmethod(sweep)
+    select = staticmethod(select)
+
+    def put(self, data: Any) -> Any:
+        return data
+
+    get = put
+
+    def release(self) -> None:
+        """NumPy frees an array as soon as it is dropped."""
+
+    def band_rows(self, columns: int) -> int:
+        rows = max(_BAND_BYTES // (8 * columns), _FEWEST_BAND_ROWS)
+        return max(1, min(rows, _MOST_BAND_BYTES // (8 * columns)))
+
+    def filter_precision(self, columns: int) -> FilterPrecision:
+        return FilterPrecision(largest_code=32000.0, dot_error=0.0)  # sums are exact in int32
+
+
+CPU: Backend = CpuBackend()

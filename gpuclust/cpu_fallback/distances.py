@@ -1,0 +1,99 @@
+"""Exact distance tiles: four rows against a panel of rows that lie side by side in Lanes."""
+
+import numpy as np
+
+from gpuclust.cpu_fallback.launch import each, ticker
+from gpuclust.cpu_fallback.simd import WIDTH, fetch, lane, load, repeated, store
+from gpuclust.formulas.condensed import row_offset
+from gpuclust.formulas.jit import Array, Real, formula
+from gpuclust.formulas.pairs import finish, start, step
+from gpuclust.formulas.points import Points
+from gpuclust.runtime.progress import Progress
+
+# A tile's panels stay in a core's L2 cache while its band of rows passes over them.
+TILE_BYTES = 2**17
+BAND_ROWS = 64
+
+
+@formula
+def _pack_panel(panel: int, rows: Array, order: Array, panels: Array) -> None:
+    for place in range(panels.shape[2]):
+        row = order[min(panel * panels.shape[2] + place, len(order) - 1)]
+        for k in range(rows.shape[1]):
+            panels[panel, k, place] = rows[row, k]
+
+
+def pack_panels(rows: Array, order: Array, lanes: int = WIDTH) -> Array:
+    """`rows[order]` as panels x columns x lanes, on cache lines, padded with the last row."""
+    shape = -(-len(order) // lanes), rows.shape[1], lanes
+    size = shape[0] * shape[1] * shape[2]
+    buffer = np.empty(size + 64, rows.dtype)
+    skip = -buffer.ctypes.data % 64 // rows.itemsize
+    panels = buffer[skip : skip + size].reshape(shape)
+    each(_pack_panel, len(panels), rows, order, panels)
+    return panels
+
+
+@formula
+def four_rows(
+    points: Points, chosen: tuple[int, ...], panels: Array, panel: int
+) -> tuple[Real, ...]:
+    """The distances from each of four chosen rows to the rows of one panel."""
+    rows, pair = points
+    width = rows.shape[1]
+    a = b = c = d = start(pair, repeated(0.0, WIDTH))
+    for k in range(width):
+        column = load(panels, (panel * width + k) * WIDTH, WIDTH)
+        a = step(pair, a, column, fetch(rows, chosen[0] * width + k))
+        b = step(pair, b, column, fetch(rows, chosen[1] * width + k))
+        c = step(pair, c, column, fetch(rows, chosen[2] * width + k))
+        d = step(pair, d, column, fetch(rows, chosen[3] * width + k))
+    return finish(pair, a), finish(pair, b), finish(pair, c), finish(pair, d)
+
+
+@formula
+def _fill_tile(
+    tile: int,
+    left: Points,
+    panels: Array,
+    columns: int,
+    shape: tuple[int, int],
+    condensed: bool,
+    out: Array,
+) -> None:
+    band_rows, tile_panels = shape
+    across = -(-len(panels) // tile_panels)
+    first_row, first_panel = tile // across * band_rows, tile % across * tile_panels
+    last_row = min(first_row + band_rows, len(left.rows)) - 1
+    for i in range(first_row, last_row + 1, 4):
+        chosen = i, min(i + 1, last_row), min(i + 2, last_row), min(i + 3, last_row)
+        offsets = (
+            row_offset(columns, chosen[0]) if condensed else chosen[0] * columns,
+            row_offset(columns, chosen[1]) if condensed else chosen[1] * columns,
+            row_offset(columns, chosen[2]) if condensed else chosen[2] * columns,
+            row_offset(columns, chosen[3]) if condensed else chosen[3] * columns,
+        )
+        diagonal = i // WIDTH if condensed else 0
+        for panel in range(max(first_panel, diagonal), min(first_panel + tile_panels, len(panels))):
+            found = four_rows(left, chosen, panels, panel)
+            j = panel * WIDTH
+            if j + WIDTH <= columns and (j > i + 3 or not condensed):
+                store(out, offsets[0] + j, found[0])
+                store(out, offsets[1] + j, found[1])
+                store(out, offsets[2] + j, found[2])
+                store(out, offsets[3] + j, found[3])
+                continue
+            for r in range(4):
+                first = max(j, chosen[r] + 1) if condensed else j
+                for column in range(first, min(j + WIDTH, columns)):
+                    out[offsets[r] + column] = lane(found[r], column - j)
+
+
+def distances(left: Points, right: Points | None, out: Array, progress: Progress) -> None:
+    rows = (left if right is None else right).rows
+    panels = pack_panels(rows, np.arange(len(rows)))
+    tile_panels = max(1, TILE_BYTES // panels[0].nbytes)
+    tiles = -(-len(left.rows) // BAND_ROWS) * -(-len(panels) // tile_panels)
+    tick = ticker(progress, tiles, out.size, triangular=right is None)
+    shape = BAND_ROWS, tile_panels
+    each(_fill_tile, tiles, left, panels, len(rows), shape, right is None, out, tick=tick)

@@ -1,0 +1,80 @@
+"""Distance tiles folded by group while they are still in registers."""
+
+import numpy as np
+
+from gpuclust.cpu_fallback.distances import TILE_BYTES, four_rows, pack_panels
+from gpuclust.cpu_fallback.launch import each, ticker
+from gpuclust.cpu_fallback.simd import WIDTH, fetch, lane, repeated
+from gpuclust.formulas.condensed import row_offset
+from gpuclust.formulas.groups import Groups, fold, mean_of
+from gpuclust.formulas.jit import Array, formula
+from gpuclust.runtime.progress import Progress
+
+_BAND_ROWS = 64
+_LONGEST_TILE = 1024
+
+
+@formula
+def _fill_tile(
+    tile: int,
+    sides: tuple[Groups, Groups],
+    panels: Array,
+    group_of: Array,
+    cuts: tuple[Array, Array],
+    condensed: bool,
+    out: Array,
+) -> None:
+    """A tile is whole groups on both sides, so each total is folded by one thread, in order."""
+    left, right = sides
+    band, across = tile // (len(cuts[1]) - 1), tile % (len(cuts[1]) - 1)
+    top, bottom, first, end = cuts[0][band], cuts[0][band + 1], cuts[1][across], cuts[1][across + 1]
+    if condensed:
+        first, bottom = max(first, top + 1), min(bottom, end - 1)
+        if first >= end:
+            return
+    columns, last_row = len(right.mass), left.start[bottom] - 1
+    for a in range(top, bottom):
+        offset = row_offset(columns, a) if condensed else a * columns
+        for b in range(max(first, a + 1) if condensed else first, end):
+            out[offset + b] = 0.0
+    for panel in range(right.start[first] // WIDTH, -(-right.start[end] // WIDTH)):
+        low, high = (
+            max(panel * WIDTH, right.start[first]),
+            min(panel * WIDTH + WIDTH, right.start[end]),
+        )
+        a, column = top, repeated(0.0, WIDTH)
+        for i in range(left.start[top], last_row + 1, 4):
+            chosen = i, min(i + 1, last_row), min(i + 2, last_row), min(i + 3, last_row)
+            found = four_rows(left.points, chosen, panels, panel)
+            for r in range(min(4, last_row + 1 - i)):
+                column = fold(left.farthest, column, fetch(left.weight, i + r), found[r])
+                if i + r + 1 == fetch(left.start, a + 1):
+                    offset = row_offset(columns, a) if condensed else a * columns
+                    for j in range(max(low, fetch(right.start, a + 1)) if condensed else low, high):
+                        place = np.uint64(offset + fetch(group_of, j))
+                        part = lane(column, j & (WIDTH - 1))
+                        out[place] = fold(left.farthest, out[place], fetch(right.weight, j), part)
+                    a, column = a + 1, repeated(0.0, WIDTH)
+    for a in range(top, top if left.farthest else bottom):
+        offset = row_offset(columns, a) if condensed else a * columns
+        for b in range(max(first, a + 1) if condensed else first, end):
+            out[offset + b] = mean_of(out[offset + b], left.mass[a], right.mass[b])
+
+
+def _cuts(groups: Groups, rows: int) -> Array:
+    """Where to cut the groups into runs of about `rows` rows."""
+    marks = np.append(np.arange(0, groups.start[-1], rows), groups.start[-1])
+    return np.unique(np.searchsorted(groups.start, marks))
+
+
+def group_distances(left: Groups, right: Groups | None, out: Array, progress: Progress) -> None:
+    other = left if right is None else right
+    rows = other.points.rows
+    panels = pack_panels(rows, np.arange(len(rows)))
+    group_of = np.repeat(np.arange(len(other.mass)), np.diff(other.start))
+    tile_rows = min(max(TILE_BYTES // rows[0].nbytes, _BAND_ROWS), _LONGEST_TILE)
+    cuts = _cuts(left, _BAND_ROWS), _cuts(other, tile_rows)
+    tiles = (len(cuts[0]) - 1) * (len(cuts[1]) - 1)
+    pairs = len(left.weight) * len(rows) // (2 if right is None else 1)
+    tick = ticker(progress, tiles, pairs, triangular=right is None)
+    each(_fill_tile, tiles, (left, other), panels, group_of, cuts, right is None, out, tick=tick)

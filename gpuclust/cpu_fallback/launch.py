@@ -1,0 +1,158 @@
+"""Runs a formula over a range of items on a thread pool.
+
+A pool, unlike Numba's `prange`, is safe from several threads at once and after `fork`. Work is
+handed out in short chunks, which balances the load and lets Ctrl-C through.
+"""
+
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from time import perf_counter
+from typing import Any
+
+from gpuclust.cpu_fallback.compiler import kernel_for
+from gpuclust.runtime import limits
+from gpuclust.runtime.progress import Progress
+
+# Waking a thread takes about 60 us, and handing out a chunk about 5 us.
+_WORTH_THREADS_SECONDS = 200e-6
+_SHORTEST_CHUNK_SECONDS = 60e-6
+_LONGEST_CHUNK_SECONDS = 20e-3
+# The last call's pace may be far off, so a call starts with a chunk of at most this many items.
+_FIRST_CHUNK_ITEMS = 2048
+_CHUNK_GROWTH = 16
+# A grid is walked in blocks, so that a matrix and its transpose are both read from cache.
+_BLOCK_OUTER, _BLOCK_INNER = 64, 256
+
+_seconds_per_item: dict[Callable[..., Any], float] = {}
+
+
+def _new_pool() -> None:
+    global _pool
+    _pool = ThreadPoolExecutor(max_workers=4096, thread_name_prefix="gpuclust")  # started on demand
+
+
+_pool: ThreadPoolExecutor
+_new_pool()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_new_pool)
+
+
+class _Job:
+    def __init__(self, kernel: Callable[..., Any], count: int, arguments: tuple[Any, ...]) -> None:
+        self.kernel, self.count, self.arguments = kernel, count, arguments
+        self.pace = _seconds_per_item.get(kernel, 1.0)
+        self.largest_chunk = _FIRST_CHUNK_ITEMS
+        self.taken = 0
+        self.threads = 1
+        self.lock = threading.Lock()
+
+    def seconds_left(self) -> float:
+        return (self.count - self.taken) * self.pace
+
+    def run_chunk(self) -> bool:
+        with self.lock:
+            share = self.seconds_left() / (2 * self.threads - 1)
+            seconds = min(max(share, _SHORTEST_CHUNK_SECONDS), _LONGEST_CHUNK_SECONDS)
+            first = self.taken
+            size = min(int(seconds / self.pace) + 1, self.largest_chunk, self.count - first)
+            self.taken += size
+        if size == 0:
+            return False
+        started = perf_counter()
+        self.kernel(first, first + size, self.arguments)
+        self.pace = (perf_counter() - started + 1e-9) / size
+        self.largest_chunk = max(self.largest_chunk, size * _CHUNK_GROWTH)
+        return True
+
+    def help(self) -> None:
+        while self.run_chunk():
+            pass
+
+
+def _over_range(body: Callable[..., None]) -> Callable[..., None]:
+    def kernel(first: int, last: int, arguments: tuple[Any, ...]) -> None:
+        for item in range(first, last):
+            body(item, *arguments)
+
+    return kernel
+
+
+def _over_grid(body: Callable[..., None]) -> Callable[..., None]:
+    def kernel(first: int, last: int, grid: tuple[Any, ...]) -> None:
+        outer, inner, arguments = grid
+        across = -(-inner // _BLOCK_INNER)
+        for block in range(first, last):
+            top, left = block // across * _BLOCK_OUTER, block % across * _BLOCK_INNER
+            for i in range(top, min(top + _BLOCK_OUTER, outer)):
+                for j in range(left, min(left + _BLOCK_INNER, inner)):
+                    body(i, j, *arguments)
+
+    return kernel
+
+
+def each(
+    body: Callable[..., None],
+    count: int,
+    *arguments: Any,
+    tick: Callable[[int], None] | None = None,
+) -> None:
+    """Run `body(item, *arguments)` for every item in `range(count)`, in any order.
+
+    `tick` hears, on this thread, how many more items have been taken up.
+    """
+    _run(_Job(kernel_for(_over_range, body, arguments), count, arguments), tick)
+
+
+def each_pair(body: Callable[..., None], outer: int, inner: int, *arguments: Any) -> None:
+    """Run `body(i, j, *arguments)` over a grid, in any order."""
+    blocks = -(-outer // _BLOCK_OUTER) * -(-inner // _BLOCK_INNER)
+    arguments = (outer, inner, arguments)
+    _run(_Job(kernel_for(_over_grid, body, arguments), blocks, arguments), None)
+
+
+def _run(job: _Job, tick: Callable[[int], None] | None) -> None:
+    count, arguments = job.count, job.arguments
+    helpers: list[Future[None]] = []
+    started, reported = perf_counter(), 0
+    try:
+        if job.kernel not in _seconds_per_item:
+            job.kernel(0, 0, arguments)  # compiles on this thread, where Ctrl-C is heard
+        while job.taken < count:
+            if not helpers and job.seconds_left() > _WORTH_THREADS_SECONDS:
+                job.threads = min(limits.thread_count(), count - job.taken)
+                helpers = [_pool.submit(job.help) for _ in range(job.threads - 1)]
+            job.run_chunk()
+            if tick is not None:
+                taken = job.taken
+                tick(taken - reported)
+                reported = taken
+    finally:
+        with job.lock:
+            unreported, job.taken = job.taken - reported, count
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    if tick is not None:
+        tick(unreported)
+    if count:
+        mean_pace = (perf_counter() - started) * job.threads / count
+        _seconds_per_item[job.kernel] = min(mean_pace, 8 * job.pace)  # the mean may hold a compile
+
+
+def ticker(
+    progress: Progress, count: int, total: int, triangular: bool = False
+) -> Callable[[int], None]:
+    """A `tick` that spreads `total` over `count` items; those of a triangle get ever lighter."""
+    done = reported = 0
+
+    def tick(more: int) -> None:
+        nonlocal done, reported
+        done += more
+        share = done / max(count, 1)
+        reached = round(total * (share * (2 - share) if triangular else share))
+        progress.advance(reached - reported)
+        reported = reached
+
+    return tick

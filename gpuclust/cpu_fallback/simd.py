@@ -1,0 +1,147 @@
+"""Moving Lanes to and from memory. Positions are flat indices into C-ordered arrays."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from gpuclust.formulas.lanes import Lanes, convert
+
+# Four rows against this many float64 lanes fill half of AVX2's registers with totals.
+WIDTH = 8
+
+_INDEX = ir.IntType(32)
+
+
+def _pointer(context: Any, builder: Any, signature: Any, values: Any, pointee: Any) -> Any:
+    """The address of `array[position]`, which are the first two arguments."""
+    data = context.make_array(signature.args[0])(context, builder, values[0]).data
+    position = context.cast(builder, values[1], signature.args[1], types.intp)
+    return builder.bitcast(builder.gep(data, [position]), pointee.as_pointer())
+
+
+def _shuffle(builder: Any, vector: Any, lanes: list[int]) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.VectorType(_INDEX, len(lanes))(lanes))
+
+
+@intrinsic(prefer_literal=True)
+def load(typing: Any, array: Any, position: Any, count: Any) -> Any:
+    """`count` neighbouring entries; `count` is a constant."""
+    if not isinstance(count, types.IntegerLiteral):
+        return None
+    lanes = Lanes(array.dtype, count.literal_value)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = context.get_value_type(lanes)
+        return builder.load(_pointer(context, builder, signature, values, vector), align=1)
+
+    return lanes(array, position, count), emit
+
+
+@intrinsic
+def fetch(typing: Any, array: Any, position: Any) -> Any:
+    """One entry, without the test for a negative index."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        element = context.get_data_type(array.dtype)
+        return builder.load(_pointer(context, builder, signature, values, element))
+
+    return array.dtype(array, position), emit
+
+
+@intrinsic
+def store(typing: Any, array: Any, position: Any, lanes: Any) -> Any:
+    """Write all the lanes, rounding float64 to a float32 array's precision."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = context.get_value_type(Lanes(array.dtype, lanes.count))
+        stored = values[2] if array.dtype == lanes.dtype else builder.fptrunc(values[2], vector)
+        builder.store(stored, _pointer(context, builder, signature, values, vector), align=1)
+        return context.get_dummy_value()
+
+    return types.void(array, position, lanes), emit
+
+
+@intrinsic(prefer_literal=True)
+def repeated(typing: Any, number: Any, count: Any) -> Any:
+    """The same number in `count` lanes; `count` is a constant."""
+    if not isinstance(count, types.IntegerLiteral):
+        return None
+    lanes = Lanes(types.unliteral(number), count.literal_value)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return convert(context, builder, values[0], number, lanes)
+
+    return lanes(number, count), emit
+
+
+@intrinsic
+def load_like(typing: Any, array: Any, position: Any, model: Any) -> Any:
+    """As many neighbouring entries as `model` has lanes."""
+    lanes = Lanes(array.dtype, model.count)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = context.get_value_type(lanes)
+        return builder.load(_pointer(context, builder, signature, values, vector), align=1)
+
+    return lanes(array, position, model), emit
+
+
+@intrinsic
+def lane(typing: Any, lanes: Any, index: Any) -> Any:
+    return lanes.dtype(lanes, index), lambda _, builder, __, args: builder.extract_element(*args)
+
+
+@intrinsic
+def with_lane(typing: Any, lanes: Any, index: Any, number: Any) -> Any:
+    """A copy of `lanes` with one lane replaced."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        element = context.cast(builder, values[2], number, lanes.dtype)
+        return builder.insert_element(values[0], element, values[1])
+
+    return lanes(lanes, index, number), emit
+
+
+@intrinsic
+def mask_bits(typing: Any, mask: Any) -> Any:
+    """An integer whose bit i is lane i of a comparison."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.zext(builder.bitcast(values[0], ir.IntType(mask.count)), ir.IntType(64))
+
+    return types.int64(mask), emit
+
+
+@intrinsic
+def add_pair_products(typing: Any, totals: Any, codes: Any, pair: Any) -> Any:
+    """totals[i] + codes[2i] * low + codes[2i + 1] * high, for the int16 halves of an int32 `pair`.
+
+    LLVM turns this shape into pmaddwd, which does twice the multiplies of a float32 fma.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        wide = ir.VectorType(_INDEX, codes.count)
+        pairs = builder.bitcast(convert(context, builder, values[2], pair, totals), values[1].type)
+        products = builder.mul(builder.sext(values[1], wide), builder.sext(pairs, wide))
+        even, odd = (_shuffle(builder, products, list(range(k, codes.count, 2))) for k in (0, 1))
+        return builder.add(values[0], builder.add(even, odd))
+
+    return totals(totals, codes, pair), emit
+
+
+@intrinsic
+def as_float32(typing: Any, lanes: Any) -> Any:
+    result = Lanes(types.float32, lanes.count)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.sitofp(values[0], context.get_value_type(result))
+
+    return result(lanes), emit
+
+
+@intrinsic
+def lowest_bit(typing: Any, bits: Any) -> Any:
+    """The position of the lowest bit that is set."""
+    return bits(bits), lambda _, builder, __, args: builder.cttz(args[0], ir.IntType(1)(1))

@@ -1,0 +1,123 @@
+"""Refills candidate lists from all pairs, selecting while the values are still in registers.
+
+A pair of two queries is computed once and offered to both lists. So that no two threads touch one
+list, the queries are cut into blocks, and each wave pairs every block with a different one.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuclust.cpu_fallback.launch import each
+from gpuclust.cpu_fallback.panels import four_targets, lay_out_panels
+from gpuclust.cpu_fallback.simd import fetch, lane, load_like, lowest_bit, mask_bits
+from gpuclust.formulas.arithmetic import larger
+from gpuclust.formulas.clusters import NOBODY
+from gpuclust.formulas.jit import Array, Real, Record, formula
+from gpuclust.formulas.lists import Lists, offer
+from gpuclust.runtime import limits
+from gpuclust.runtime.progress import Progress
+
+# A block of targets stays in a core's L2 cache while panels pass over it.
+BLOCK_BYTES = 2**17
+_LONGEST_BLOCK = 2048
+_BLOCKS_A_THREAD = 8
+_FEWEST_PAIRS_A_WAVE = 2**20
+
+
+class Places(NamedTuple):
+    """The queries, then the other targets, then padding."""
+
+    slot: Array
+    group: Array
+    limit: Array  # the last bound of a query's list; -inf elsewhere
+    queries: int
+    lanes: int
+
+
+@formula
+def _hits(found: Real, places: Places, first: int, target: int) -> int:
+    """The lanes whose value may enter the query's list or the target's."""
+    limit = larger(load_like(places.limit, first, found), fetch(places.limit, target))
+    apart = load_like(places.group, first, found) != fetch(places.group, target)
+    return mask_bits(found <= limit) & mask_bits(apart)
+
+
+@formula
+def _sweep_task(task: int, tasks: Array, panels: Record, places: Places, lists: Lists) -> None:
+    slot, limit = places.slot, places.limit
+    last = tasks[task, 3] - 1
+    for first in range(tasks[task, 0], tasks[task, 1], places.lanes):
+        panel = first // places.lanes
+        for t in range(max(tasks[task, 2], first), last + 1, 4):
+            at = t, min(t + 1, last), min(t + 2, last), min(t + 3, last)
+            targets = fetch(slot, at[0]), fetch(slot, at[1]), fetch(slot, at[2]), fetch(slot, at[3])
+            found = four_targets(panels, panel, targets)
+            hits = (
+                _hits(found[0], places, first, at[0])
+                | _hits(found[1], places, first, at[1]) << 16
+                | _hits(found[2], places, first, at[2]) << 32
+                | _hits(found[3], places, first, at[3]) << 48
+            )
+            while hits:
+                bit = lowest_bit(hits)
+                hits &= hits - 1
+                query, target = first + (bit & 15), t + (bit >> 4)
+                if query < min(target, places.queries) and target <= last:
+                    bound = np.float64(lane(found[bit >> 4], bit & 15))
+                    for own, other in (query, target), (target, query):
+                        if bound <= limit[own]:
+                            limit[own] = offer(lists, slot[own], slot[other], bound)
+
+
+def _waves(queries: int, total: int, lanes: int, longest: int) -> Iterator[tuple[Array, int]]:
+    """Each wave's tasks (first query, end, first target, end), and the pairs that it settles."""
+    block = min(longest, max(queries // (_BLOCKS_A_THREAD * limits.thread_count()), 256))
+    block = max(block // lanes, 1) * lanes
+    starts = np.arange(0, queries, block)
+    spans = np.column_stack([starts, np.minimum(starts + block, queries)])
+    sizes, index = spans[:, 1] - starts, np.arange(len(spans))
+    yield np.hstack([spans, spans]), int(sizes @ sizes)
+    for wave in index:
+        opposite = (wave - index) % len(spans)
+        first, second = index[index < opposite], opposite[index < opposite]
+        yield np.hstack([spans[first], spans[second]]), 2 * int(sizes[first] @ sizes[second])
+    starts = np.arange(0, queries, lanes)
+    span = max(longest, _FEWEST_PAIRS_A_WAVE // queries)
+    for target in range(queries, total, span):
+        end = min(target + span, total)
+        tasks = np.empty((len(starts), 4), np.int64)
+        tasks[:, 0], tasks[:, 1], tasks[:, 2:] = starts, starts + 1, (target, end)
+        yield tasks, queries * (end - target)
+
+
+def _clear(lists: Lists, queries: Array) -> None:
+    lists.slot[queries], lists.bound[queries] = NOBODY, math.inf
+
+
+def sweep(source: Record, queries: Array, others: Array, lists: Lists, progress: Progress) -> None:
+    _clear(lists, queries)
+    panels, (lanes, dtype, bytes_a_target) = lay_out_panels(source, queries)
+    slots = np.concatenate([queries, others, np.zeros(lanes, np.int64)])
+    limit: Array = np.full(len(slots), -math.inf, dtype)
+    limit[: len(queries)] = math.inf
+    places = Places(slots, lists.group[slots].astype(np.int32), limit, len(queries), lanes)
+    longest = min(max(BLOCK_BYTES // bytes_a_target, lanes), _LONGEST_BLOCK)
+    for tasks, pairs in _waves(len(queries), len(queries) + len(others), lanes, longest):
+        each(_sweep_task, len(tasks), tasks, panels, places, lists)
+        progress.advance(pairs)
+
+
+@formula
+def _select_row(i: int, values: Array, queries: Array, targets: Array, lists: Lists) -> None:
+    query, row, limit = queries[i], values[i], math.inf
+    for j in range(len(row)):
+        if row[j] <= limit and lists.group[targets[j]] != lists.group[query]:
+            limit = offer(lists, query, targets[j], row[j])
+
+
+def select(values: Array, queries: Array, targets: Array, lists: Lists) -> None:
+    _clear(lists, queries)
+    each(_select_row, len(queries), values, queries, targets, lists)

@@ -1,0 +1,48 @@
+"""Rows and distances for the calls that need every distance to be defined."""
+
+import math
+
+import numpy as np
+
+from gpuclust.distances.fill import fill_distances
+from gpuclust.formulas.condensed import pair_count
+from gpuclust.formulas.pairs import Minkowski
+from gpuclust.formulas.points import Points
+from gpuclust.inputs.dissimilarities import Distances, Rows, checked_distances
+from gpuclust.runtime.backend import Backend
+from gpuclust.runtime.progress import Progress
+
+# Minkowski's root of d terms can reach d^(1 / exponent). Sums of distances need room above it.
+_LARGEST_ROOT_EXPONENT = 900
+
+
+def defined_points(rows: Rows) -> Points:
+    """The rows, prepared for a built-in metric."""
+    table, metric = rows
+    assert metric.definition is not None
+    prepared = metric.definition.prepare([table], metric.parameter)
+    if len(prepared.undefined):
+        more = len(prepared.undefined) - 1
+        raise ValueError(
+            f"{table.row(int(prepared.undefined[0]))} of {table.name} "
+            f"{prepared.why_undefined or 'overflows'}, so its {metric.name} distance to other rows "
+            f"is undefined: drop it{f' and the {more:,} more like it' if more else ''}, "
+            "or choose another metric"
+        )
+    if prepared.has_infinity:
+        raise ValueError(f"{table.name} overflows when it is scaled for {metric.name}")
+    pair, d = prepared.points.pair, table.shape[1]
+    if isinstance(pair, Minkowski) and math.log2(d) > _LARGEST_ROOT_EXPONENT * pair.exponent:
+        raise ValueError(f"minkowski's exponent {pair.exponent} overflows float64 on {d} columns")
+    return prepared.points
+
+
+def defined_distances(rows: Rows, backend: Backend, progress: Progress) -> Distances:
+    """All the rows' distances, on the host."""
+    y = np.empty(pair_count(rows.n))
+    with progress.part("distances", len(y), "pairs") as part:
+        if rows.metric.definition is None:
+            fill_distances(backend, rows.metric, [rows.table], y, part)
+        else:
+            backend.distances(defined_points(rows), None, y, part)
+    return checked_distances(y, rows.n, rows.table, f"distances under {rows.metric.name}")

@@ -1,0 +1,76 @@
+"""Writing all the distances of one or two tables, with NaN where they are undefined."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from gpuclust.cpu_fallback.backend import CPU
+from gpuclust.formulas.condensed import row_offset
+from gpuclust.formulas.jit import Array
+from gpuclust.formulas.points import Points
+from gpuclust.inputs.table import Table
+from gpuclust.metrics.distfun import call_distfun
+from gpuclust.metrics.prepared import Prepared
+from gpuclust.metrics.table import Metric
+from gpuclust.runtime.backend import Backend
+from gpuclust.runtime.device import array_module
+from gpuclust.runtime.progress import Progress
+
+_NAN_BLOCK = 2**22
+
+
+def read_dtype(dtype: Any) -> np.dtype:
+    if np.dtype(dtype) not in (np.float64, np.float32):
+        raise TypeError(f"dtype must be float64 or float32, not {np.dtype(dtype)}")
+    return np.dtype(dtype)
+
+
+def split(prepared: Prepared, first: int, last: int) -> Prepared:
+    """Some neighbouring rows."""
+    (rows, pair), undefined = prepared.points, prepared.undefined
+    inside = undefined[(undefined >= first) & (undefined < last)]
+    return prepared._replace(points=Points(rows[first:last], pair), undefined=inside - first)
+
+
+def fill_prepared(
+    backend: Backend, left: Prepared, right: Prepared | None, out: Array, progress: Progress
+) -> None:
+    """Fill the flat `out` with left x right, or with left's own pairs in pdist order."""
+    backend.distances(left.points, None if right is None else right.points, out, progress)
+    xp, n = array_module(not isinstance(out, np.ndarray)), len(left.points.rows)
+    if left.has_infinity:  # inf - inf gives a NaN whose bits differ between devices
+        for first in range(0, len(out), _NAN_BLOCK):
+            block = out[first : first + _NAN_BLOCK]
+            block[xp.isnan(block)] = np.nan
+    if right is not None:
+        grid = out.reshape(n, -1)
+        grid[xp.asarray(left.undefined)] = np.nan
+        grid[:, xp.asarray(right.undefined)] = np.nan
+    elif len(left.undefined):
+        offsets = row_offset(n, np.arange(n))  # type: ignore[arg-type]
+        for row in left.undefined:
+            out[xp.asarray(offsets[:row] + row)] = np.nan  # type: ignore[index]
+            out[row_offset(n, row) + row + 1 : row_offset(n, row) + n] = np.nan
+
+
+def fill_distances(
+    backend: Backend, metric: Metric, tables: Sequence[Table], out: Array, progress: Progress
+) -> None:
+    """Fill the flat `out` from [X] in pdist order, or from [X, Y] row by row."""
+    if not isinstance(out, np.ndarray) and (backend is CPU or metric.function is not None):
+        on_host = np.empty(out.shape, out.dtype)
+        fill_distances(backend, metric, tables, on_host, progress)
+        out.set(on_host)
+        return
+    out = np.asarray(out) if isinstance(out, np.ndarray) else out  # a memmap as a plain array
+    if metric.function is not None:
+        call_distfun(metric.function, tables[0], tables[1] if tables[1:] else None, out, progress)
+        return
+    assert metric.definition is not None
+    prepared = metric.definition.prepare(tables, metric.parameter)
+    n, total = tables[0].shape[0], len(prepared.points.rows)
+    if len(tables) == 1:
+        fill_prepared(backend, prepared, None, out, progress)
+    else:
+        fill_prepared(backend, split(prepared, 0, n), split(prepared, n, total), out, progress)

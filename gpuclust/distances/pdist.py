@@ -1,0 +1,86 @@
+"""Distances between the rows of one table."""
+
+from typing import Any
+
+import numpy as np
+
+from gpuclust.distances.fill import fill_distances, read_dtype
+from gpuclust.formulas.condensed import pair_count
+from gpuclust.formulas.jit import Array
+from gpuclust.inputs.table import read_table
+from gpuclust.metrics.table import read_metric
+from gpuclust.runtime.device import array_module, choose_backend
+from gpuclust.runtime.limits import require_matrix_memory
+from gpuclust.runtime.progress import Progress
+
+
+def _check_out(out: Any, length: int, dtype: Any, X: Array) -> None:
+    if not isinstance(out, np.ndarray) and not hasattr(out, "__cuda_array_interface__"):
+        raise TypeError(f"out must be a NumPy or CuPy array, not {type(out).__name__}")
+    if out.shape != (length,):
+        raise ValueError(f"out must have shape ({length},), one entry a pair, not {out.shape}")
+    if out.dtype not in (np.float64, np.float32) or (dtype and out.dtype != read_dtype(dtype)):
+        raise TypeError(f"out must be {dtype or 'float64 or float32'}, not {out.dtype}")
+    if not out.flags.c_contiguous or not getattr(out.flags, "writeable", True):
+        raise ValueError("out must be contiguous and writable")
+    if isinstance(out, np.ndarray) and isinstance(X, np.ndarray) and np.may_share_memory(out, X):
+        raise ValueError("out overlaps X, which would be overwritten")
+
+
+def pdist(
+    X: Any,
+    metric: Any = "euclidean",
+    parameter: Any = None,
+    *,
+    out: Array | None = None,
+    dtype: Any = None,
+    device: str | None = None,
+    progress: bool | None = None,
+) -> Array:
+    """The distance between each pair of rows, in the order (0, 1), (0, 2), ..., (n - 2, n - 1).
+
+    Parameters
+    ----------
+    X : n x d array, DataFrame, sparse matrix, GPU array or PackedBits
+    metric : name, (name, parameter) or callable
+        A callable is `distfun(ZI, ZJ)`: the distances from one row, 1 x d, to m rows, m x d.
+    parameter : optional
+        Minkowski's exponent, seuclidean's standard deviations or mahalanobis's covariance.
+    out : float64 or float32 array of n (n - 1) / 2 entries, optional
+        Where to write. A `np.memmap` takes results larger than memory.
+    dtype : np.float64 or np.float32, optional
+        Distances are always computed in float64; float32 rounds them.
+    device : "auto", "cpu" or "gpu", optional
+    progress : bool, optional
+        By default a bar appears on a terminal once the call has run for 2 s.
+
+    Returns
+    -------
+    y : array, on the GPU if X is
+        NaN where a row holds NaN, or is zero under cosine or constant under correlation.
+
+    Examples
+    --------
+    >>> pdist([[0, 0], [3, 4], [3, 0]])
+    array([5., 3., 4.])
+    >>> pdist([[0, 0], [3, 4], [3, 0]], "minkowski", 1)
+    array([7., 3., 4.])
+    """
+    chosen = read_metric(metric, parameter)
+    table = read_table(X)
+    n, d = table.shape
+    on_gpu = table.from_gpu if out is None else not isinstance(out, np.ndarray)
+    backend = choose_backend(device, pair_count(n) * d, on_gpu)
+    if out is None:
+        dtype = read_dtype(dtype)
+        if not on_gpu:
+            require_matrix_memory(
+                n, "pdist", "Pass out= a np.memmap to write to disk.", dtype.itemsize
+            )
+        out = array_module(on_gpu).empty(pair_count(n), dtype)
+    else:
+        _check_out(out, pair_count(n), dtype, table.values)
+    with Progress(progress, "pdist", len(out), "pairs") as bar:
+        if n > 1:
+            fill_distances(backend, chosen, [table], out, bar)
+    return out

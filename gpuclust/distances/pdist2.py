@@ -1,0 +1,119 @@
+"""Distances between the rows of two tables."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from gpuclust.cpu_fallback.backend import CPU
+from gpuclust.distances.fill import fill_distances, fill_prepared, read_dtype, split
+from gpuclust.formulas.extremes import select_extremes
+from gpuclust.formulas.jit import Array
+from gpuclust.inputs.table import Table, read_table
+from gpuclust.metrics.table import Metric, read_metric
+from gpuclust.runtime.backend import Backend
+from gpuclust.runtime.device import array_module, choose_backend
+from gpuclust.runtime.limits import require_memory
+from gpuclust.runtime.progress import Progress
+
+
+def _read_count(smallest: Any, largest: Any) -> int:
+    if smallest is not None and largest is not None:
+        raise ValueError("pass smallest or largest, not both")
+    name, count = ("smallest", smallest) if largest is None else ("largest", largest)
+    if not isinstance(count, int | np.integer) or isinstance(count, bool):
+        raise TypeError(f"{name} must be a whole number, not {count!r}")
+    if count < 1:
+        raise ValueError(f"{name} must be at least 1, not {count}")
+    return int(count)
+
+
+def _bands(
+    backend: Backend, metric: Metric, X: Table, Y: Table, progress: Progress
+) -> Iterator[tuple[int, Array]]:
+    """The distances of Y to X, some rows of Y at a time, each with its first row's number."""
+    n, m = X.shape[0], Y.shape[0]
+    if metric.definition is None:  # a function need not be symmetric, so X stays its first side
+        require_memory(n * m * 16, f"pdist2 on {n:,} x {m:,} pairs with a callable metric")
+        grid = np.empty((n, m))
+        fill_distances(backend, metric, [X, Y], grid.reshape(-1), progress)
+        yield 0, np.ascontiguousarray(grid.T)
+        return
+    prepared = metric.definition.prepare([X, Y], metric.parameter)
+    right = split(prepared, 0, n)
+    right = right._replace(points=backend.put(right.points))
+    band = backend.xp.empty((min(m, backend.band_rows(n)), n))
+    for first in range(0, m, len(band)):
+        left = split(prepared, n + first, n + first + len(band))
+        part = band[: m - first]
+        fill_prepared(backend, left, right, part.reshape(-1), progress)
+        yield first, part
+
+
+def _extremes(
+    backend: Backend, metric: Metric, X: Table, Y: Table, k: int, sign: float, progress: Progress
+) -> tuple[Array, Array]:
+    m = Y.shape[0]
+    require_memory(k * m * 32, f"pdist2's {k:,} x {m:,} distances and rows")
+    found, rows = backend.xp.empty((m, k)), backend.xp.empty((m, k), np.int64)
+    for first, band in _bands(backend, metric, X, Y, progress):
+        backend.each(select_extremes, len(band), band, sign, found[first:], rows[first:])
+    return backend.get(found).T, backend.get(rows).T
+
+
+def pdist2(
+    X: Any,
+    Y: Any,
+    metric: Any = "euclidean",
+    parameter: Any = None,
+    *,
+    smallest: int | None = None,
+    largest: int | None = None,
+    dtype: Any = None,
+    device: str | None = None,
+    progress: bool | None = None,
+) -> Any:
+    """The distance from each row of X to each row of Y.
+
+    Parameters
+    ----------
+    X, Y : n x d and m x d tables
+    metric, parameter, dtype, device, progress
+        As for `pdist`. The default scale of seuclidean and covariance of mahalanobis are X's.
+    smallest, largest : int, optional
+        Keep only this many distances for each row of Y, and say which rows of X they lead to.
+
+    Returns
+    -------
+    D : n x m array, or (D, rows), each min(k, n) x m
+        With `smallest` each column ascends, and with `largest` it descends. `rows` count from 0.
+        Ties go to the lower row, and NaN comes last.
+
+    Examples
+    --------
+    >>> pdist2([[0], [1], [5]], [[4]])
+    array([[4.],
+           [3.],
+           [1.]])
+    >>> D, rows = pdist2([[0], [1], [5]], [[4]], smallest=2)
+    >>> D.ravel(), rows.ravel()
+    (array([1., 3.]), array([2, 1]))
+    """
+    chosen, dtype = read_metric(metric, parameter), read_dtype(dtype)
+    left, right = read_table(X, "X"), read_table(Y, "Y")
+    (n, d), m = left.shape, right.shape[0]
+    if right.shape[1] != d:
+        raise ValueError(f"X has {d} columns and Y has {right.shape[1]}: they must have the same")
+    on_gpu = left.from_gpu or right.from_gpu
+    backend, xp = choose_backend(device, n * m * d, on_gpu), array_module(on_gpu)
+    with Progress(progress, "pdist2", n * m, "pairs") as bar:
+        if smallest is None and largest is None:
+            if not on_gpu:
+                advice = "With smallest=k or largest=k it keeps only k distances a row of Y."
+                require_memory(n * m * dtype.itemsize, f"pdist2 on {n:,} x {m:,} pairs", advice)
+            D = xp.empty((n, m), dtype)
+            fill_distances(backend, chosen, [left, right], D.reshape(-1), bar)
+            return D
+        k, sign = min(_read_count(smallest, largest), n), 1.0 if largest is None else -1.0
+        D, rows = _extremes(CPU if chosen.function else backend, chosen, left, right, k, sign, bar)
+    return xp.asarray(D, dtype, order="C"), xp.asarray(rows, order="C")

@@ -1,0 +1,102 @@
+"""What searches and drivers ask of a set of clusters.
+
+Clusters sit in slots, one for each row at the start. Each has a `name`, the least of its rows'
+names, and a merge keeps the slot of the lower name. Pairs are ordered by `value`, then by their
+lower name, then by their higher one; so among one cluster's neighbours, the lower name wins a tie.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuclust.formulas.arithmetic import LARGEST
+from gpuclust.formulas.jit import Array, Record, formula, generic
+from gpuclust.formulas.points import value
+
+# Bounds hold for real numbers, and values are rounded. Searches widen every comparison of the two
+# by this factor, which is 2^27 roundings: more than a million merges can add up to.
+SLACK = 1 + 2.0**-26
+NOBODY = -1
+MOST_ROWS = 2**31 - 1  # so that a slot fits int32, and two names fit one int64
+
+
+class Neighbours(NamedTuple):
+    """Each slot's nearest neighbour. A merged-away slot keeps its merge here."""
+
+    partner: Array  # NOBODY where it is not known
+    value: Array  # a lower bound where the partner is not known
+    owner: Array  # the slot that it merged into, or itself
+
+
+@formula
+def pair_key(name_a: int, name_b: int) -> int:
+    """Sorts tied pairs in pdist order."""
+    return min(name_a, name_b) << 32 | max(name_a, name_b)
+
+
+def pair_keys(names_a: Array, names_b: Array) -> Array:
+    """`pair_key` of NumPy arrays."""
+    return np.minimum(names_a, names_b) << 32 | np.maximum(names_a, names_b)
+
+
+@formula
+def is_nearer(found: float, slot: int, best: float, partner: int, name: Array) -> bool:
+    return found < best or (found == best and (partner == NOBODY or name[slot] < name[partner]))
+
+
+@generic
+def join(clusters: Record, kept: int, gone: int) -> None:
+    """Merge two clusters. Merges of distinct clusters may run at the same time."""
+    raise NotImplementedError
+
+
+@generic
+def value_within(clusters: Record, a: int, b: int, cap: float) -> float:
+    """`value` if that is at most `cap`; else anything above `cap` and no more than `value`."""
+    return value(clusters, a, b)
+
+
+@generic
+def ceiling(clusters: Record, slot: int) -> float:
+    """A neighbour farther than this is of no use to the driver."""
+    return LARGEST
+
+
+@generic
+def report(clusters: Record, slot: int, found: float) -> None:
+    """Hear that the slot has a neighbour at this value."""
+
+
+@generic
+def position(clusters: Record, slot: int, k: int, origin: float) -> float:
+    """Coordinate k of the cluster's centre, from `origin`, to rounding."""
+    raise NotImplementedError
+
+
+@generic
+def tag(clusters: Record, slot: int) -> float:
+    """The one number besides its position that bounds a cluster's values."""
+    return 0.0
+
+
+@generic
+def lower_bound(clusters: Record, gap: float, own_tag: float, low: float, high: float) -> float:
+    """A rough value under that of any cluster with a tag in [low, high], `gap` (rough) away."""
+    return gap
+
+
+@generic
+def reach(clusters: Record, found: float) -> float:
+    """A value in the rough terms of `lower_bound`."""
+    return found
+
+
+@generic
+def square_terms(clusters: Record, slot: int) -> tuple[float, float]:
+    """(v, h) such that a value is `from_square` of (squared gap + v_a + v_b) / (h_a + h_b)."""
+    return 0.0, 0.5
+
+
+@generic
+def from_square(clusters: Record, square: float) -> float:
+    return square

@@ -1,0 +1,34 @@
+"""The value of two groups of rows under complete, average or weighted linkage.
+
+From group A to group B it is, with `fold` taking the rows in their order:
+
+    for each row b of B:  column[b] = fold over a of A of (weight[a], distance(a, b)), from 0
+    total = fold over b of (weight[b], column[b]), from 0
+    value = mean_of(total, mass[A], mass[B])
+
+A mean from A to B and from B to A may differ by a rounding.
+"""
+
+from typing import NamedTuple
+
+from gpuclust.formulas.arithmetic import fma, larger, mul
+from gpuclust.formulas.jit import Array, Real, formula
+from gpuclust.formulas.points import Points
+
+
+class Groups(NamedTuple):
+    points: Points  # the rows of the first group, then of the second, and so on
+    weight: Array  # of each row
+    start: Array  # each group's first row, and then the number of rows
+    mass: Array  # the sum of each group's weights; 1 for complete linkage
+    farthest: bool  # complete linkage: the greatest distance instead of the mean
+
+
+@formula
+def fold(farthest: bool, total: Real, weight: float, distance: Real) -> Real:
+    return larger(distance, total) if farthest else fma(weight, distance, total)
+
+
+@formula
+def mean_of(total: float, mass_a: float, mass_b: float) -> float:
+    return total / mul(mass_a, mass_b)

@@ -1,0 +1,45 @@
+"""Decorators that make plain Python functions callable from compiled code on either device.
+
+Each returns the function itself, so formulas also run uncompiled, in tests and in Numba's CUDA
+simulator. Formulas cannot allocate: Numba's runtime is off, which spares an atomic reference
+count for every array that a call passes on.
+"""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeAlias, TypeVar
+
+from numba.extending import overload
+
+Array: TypeAlias = Any  # NumPy's or CuPy's
+Real: TypeAlias = Any  # one number, or Lanes of them
+Record: TypeAlias = Any  # a named tuple of arrays, numbers and other records
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+OPTIONS = {"_nrt": False, "error_model": "numpy"}
+_INLINED = {**OPTIONS, "forceinline": True}
+
+
+def formula(function: Function) -> Function:
+    """Let compiled code call `function`."""
+    overload(function, strict=False, jit_options=_INLINED)(lambda *args: function)
+    return function
+
+
+def generic(default: Function) -> Function:
+    """Make `f(record, ...)` call the method `f` of the record's class, or else `default`.
+
+    Compiled code cannot call a named tuple's methods itself. The choice is made at compile time.
+    """
+
+    def method_of(kind: type) -> Callable[..., Any]:
+        return getattr(kind, default.__name__, default)
+
+    @wraps(default)
+    def dispatch(record: Record, *args: Any) -> Any:
+        return method_of(type(record))(record, *args)
+
+    overload(dispatch, strict=False, jit_options=_INLINED)(
+        lambda record, *args: method_of(record.instance_class)
+    )
+    return dispatch  # type: ignore[return-value]

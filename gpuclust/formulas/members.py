@@ -1,0 +1,165 @@
+"""Clusters known by their rows: complete, average and weighted linkage on any metric."""
+
+from typing import NamedTuple
+
+from gpuclust.formulas.arithmetic import LARGEST, larger, mul, smaller
+from gpuclust.formulas.centres import Centres
+from gpuclust.formulas.clusters import NOBODY, SLACK, join, position, value_within
+from gpuclust.formulas.groups import fold, mean_of
+from gpuclust.formulas.jit import Array, Record, formula
+from gpuclust.formulas.methods import AVERAGE, COMPLETE, WEIGHTED
+from gpuclust.formulas.pairs import finish, rough, rough_of, start, step
+from gpuclust.formulas.points import Points, value
+
+
+class Members(NamedTuple):
+    """A cluster's rows are a linked list from its slot on; a merge appends one to another."""
+
+    points: Points
+    following: Array  # the next row, or NOBODY
+    last: Array  # a cluster's last row
+    count: Array  # its number of rows
+    weight: Array  # of each row within its cluster
+    size: Array
+    name: Array
+    method: int
+
+    def value(self, a: int, b: int) -> float:
+        return value_within(self, a, b, LARGEST)
+
+    def value_within(self, a: int, b: int, cap: float) -> float:
+        farthest = self.method == COMPLETE
+        total, other = 0.0, b
+        while other != NOBODY:
+            column, row = 0.0, a
+            while row != NOBODY:
+                column = fold(farthest, column, self.weight[row], value(self.points, row, other))
+                row = self.following[row]
+            total = fold(farthest, total, self.weight[other], column)
+            if farthest and total > cap:
+                break
+            other = self.following[other]
+        return mean_of(total, mass(self, a), mass(self, b))
+
+    def join(self, kept: int, gone: int) -> None:
+        self.following[self.last[kept]] = gone
+        self.last[kept] = self.last[gone]
+        self.count[kept] += self.count[gone]
+        self.size[kept] += self.size[gone]
+        row = kept if self.method == WEIGHTED else NOBODY
+        while row != NOBODY:
+            # Rows this light count for nothing, and subnormal weights are slow.
+            self.weight[row] = mul(self.weight[row], 0.5) if self.weight[row] > 2.0**-400 else 0.0
+            row = self.following[row]
+
+    def position(self, slot: int, k: int, origin: float) -> float:
+        return self.points.rows[slot, k] - origin
+
+    def from_square(self, square: float) -> float:
+        return finish(self.points.pair, (square,))
+
+
+@formula
+def mass(members: Members, slot: int) -> float:
+    return members.size[slot] if members.method == AVERAGE else 1.0
+
+
+@formula
+def lay_out(
+    i: int, members: Members, slots: Array, first: Array, rows: Array, masses: Array
+) -> None:
+    """Write cluster `slots[i]`'s rows from `first[i]` on."""
+    row = slots[i]
+    masses[i] = mass(members, row)
+    for place in range(first[i], first[i + 1]):
+        rows[place] = row
+        row = members.following[row]
+
+
+class CentredMembers(NamedTuple):
+    """For a spatial tree. A norm is convex, so a mean distance is at least that of the centres."""
+
+    members: Members
+    centres: Centres
+    name: Array
+
+    def value_within(self, a: int, b: int, cap: float) -> float:
+        return value_within(self.members, a, b, cap)
+
+    def join(self, kept: int, gone: int) -> None:
+        join(self.members, kept, gone)
+        join(self.centres, kept, gone)
+
+    def position(self, slot: int, k: int, origin: float) -> float:
+        return position(self.centres, slot, k, origin)
+
+    def reach(self, found: float) -> float:
+        return rough_of(self.members.points.pair, found)
+
+
+class BoxedMembers(NamedTuple):
+    """Complete linkage in few dimensions, where boxes rule out most pairs of rows.
+
+    A slot that has merged away keeps its box and its last row. So each row of a list heads a run
+    of rows with a known box, and the whole run can be skipped.
+    """
+
+    members: Members
+    box: Array  # slots x (low, high) x columns
+    name: Array
+
+    def value_within(self, a: int, b: int, cap: float) -> float:
+        points, following, last = self.members.points, self.members.following, self.members.last
+        greatest = value(points, a, b)
+        row = a
+        while row != NOBODY and greatest <= cap:
+            if last[row] != row and not _may_exceed(self, self.box[row], b, greatest):
+                row = following[last[row]]
+                continue
+            other = b
+            while other != NOBODY and greatest <= cap:
+                if last[other] != other and not _row_may_exceed(self, row, other, greatest):
+                    other = following[last[other]]
+                    continue
+                greatest = larger(value(points, row, other), greatest)
+                other = following[other]
+            row = following[row]
+        return greatest
+
+    def join(self, kept: int, gone: int) -> None:
+        join(self.members, kept, gone)
+        for k in range(self.box.shape[2]):
+            self.box[kept, 0, k] = smaller(self.box[kept, 0, k], self.box[gone, 0, k])
+            self.box[kept, 1, k] = larger(self.box[kept, 1, k], self.box[gone, 1, k])
+
+    def position(self, slot: int, k: int, origin: float) -> float:
+        """Any row will do: the greatest distance is at least that of the slots' own rows."""
+        return self.members.points.rows[slot, k] - origin
+
+    def reach(self, found: float) -> float:
+        return rough_of(self.members.points.pair, found)
+
+
+@formula
+def _may_exceed(boxed: BoxedMembers, box: Array, slot: int, distance: float) -> bool:
+    pair = boxed.members.points.pair
+    state = start(pair, 0.0)
+    for k in range(box.shape[1]):
+        span = larger(box[1, k] - boxed.box[slot, 0, k], boxed.box[slot, 1, k] - box[0, k])
+        state = step(pair, state, span, 0.0)
+    return mul(rough(pair, state), SLACK) > rough_of(pair, distance)
+
+
+@formula
+def _row_may_exceed(boxed: BoxedMembers, row: int, slot: int, distance: float) -> bool:
+    rows, pair = boxed.members.points
+    state = start(pair, 0.0)
+    for k in range(rows.shape[1]):
+        span = larger(rows[row, k] - boxed.box[slot, 0, k], boxed.box[slot, 1, k] - rows[row, k])
+        state = step(pair, state, span, 0.0)
+    return mul(rough(pair, state), SLACK) > rough_of(pair, distance)
+
+
+def members_of(clusters: Record) -> Record:
+    """The clusters without what a spatial tree added."""
+    return clusters.members if isinstance(clusters, CentredMembers | BoxedMembers) else clusters

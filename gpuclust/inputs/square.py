@@ -1,0 +1,140 @@
+"""Square matrices of distances, and their condensed form."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuclust.cpu_fallback.launch import each
+from gpuclust.formulas.arithmetic import larger, smaller
+from gpuclust.formulas.condensed import pair_count, row_offset
+from gpuclust.formulas.jit import Array, formula
+from gpuclust.inputs.table import Table
+from gpuclust.runtime.limits import require_matrix_memory, require_memory
+
+# How far from symmetric rounding may leave a matrix, relative to its largest entry.
+_ROUNDING = 2e-6
+# A block and its mirror image fit in L2 cache together.
+_BLOCK = 128
+
+
+class Survey(NamedTuple):
+    least: float
+    greatest: float
+    asymmetry: float  # inf if a NaN faces a number
+    tolerance: float
+
+
+def as_floats(values: Array) -> Array:
+    """A C-ordered, read-only float64 or float32 array: a view where possible."""
+    if values.dtype not in (np.float64, np.float32) or not values.flags.c_contiguous:
+        require_memory(values.size * 8, f"Converting {values.size:,} distances to float64")
+        values = np.ascontiguousarray(values, np.float64)
+    view = values.view()
+    view.flags.writeable = False  # one compiled kernel then serves memory maps too
+    return view
+
+
+@formula
+def _survey_band(band: int, square: Array, found: Array) -> None:
+    n, first = len(square), band * _BLOCK
+    least, greatest, asymmetry = math.inf, -math.inf, 0.0
+    for left in range(first, n, _BLOCK):
+        for i in range(first, min(first + _BLOCK, n)):
+            for j in range(max(left, i), min(left + _BLOCK, n)):
+                above, below = np.float64(square[i, j]), np.float64(square[j, i])
+                if above != below:
+                    unmatched = math.isnan(above) != math.isnan(below)
+                    asymmetry = larger(math.inf if unmatched else abs(above - below), asymmetry)
+                if abs(above) < math.inf:
+                    least, greatest = smaller(above, least), larger(above, greatest)
+    found[band, 0], found[band, 1], found[band, 2] = least, greatest, asymmetry
+
+
+def survey(square: Array) -> Survey:
+    """The range of the finite entries, and how far the matrix is from symmetric."""
+    found = np.empty((-(-len(square) // _BLOCK), 3))
+    each(_survey_band, len(found), square, found)
+    least, greatest = found[:, 0].min(), found[:, 1].max()
+    largest = max(greatest, -least, 0.0)
+    if square.dtype == np.float32:  # 1 - similarity is off by roundings of 1, however small it is
+        largest = max(largest, min(1.0, 1e3 * largest))
+    return Survey(least, greatest, found[:, 2].max(), _ROUNDING * largest)
+
+
+def is_distance_or_similarity(values: Array) -> bool:
+    """Whether X is symmetric, with a zero or unit diagonal, and not constant."""
+    if values.shape[0] != values.shape[1] or len(values) < 3:
+        return False
+    square = as_floats(values)
+    least, greatest, asymmetry, tolerance = survey(square)
+    on_diagonal = any(np.abs(square.diagonal() - x).max() <= tolerance for x in (0, 1))
+    return on_diagonal and asymmetry <= tolerance and least < greatest
+
+
+def _require_symmetric(table: Table, square: Array, found: Survey) -> None:
+    if found.asymmetry > found.tolerance:
+        for i, row in enumerate(square):
+            agree = np.isclose(row, square[:, i], 0, found.tolerance, equal_nan=True)
+            if not agree.all():
+                j = int(agree.argmin())
+                raise ValueError(
+                    f"a distance matrix must be symmetric, but {table.row(i)}, {table.column(j)} "
+                    f"is {row[j]} and {table.row(j)}, {table.column(i)} is {square[j, i]}"
+                )
+    is_zero = np.abs(square.diagonal()) <= found.tolerance
+    if not is_zero.all():
+        i = int(is_zero.argmin())
+        raise ValueError(
+            f"a distance matrix must have zeros on its diagonal, but {table.row(i)} has "
+            f"{square[i, i]}. If it holds similarities, convert them first, such as by 1 - S"
+        )
+
+
+@formula
+def _condense_row(i: int, square: Array, tolerance: float, y: Array) -> None:
+    n = len(square)
+    source, target = square[i, i + 1 :], y[row_offset(n, i) + i + 1 :]
+    for k in range(len(source)):
+        target[k] = 0.0 if -tolerance <= source[k] <= 0.0 else source[k]
+
+
+def require_square(table: Table) -> None:
+    if len(table.shape) != 2 or table.shape[0] != table.shape[1] or not table.shape[0]:
+        raise ValueError(f"a distance matrix must be square, but its shape is {table.shape}")
+
+
+def condense(table: Table) -> Array:
+    """The upper triangle of a distance matrix. Negatives of rounding size become 0."""
+    require_square(table)
+    n = table.shape[0]
+    require_matrix_memory(n, "Condensing a distance matrix")
+    square = as_floats(table.values)
+    found = survey(square)
+    _require_symmetric(table, square, found)
+    y = np.empty(pair_count(n))
+    each(_condense_row, n, square, float(found.tolerance), y)
+    return y
+
+
+@formula
+def _expand_band(band: int, y: Array, square: Array) -> None:
+    """Threads own whole rows, so that no two of them fault in the same page."""
+    n, first = len(square), band * _BLOCK
+    last = min(first + _BLOCK, n)
+    for i in range(first, last):
+        square[i, i] = 0
+        source, target = y[row_offset(n, i) + i + 1 :], square[i, i + 1 :]
+        for k in range(len(target)):
+            target[k] = source[k]
+    for left in range(0, last, 16):
+        for i in range(max(first, left), last):
+            for j in range(left, min(left + 16, i)):
+                square[i, j] = y[row_offset(n, j) + i]
+
+
+def expand(y: Array, n: int, dtype: type = np.float64) -> Array:
+    require_memory(n * n * np.dtype(dtype).itemsize, f"A square matrix of {n:,} rows")
+    square: Array = np.empty((n, n), dtype)
+    each(_expand_band, -(-n // _BLOCK), y, square)
+    return square

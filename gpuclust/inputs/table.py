@@ -1,0 +1,153 @@
+"""X as users pass it, as one kind of object that can name its rows and columns."""
+
+import sys
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from gpuclust.formulas.jit import Array
+from gpuclust.inputs.packed import PackedBits
+from gpuclust.runtime.limits import require_memory
+
+_DLPACK_HOST_DEVICES = 1, 3  # ordinary and pinned memory
+
+
+@dataclass(frozen=True)
+class Table:
+    values: Any  # a NumPy array of real numbers, a CSR matrix or PackedBits; never written to
+    name: str = "X"
+    row_labels: Any = None
+    column_labels: Any = None
+    from_gpu: bool = False
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.values.shape
+
+    def row(self, index: int) -> str:
+        return _describe("row", index, self.row_labels)
+
+    def column(self, index: int) -> str:
+        return _describe("column", index, self.column_labels)
+
+    def dense(self) -> Array:
+        if isinstance(self.values, np.ndarray):
+            return self.values
+        n, d = self.shape
+        packed = isinstance(self.values, PackedBits)
+        itemsize = 1 if packed else self.values.dtype.itemsize
+        require_memory(n * d * itemsize, f"Making {self.name} ({n:,} x {d:,}) dense")
+        return np.unpackbits(self.values.rows, axis=1, count=d) if packed else self.values.toarray()
+
+
+def _describe(kind: str, index: int, labels: Any) -> str:
+    label = None if labels is None else labels[index : index + 1].tolist()[0]
+    is_position = label is None or (isinstance(label, int) and label == index)
+    return f"{kind} {index}" if is_position else f"{kind} {index} ({label!r})"
+
+
+def is_sparse(data: Any) -> bool:
+    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(data)
+
+
+def _is_frame(data: Any) -> bool:
+    return "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame)
+
+
+def _from_frame(frame: Any, name: str) -> Table:
+    table = Table(None, name, frame.index, frame.columns)
+    for index, dtype in enumerate(frame.dtypes):
+        if dtype.kind not in "biuf":
+            inferred = sys.modules["pandas"].api.types.infer_dtype(frame.iloc[:, index])
+            if inferred not in ("boolean", "integer", "floating", "mixed-integer-float", "decimal"):
+                raise TypeError(
+                    f"{table.column(index)} of {name} holds {dtype} values, not numbers"
+                )
+    values = frame.to_numpy()
+    if values.dtype == object:  # mixed or nullable columns
+        values = frame.astype("Float64").to_numpy(dtype=np.float64, na_value=np.nan)
+    return replace(table, values=values)
+
+
+def _from_objects(values: Array, name: str) -> Array:
+    numbers = np.empty(values.shape)
+    missing = getattr(sys.modules.get("pandas"), "NA", None)
+    for place, entry in np.ndenumerate(values):
+        try:
+            if isinstance(entry, str | bytes):
+                raise TypeError
+            numbers[place] = np.nan if entry is None or entry is missing else float(entry)
+        except (TypeError, OverflowError):
+            where = ", ".join(f"{k} {i}" for k, i in zip(("row", "column"), place, strict=False))
+            raise TypeError(f"{name} holds {entry!r}, not a real number, at {where or 0}") from None
+    return numbers
+
+
+def _as_array(data: Any, name: str) -> Array:
+    if isinstance(data, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(data), np.nan, _as_array(data.data, name))
+    try:
+        values = np.asarray(data)
+    except ValueError:
+        lengths = [np.size(row) for row in data]
+        row = next((i for i, length in enumerate(lengths) if length != lengths[0]), 0)
+        raise ValueError(
+            f"the rows of {name} differ in shape: row {row} has {lengths[row]} values "
+            f"and row 0 has {lengths[0]}"
+        ) from None
+    return _from_objects(np.asarray(data, object), name) if values.dtype.kind in "OUS" else values
+
+
+def read_array(data: Any, name: str) -> Table:
+    """Real numbers of any shape. Missing entries become NaN."""
+    if isinstance(data, PackedBits):
+        return Table(data, name)
+    if _is_frame(data):
+        return _from_frame(data, name)
+    from_gpu = False
+    if is_sparse(data):
+        values = data.tocsr()
+    elif hasattr(data, "__dlpack_device__") and not isinstance(data, np.ndarray):
+        from_gpu = data.__dlpack_device__()[0] not in _DLPACK_HOST_DEVICES
+        detached = data.detach() if hasattr(data, "detach") else data  # PyTorch's gradients
+        values = np.from_dlpack(detached, device="cpu") if from_gpu else np.asarray(detached)
+    else:
+        values = _as_array(data, name)
+    if values.dtype.kind not in "biuf":
+        raise TypeError(f"{name} must hold real numbers, not {values.dtype}")
+    return Table(values, name, from_gpu=from_gpu)
+
+
+def require_rows(table: Table) -> Table:
+    """Check that a table is n x d, with at least one of each."""
+    name, shape = table.name, table.shape
+    if len(shape) != 2:
+        advice = f"; for one column, pass {name}.reshape(-1, 1)" if len(shape) == 1 else ""
+        raise ValueError(f"{name} must be 2-D, rows x columns, but its shape is {shape}{advice}")
+    if 0 in shape:
+        raise ValueError(f"{name} has no {'columns' if shape[0] else 'rows'}: its shape is {shape}")
+    return table
+
+
+def read_table(data: Any, name: str = "X") -> Table:
+    return require_rows(read_array(data, name))
+
+
+def require_finite(table: Table) -> None:
+    values = table.values
+    if isinstance(values, PackedBits) or values.dtype.kind != "f":
+        return
+    stored = values.data if is_sparse(values) else values
+    if stored.size == 0 or (np.isfinite(stored.min()) and np.isfinite(stored.max())):
+        return
+    first = int(np.argmin(np.isfinite(stored)))
+    if is_sparse(values):
+        row, column = int(np.searchsorted(values.indptr, first, "right")) - 1, values.indices[first]
+    else:
+        row, column = divmod(first, values.shape[1])
+    entry = "a missing value (NaN)" if np.isnan(stored.flat[first]) else "an infinite value"
+    raise ValueError(
+        f"{table.name} has {entry} at {table.row(row)}, {table.column(int(column))}: "
+        "fill it in, or drop the row"
+    )

@@ -1,0 +1,83 @@
+"""Metrics that count matching coordinates. Rows of zeros and ones are packed into words."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gpuclust.formulas.jit import Array, Record
+from gpuclust.formulas.pairs import Bits, Hamming, Jaccard
+from gpuclust.formulas.points import Points
+from gpuclust.inputs.packed import PackedBits
+from gpuclust.inputs.table import Table, is_sparse
+from gpuclust.metrics.prepared import NO_ROWS, Prepared, clear_rows, stacked
+from gpuclust.runtime.limits import require_memory
+
+_JACCARD = Bits(per_mismatch=1.0, per_match=1.0, constant=0.0)
+_BLOCK_ENTRIES = 2**22  # unpacked at a time
+
+
+def _blocks(table: Table) -> list[slice]:
+    n, d = table.shape
+    size = 1 + _BLOCK_ENTRIES // d
+    return [slice(first, first + size) for first in range(0, n, size)]
+
+
+def _dense_block(table: Table, block: slice) -> Array:
+    return table.values[block].toarray() if is_sparse(table.values) else table.values[block]
+
+
+def is_binary(table: Table) -> bool:
+    if isinstance(table.values, PackedBits) or table.values.dtype == bool:
+        return True
+    blocks = (_dense_block(table, block) for block in _blocks(table))
+    return all(((values == 0) | (values == 1)).all() for values in blocks)
+
+
+def packed(tables: Sequence[Table], pair: Bits) -> Prepared:
+    """Rows as words, with a bit set for each coordinate that is not zero."""
+    n, d = sum(table.shape[0] for table in tables), tables[0].shape[1]
+    width = -(-d // 64)
+    require_memory(n * width * 8, f"Packing {n:,} rows of {d:,} bits")
+    words, has_gap = np.zeros((n, width), np.int64), np.zeros(n, bool)
+    first = 0
+    for table in tables:
+        place = slice(first, first := first + table.shape[0])
+        octets = words[place].view(np.uint8)[:, : -(-d // 8)]
+        if isinstance(table.values, PackedBits):
+            octets[:] = table.values.rows
+            octets[:, -1] &= 0xFF << (-d % 8) & 0xFF
+            continue
+        for block in _blocks(table):
+            values = _dense_block(table, block)
+            octets[block] = np.packbits(values != 0, axis=1)
+            if values.dtype.kind == "f":
+                has_gap[place][block] = np.isnan(values).any(axis=1)
+    return Prepared(Points(words, pair), clear_rows(words, has_gap))
+
+
+def _coded(tables: Sequence[Table], pair: Record) -> Prepared:
+    """Rows as int64 codes that are equal where the values are, and zero where they are."""
+    if all(isinstance(t.values, PackedBits) or t.values.dtype.kind != "f" for t in tables):
+        return Prepared(Points(stacked(tables, np.int64), pair), NO_ROWS)  # float64 would round
+    rows = stacked(tables)
+    undefined = clear_rows(rows, np.isnan(rows).any(axis=1))
+    rows += 0.0  # -0.0 becomes 0.0
+    return Prepared(Points(rows.view(np.int64), pair), undefined)
+
+
+def hamming(tables: Sequence[Table], parameter: None) -> Prepared:
+    columns = float(tables[0].shape[1])
+    if all(map(is_binary, tables)):
+        return packed(tables, Bits(per_mismatch=0.0, per_match=0.0, constant=columns))
+    return _coded(tables, Hamming(columns))
+
+
+def jaccard(tables: Sequence[Table], parameter: None) -> Prepared:
+    if all(map(is_binary, tables)):
+        return packed(tables, _JACCARD)
+    return _coded(tables, Jaccard(float(tables[0].shape[1])))
+
+
+def binary(tables: Sequence[Table], parameter: None) -> Prepared:
+    """R's name for Jaccard on "is not zero"."""
+    return packed(tables, _JACCARD)

@@ -1,0 +1,49 @@
+"""The Minkowski family, which compares rows as they are."""
+
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from gpuclust.formulas import pairs
+from gpuclust.inputs.table import Table
+from gpuclust.metrics.prepared import TOP_EXPONENT, Prepared, scaled, stacked
+
+# Up to this exponent, powers of differences down to 1e-70 of the largest value do not underflow.
+_LARGEST_WHOLE_EXPONENT = 8
+
+
+def euclidean(tables: Sequence[Table], parameter: None) -> Prepared:
+    return scaled(stacked(tables), pairs.Euclidean())
+
+
+def squared(tables: Sequence[Table], parameter: None) -> Prepared:
+    return scaled(stacked(tables), pairs.Squared(1.0))
+
+
+def cityblock(tables: Sequence[Table], parameter: None) -> Prepared:
+    return scaled(stacked(tables), pairs.Cityblock())
+
+
+def chebychev(tables: Sequence[Table], parameter: None) -> Prepared:
+    return scaled(stacked(tables), pairs.Chebychev())
+
+
+def minkowski(tables: Sequence[Table], exponent: float) -> Prepared:
+    if exponent.is_integer() and exponent <= _LARGEST_WHOLE_EXPONENT:
+        whole = int(exponent)
+        return scaled(stacked(tables), pairs.WholeMinkowski(whole), top=2 * TOP_EXPONENT // whole)
+    return scaled(stacked(tables), pairs.Minkowski(exponent), top=0)  # its root may be huge
+
+
+def read_exponent(parameter: Any) -> float:
+    if parameter is None:
+        return 2.0
+    if isinstance(parameter, np.ndarray) and parameter.size == 1:
+        parameter = parameter.item()
+    if not isinstance(parameter, Real) or isinstance(parameter, bool):
+        raise TypeError(f"minkowski's exponent must be a number, not {parameter!r}")
+    if not float(parameter) > 0:
+        raise ValueError(f"minkowski's exponent must be positive, not {parameter}")
+    return float(parameter)

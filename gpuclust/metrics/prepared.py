@@ -1,0 +1,62 @@
+"""What preparing rows for a metric gives, and the steps that most preparations share.
+
+Preparation runs on the host, in a fixed order and without BLAS, so it has the same bits anywhere.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from gpuclust.formulas.jit import Array, Record
+from gpuclust.formulas.points import Points
+from gpuclust.inputs.table import Table
+from gpuclust.runtime.limits import require_memory
+
+# Rows are scaled to just under 2^this. Squares summed over 2^40 columns and weighted by 2^40 rows
+# stay finite, and differences down to 1e-290 of the largest value keep their precision.
+TOP_EXPONENT = 468
+
+NO_ROWS = np.empty(0, np.int64)
+
+
+class Prepared(NamedTuple):
+    points: Points
+    undefined: Array = NO_ROWS  # rows whose every distance is NaN; they hold zeros
+    why_undefined: str = ""  # for rows that are finite
+    has_infinity: bool = False
+
+
+# Takes X, or X and Y, and the metric's parameter. Gives their rows, one table after the other.
+Preparation: TypeAlias = Callable[[Sequence[Table], Any], Prepared]
+
+
+def stacked(tables: Sequence[Table], dtype: Any = np.float64) -> Array:
+    """A new C-ordered array of all the rows."""
+    n, d = sum(table.shape[0] for table in tables), tables[0].shape[1]
+    require_memory(n * d * np.dtype(dtype).itemsize, f"Preparing {n:,} rows of {d:,} columns")
+    return np.concatenate(
+        [table.dense() for table in tables], out=np.empty((n, d), dtype), casting="unsafe"
+    )
+
+
+def clear_rows(rows: Array, is_undefined: Array) -> Array:
+    undefined = np.flatnonzero(is_undefined)
+    rows[undefined] = 0
+    return undefined
+
+
+def scaled(
+    rows: Array, pair: Record, undefined: Array = NO_ROWS, top: int = TOP_EXPONENT
+) -> Prepared:
+    """Scale rows in place by the power of two that leaves the most room both ways."""
+    largest = max(rows.max(), -rows.min())
+    has_infinity = False
+    if not math.isfinite(largest):
+        undefined = np.union1d(undefined, clear_rows(rows, np.isnan(rows).any(axis=1)))
+        is_finite = np.isfinite(rows)
+        largest, has_infinity = np.abs(rows).max(where=is_finite, initial=0), not is_finite.all()
+    shift = min(top - math.frexp(largest)[1], 1000)
+    rows *= 2.0**shift
+    return Prepared(Points(rows, pair._replace(unit=2.0**-shift)), undefined, "", has_infinity)

@@ -1,0 +1,81 @@
+"""The table of metrics. A new metric is one row here, a preparation, and perhaps a pair formula."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from gpuclust.inputs.names import look_up
+from gpuclust.inputs.packed import PackedBits
+from gpuclust.inputs.table import Table
+from gpuclust.metrics import angles, counts, norms, whitening
+from gpuclust.metrics.prepared import Preparation
+
+
+class Definition(NamedTuple):
+    names: str  # ours first, then other libraries'
+    prepare: Preparation
+    parameter: str | None = None  # what its parameter is, if it takes one
+    is_euclidean: bool = False  # whether it is the Euclidean distance of the prepared rows
+    packs_bits: bool = False  # whether rows of zeros and ones take a bit a column
+
+
+DEFINITIONS = (
+    Definition("euclidean fasteuclidean l2", norms.euclidean, is_euclidean=True),
+    Definition("squaredeuclidean fastsquaredeuclidean sqeuclidean", norms.squared),
+    Definition("seuclidean fastseuclidean", whitening.seuclidean, "scale", is_euclidean=True),
+    Definition("mahalanobis", whitening.mahalanobis, "covariance", is_euclidean=True),
+    Definition("cityblock manhattan l1", norms.cityblock),
+    Definition("chebychev chebyshev maximum infinity", norms.chebychev),
+    Definition("minkowski", norms.minkowski, "exponent"),
+    Definition("cosine", angles.cosine),
+    Definition("correlation pearson", angles.correlation),
+    Definition("spearman", angles.spearman),
+    Definition("hamming", counts.hamming, packs_bits=True),
+    Definition("jaccard tanimoto", counts.jaccard, packs_bits=True),
+    Definition("binary", counts.binary, packs_bits=True),
+)
+_BY_NAME = {name: definition for definition in DEFINITIONS for name in definition.names.split()}
+_SPECIAL_EXPONENTS = {1.0: "cityblock", 2.0: "euclidean", float("inf"): "chebychev"}
+
+
+class Metric(NamedTuple):
+    """A metric as the user chose it: a row of the table with its parameter, or a function."""
+
+    definition: Definition | None
+    parameter: Any = None
+    function: Callable[..., Any] | None = None
+
+    @property
+    def name(self) -> str:
+        return "a callable metric" if self.definition is None else self.definition.names.split()[0]
+
+    def bytes_a_row(self, table: Table) -> float:
+        """Of the prepared rows, as far as the table's shape and type tell."""
+        is_bits = isinstance(table.values, PackedBits) or table.values.dtype == bool
+        counts_bits = self.definition is not None and self.definition.packs_bits
+        return 8 * -(-table.shape[1] // 64) if is_bits and counts_bits else 8 * table.shape[1]
+
+
+def read_metric(metric: Any, parameter: Any = None) -> Metric:
+    """From a name, a (name, parameter) pair or a callable `distfun(ZI, ZJ)`."""
+    if isinstance(metric, Metric):
+        return metric
+    if isinstance(metric, tuple | list) and len(metric) == 2:
+        if parameter is not None:
+            raise ValueError("the metric's parameter was given twice: in the pair and by itself")
+        metric, parameter = metric
+    if callable(metric):
+        if parameter is not None:
+            raise ValueError("a callable metric takes no parameter")
+        return Metric(None, function=metric)
+    if not isinstance(metric, str):
+        raise TypeError(
+            f"metric must be a name, a (name, parameter) pair or a callable, not {metric!r}"
+        )
+    definition = look_up(metric, _BY_NAME, "metric")
+    if parameter is not None and definition.parameter is None:
+        raise ValueError(f"the {metric} metric takes no parameter, but got {parameter!r}")
+    if definition.parameter == "exponent":
+        parameter = norms.read_exponent(parameter)
+        if parameter in _SPECIAL_EXPONENTS:
+            return Metric(_BY_NAME[_SPECIAL_EXPONENTS[parameter]])
+    return Metric(definition, parameter)

@@ -1,0 +1,168 @@
+"""Standardised Euclidean and Mahalanobis: Euclidean distance after a change of axes.
+
+Scales and covariances that are not given come from the first table alone.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from gpuclust.cpu_fallback.compiler import call
+from gpuclust.cpu_fallback.launch import each
+from gpuclust.formulas.arithmetic import fma, sqrt
+from gpuclust.formulas.jit import Array, formula
+from gpuclust.formulas.pairs import Euclidean
+from gpuclust.inputs.table import Table, read_array
+from gpuclust.metrics.prepared import Prepared, clear_rows, scaled, stacked
+
+# A column counts as dependent when the others explain all but this share of its variance. Below
+# it, rounding in the covariance decides the distances.
+_SINGULAR = 1e-13
+_SYMMETRY_TOLERANCE = 1e-6
+_SHIFT_SAMPLE = 255
+_COVARIANCE_ROWS = 8  # made together, so that the data is read less often
+
+
+def _shifted(tables: Sequence[Table]) -> Array:
+    """The rows less a typical one, so that scaling does not round away small differences."""
+    rows = stacked(tables)
+    rows[np.isinf(rows)] = np.nan
+    fitted = tables[0].shape[0]
+    sample = np.sort(rows[: fitted : 1 + fitted // _SHIFT_SAMPLE], axis=0)  # NaN sorts last
+    middle = np.count_nonzero(sample == sample, axis=0) // 2
+    rows -= np.nan_to_num(sample[middle, np.arange(rows.shape[1])])
+    return rows
+
+
+def _deviations(rows: Array, table: Table, metric: str) -> Array:
+    """Each column's n - 1 standard deviation, skipping NaN."""
+    is_present = rows == rows
+    counts = is_present.sum(axis=0)
+    peak = np.abs(rows).max(axis=0, where=is_present, initial=0)
+    unit = np.ldexp(0.5, np.frexp(peak)[1])
+    centred = np.where(is_present, rows / unit, 0)
+    centred -= is_present * (centred.sum(axis=0) / np.maximum(counts, 1))
+    deviations = np.sqrt((centred * centred).sum(axis=0) / np.maximum(counts - 1, 1)) * unit
+    is_constant = ~(
+        rows.max(axis=0, where=is_present, initial=-np.inf)
+        > rows.min(axis=0, where=is_present, initial=np.inf)
+    )
+    if is_constant.any():
+        raise ValueError(
+            f"{table.column(int(is_constant.argmax()))} of {table.name} is constant, so {metric} "
+            "has no spread to divide it by: drop the column"
+        )
+    return deviations
+
+
+def _read_parameter(parameter: Any, name: str, shape: tuple[int, ...]) -> Array:
+    values = read_array(parameter, name).dense().astype(np.float64)
+    if np.squeeze(values).shape != tuple(size for size in shape if size > 1):
+        raise ValueError(f"{name} must have shape {shape} to suit X, not {values.shape}")
+    return values.reshape(shape)
+
+
+def _require_positive(values: Array, table: Table, name: str) -> None:
+    is_valid = (values > 0) & np.isfinite(values)
+    if not is_valid.all():
+        k = int(is_valid.argmin())
+        raise ValueError(
+            f"{name} must be positive and finite, but is {values[k]} for {table.column(k)}"
+        )
+
+
+def seuclidean(tables: Sequence[Table], scale: Any) -> Prepared:
+    rows, (n, d) = _shifted(tables), tables[0].shape
+    if scale is None:
+        scale = _deviations(rows[:n], tables[0], "seuclidean")
+    else:
+        scale = _read_parameter(scale, "seuclidean's scale", (d,))
+        _require_positive(scale, tables[0], "seuclidean's scale")
+    rows /= scale
+    return scaled(rows, Euclidean())
+
+
+@formula
+def _add_products(block: int, rows: Array, products: Array) -> None:
+    first, d = block * _COVARIANCE_ROWS, rows.shape[1]
+    for i in range(len(rows)):
+        tail = rows[i, first:]
+        for j in range(first, min(first + _COVARIANCE_ROWS, d)):
+            factor, total = rows[i, j], products[j, first:]
+            for k in range(len(tail)):
+                total[k] = fma(factor, tail[k], total[k])
+
+
+@formula
+def _subtract_multiple(target: Array, factor: float, source: Array) -> None:
+    for k in range(len(target)):
+        target[k] = fma(-factor, source[k], target[k])
+
+
+@formula
+def _factorise(matrix: Array) -> int:
+    """Cholesky's U in place of the upper triangle. Gives the first dependent column, or -1."""
+    for j in range(len(matrix)):
+        if not matrix[j, j] > _SINGULAR:
+            return j
+        pivot = sqrt(matrix[j, j])
+        for k in range(j, len(matrix)):
+            matrix[j, k] /= pivot
+        for i in range(j + 1, len(matrix)):
+            _subtract_multiple(matrix[i, i:], matrix[j, i], matrix[j, i:])
+    return -1
+
+
+@formula
+def _whiten_row(i: int, rows: Array, upper: Array) -> None:
+    for j in range(len(upper)):
+        rows[i, j] /= upper[j, j]
+        _subtract_multiple(rows[i, j + 1 :], rows[i, j], upper[j, j + 1 :])
+
+
+def _own_correlations(complete: Array, table: Table) -> tuple[Array, Array]:
+    n, d = complete.shape
+    if n <= d:
+        raise ValueError(
+            f"the covariance of {table.name} is singular: mahalanobis needs more complete rows "
+            f"than columns, and there are {n} rows of {d} columns"
+        )
+    deviations = _deviations(complete, table, "mahalanobis (its covariance is singular)")
+    complete /= deviations
+    complete -= complete.sum(axis=0) / n
+    products = np.zeros((d, d))
+    each(_add_products, -(-d // _COVARIANCE_ROWS), complete, products)
+    return deviations, products / (n - 1)
+
+
+def _given_correlations(covariance: Any, table: Table) -> tuple[Array, Array]:
+    d = table.shape[1]
+    covariance = _read_parameter(covariance, "mahalanobis's covariance", (d, d))
+    _require_positive(covariance.diagonal(), table, "the covariance's diagonal")
+    deviations = np.sqrt(covariance.diagonal())
+    correlations = np.ascontiguousarray(covariance / deviations / deviations[:, None])
+    is_symmetric = np.isclose(correlations, correlations.T, 0, _SYMMETRY_TOLERANCE)
+    if not is_symmetric.all():
+        i, j = np.argwhere(~is_symmetric)[0]
+        raise ValueError(f"the covariance must be finite and symmetric, but is not at ({i}, {j})")
+    return deviations, correlations
+
+
+def mahalanobis(tables: Sequence[Table], covariance: Any) -> Prepared:
+    rows, table = _shifted(tables), tables[0]
+    has_gap = np.isnan(rows).any(axis=1)
+    if covariance is None:
+        n = table.shape[0]
+        deviations, upper = _own_correlations(rows[:n][~has_gap[:n]], table)
+    else:
+        deviations, upper = _given_correlations(covariance, table)
+    if (dependent := call(_factorise, upper)) >= 0:
+        raise ValueError(
+            "the covariance is singular or not positive definite: "
+            f"{table.column(dependent)} is a linear combination of the columns before it"
+        )
+    undefined = clear_rows(rows, has_gap)
+    rows /= deviations
+    each(_whiten_row, len(rows), rows, upper)
+    return scaled(rows, Euclidean(), undefined)

@@ -1,0 +1,81 @@
+"""What the drivers ask of a device. A back end holds no clustering logic."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+from gpuclust.formulas.groups import Groups
+from gpuclust.formulas.jit import Array, Record
+from gpuclust.formulas.points import Points
+from gpuclust.runtime.progress import Progress
+
+
+class FilterPrecision(NamedTuple):
+    """How a back end multiplies the int16 codes of a coarse copy."""
+
+    largest_code: float  # it holds codes up to this size exactly
+    dot_error: float  # a dot product is off by at most this times the two rows' lengths
+
+
+class Backend(Protocol):
+    xp: Any  # NumPy or CuPy
+
+    def put(self, data: Any) -> Any:
+        """An array or record on this device. What is there already is not copied."""
+
+    def get(self, data: Any) -> Any:
+        """An array or record on the host. What is there already is not copied."""
+
+    def available_memory(self) -> float:
+        """The bytes that this device can still give."""
+
+    def release(self) -> None:
+        """Give back the device memory that is no longer in use."""
+
+    def each(self, body: Callable[..., None], count: int, *arguments: Any) -> None:
+        """Run the formula `body(i, *arguments)` for every i in `range(count)`, in any order."""
+
+    def each_pair(self, body: Callable[..., None], outer: int, inner: int, *arguments: Any) -> None:
+        """Run `body(i, j, *arguments)` over a grid. Neighbours in j should be near in memory."""
+
+    def band_rows(self, columns: int) -> int:
+        """How many rows of `columns` float64 distances to work on at a time."""
+
+    def distances(self, left: Points, right: Points | None, out: Array, progress: Progress) -> None:
+        """Fill the flat float64 or float32 `out` with left x right, row by row.
+
+        Without `right`, fill it with left's own pairs in pdist order. Each argument may be on the
+        host or on this device. `progress` advances by pairs.
+        """
+
+    def group_distances(
+        self, left: Groups, right: Groups | None, out: Array, progress: Progress
+    ) -> None:
+        """As `distances`, between groups of rows, into a float64 `out` on this device.
+
+        Each entry is folded in the order that `groups.py` defines. `progress` advances by pairs
+        of rows.
+        """
+
+    def spatial_order(self, points: Array, depth: int) -> Array:
+        """An order of the n rows of `points` that keeps near rows together, as int64.
+
+        At each level l <= depth, node i of a spatial tree holds the places from `i * n >> l` up to
+        `(i + 1) * n >> l`. Any order is correct; a good one makes the nodes' boxes small.
+        """
+
+    def filter_precision(self, columns: int) -> FilterPrecision:
+        """The precision of `sweep` on a coarse copy of this many columns."""
+
+    def sweep(
+        self, source: Record, queries: Array, others: Array, lists: Record, progress: Progress
+    ) -> None:
+        """Refill each query's list with its first targets by `value(source, query, target)`.
+
+        The targets are the queries and the others (disjoint int64 slots), less those of the
+        query's own `lists.group`. Ties go to the lower `lists.name`. A list is sorted, and ends
+        in slots of -1 with bounds of inf if there are too few targets. On a `Coarse` source the
+        values may be rounded as `filter_precision` says, and ties may go either way.
+        """
+
+    def select(self, values: Array, queries: Array, targets: Array, lists: Record) -> None:
+        """As `sweep`, from `values` that are already there: queries x targets, float64."""

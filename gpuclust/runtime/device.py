@@ -1,0 +1,86 @@
+"""Choosing between the GPU and the CPU."""
+
+import ctypes
+import os
+import sys
+import warnings
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from gpuclust.cpu_fallback.backend import CPU
+from gpuclust.inputs.names import look_up
+from gpuclust.runtime.backend import Backend
+
+_DEVICES = {"auto": "auto", "cpu": "cpu", "gpu": "gpu"}
+# Work is counted in coordinates compared. This much takes a few CPU cores about a second, which is
+# an estimate of what starting CUDA costs; it has not been measured on a card.
+GPU_WORTHWHILE_WORK = 5e10
+
+
+class GpuUnavailableError(ValueError):
+    """`device="gpu"` was asked for, and no GPU works."""
+
+
+def read_device(device: Any) -> str:
+    if device is None:
+        return look_up(os.environ.get("GPUCLUST_DEVICE") or "auto", _DEVICES, "GPUCLUST_DEVICE")
+    return look_up(device, _DEVICES, "device")
+
+
+@cache
+def gpu_count() -> int:
+    """How many GPUs NVIDIA's driver shows to this process. It needs no CUDA package."""
+    try:
+        driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return 0
+    count = ctypes.c_int(0)
+    return 0 if driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)) else count.value
+
+
+@cache
+def open_gpu() -> Backend | str:
+    """The GPU back end, or why there is none."""
+    if not gpu_count():
+        return (
+            "no NVIDIA GPU was found. Check that nvidia-smi lists one and that "
+            "CUDA_VISIBLE_DEVICES does not hide it; it also needs gpuclust's cuda12 or cuda13 "
+            'extra: pip install ".[cuda13]" in the project\'s folder'
+        )
+    try:
+        return import_module("gpuclust.kernels.backend").open_backend()
+    except ImportError as error:
+        return (
+            f"a GPU is present, but {error}. Install gpuclust's cuda12 or cuda13 extra, to match "
+            'the CUDA version that nvidia-smi shows: pip install ".[cuda13]" in its folder'
+        )
+    except Exception as error:  # CUDA's packages share no base class for their errors
+        return f"a GPU is present, but starting it failed: {type(error).__name__}: {error}"
+
+
+@cache
+def _warn_once(cause: str) -> None:
+    warnings.warn(f"gpuclust is using the CPU: {cause}", RuntimeWarning, stacklevel=4)
+
+
+def choose_backend(device: Any, work: float, data_on_gpu: bool = False) -> Backend:
+    """The back end for a call that compares about `work` coordinates."""
+    wanted = read_device(device)
+    if wanted == "cpu" or (wanted == "auto" and work < GPU_WORTHWHILE_WORK and not data_on_gpu):
+        return CPU
+    gpu = open_gpu()
+    if not isinstance(gpu, str):
+        return gpu
+    if wanted == "gpu":
+        raise GpuUnavailableError(f'device="gpu" cannot be used: {gpu}')
+    if gpu_count():
+        _warn_once(gpu)
+    return CPU
+
+
+def array_module(on_gpu: bool) -> Any:
+    """CuPy or NumPy."""
+    return choose_backend("gpu", 0).xp if on_gpu else np

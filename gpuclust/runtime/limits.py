@@ -1,0 +1,90 @@
+"""The cores and memory that this process may use."""
+
+import math
+import os
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+_CGROUP_ROOT = Path("/sys/fs/cgroup")
+# Asking the system takes about 0.1 ms, which only matters to calls that need less than this.
+_ALWAYS_AVAILABLE = 2**25
+
+
+def _words(path: Path) -> list[str]:
+    try:
+        return path.read_text().split()
+    except OSError:
+        return []
+
+
+def _cgroups(controller: str) -> Iterator[Path]:
+    """This process's control group and those above it: a limit on any of them binds."""
+    for entry in _words(Path("/proc/self/cgroup")):
+        controllers, _, name = entry.partition(":")[2].partition(":")
+        if not controllers or controller in controllers.split(","):
+            group = Path(name.lstrip("/"))
+            yield from (_CGROUP_ROOT / controllers / path for path in (group, *group.parents))
+
+
+@cache
+def _cpu_quota() -> float:
+    quotas = [math.inf]
+    for group in _cgroups("cpu"):
+        version_1 = _words(group / "cpu.cfs_quota_us") + _words(group / "cpu.cfs_period_us")
+        words = _words(group / "cpu.max") or version_1
+        if len(words) == 2 and words[0].isdigit():
+            quotas.append(math.ceil(int(words[0]) / int(words[1])))
+    return min(quotas)
+
+
+def thread_count() -> int:
+    """Every core that the process may use, unless the environment asks for fewer."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    limits = [cores or 1, _cpu_quota()]
+    for name in "NUMBA_NUM_THREADS", "OMP_NUM_THREADS":
+        outermost = os.environ.get(name, "").split(",")[0].strip()
+        if outermost.isdigit() and int(outermost) > 0:
+            limits.append(int(outermost))
+    return int(min(limits))
+
+
+def _field(path: Path, name: str) -> int | None:
+    words = _words(path)
+    return int(words[words.index(name) + 1]) if name in words else None
+
+
+def available_memory() -> float:
+    """Bytes that can be taken without swapping or being killed; inf where that is unknown."""
+    free = _field(Path("/proc/meminfo"), "MemAvailable:")
+    if free is not None:
+        limits = [free * 1024.0]
+    elif hasattr(os, "sysconf"):
+        limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    else:
+        limits = [math.inf]
+    for group in _cgroups("memory"):
+        for limit_file, in_use in ("memory.max", "anon"), ("memory.limit_in_bytes", "total_rss"):
+            words = _words(group / limit_file)
+            if words and words[0].isdigit():
+                limits.append(int(words[0]) - (_field(group / "memory.stat", in_use) or 0))
+    return min(limits)
+
+
+def require_memory(needed: float, job: str, advice: str = "") -> None:
+    """Fail before the work starts if `needed` more bytes cannot be had."""
+    if needed > _ALWAYS_AVAILABLE and needed > (available := available_memory()):
+        raise MemoryError(
+            f"{job} needs {needed / 1e9:,.2f} GB of memory, and {available / 1e9:,.2f} GB is "
+            f"available. {advice}".strip()
+        )
+
+
+def require_matrix_memory(n: int, job: str, advice: str = "", itemsize: int = 8) -> None:
+    """`require_memory` for all pairs of n rows; the error says how many rows would fit."""
+    needed = n * (n - 1) // 2 * itemsize
+    if needed > _ALWAYS_AVAILABLE and needed > (available := available_memory()):
+        fitting = math.isqrt(max(0, int(2 * available / itemsize)))
+        require_memory(
+            needed, f"{job} on {n:,} rows", f"About {fitting:,} rows would fit. {advice}"
+        )

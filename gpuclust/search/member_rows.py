@@ -1,0 +1,38 @@
+"""Exact values between clusters of members, from tiles of their rows."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from gpuclust.formulas.groups import Groups
+from gpuclust.formulas.jit import Array
+from gpuclust.formulas.members import Members, lay_out
+from gpuclust.formulas.methods import COMPLETE
+from gpuclust.formulas.points import Points
+from gpuclust.runtime.backend import Backend
+from gpuclust.runtime.progress import Progress
+
+
+def groups_of(backend: Backend, members: Members, slots: Array) -> Groups:
+    xp = backend.xp
+    start = xp.concatenate([xp.zeros(1, np.int64), xp.cumsum(members.count[slots])])
+    rows, mass = xp.empty(int(start[-1]), np.int64), xp.empty(len(slots))
+    backend.each(lay_out, len(slots), members, slots, start, rows, mass)
+    points = Points(members.points.rows[rows], members.points.pair)
+    return Groups(points, members.weight[rows], start, mass, members.method == COMPLETE)
+
+
+def member_rows(
+    backend: Backend, members: Members, queries: Array, targets: Array, progress: Progress
+) -> Iterator[tuple[Array, Array]]:
+    """Bands of queries, each with its values to all the targets. A band's memory is reused."""
+    right = groups_of(backend, members, targets)
+    band = backend.xp.empty((min(len(queries), backend.band_rows(len(targets))), len(targets)))
+    pairs = int(members.count[queries].sum()) * len(right.weight)
+    with progress.part("searching", pairs, "pairs") as part:
+        for first in range(0, len(queries), len(band)):
+            slots = queries[first : first + len(band)]
+            values = band[: len(slots)]
+            left = groups_of(backend, members, slots)
+            backend.group_distances(left, right, values.reshape(-1), part)
+            yield slots, values

@@ -1,0 +1,81 @@
+"""Rows of the matrix for just the clusters of members that are about to merge.
+
+Where one cluster swallows the others one by one, going back to its members for each merge would
+take cubic time. Its row is updated instead. Which rows are held changes roundings, so that
+depends on the input alone.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuclust.formulas.clusters import NOBODY, Neighbours, join
+from gpuclust.formulas.jit import Array
+from gpuclust.formulas.members import Members
+from gpuclust.formulas.methods import updated
+from gpuclust.runtime.backend import Backend
+from gpuclust.runtime.progress import Progress
+from gpuclust.search.member_rows import member_rows
+from gpuclust.search.scan import in_order_of_pairs
+
+WINDOW_BYTES = 2**28
+_MOST_ROWS = 1024
+_FEWEST_ROWS = 16
+
+
+class Window(NamedTuple):
+    members: Members
+    rows: Array  # held rows x slots
+    row_of: Array  # each slot's row, or NOBODY
+    name: Array
+
+    def value(self, a: int, b: int) -> float:
+        return self.rows[self.row_of[a], b]
+
+    def is_ready(self, slot: int) -> bool:
+        return self.row_of[slot] != NOBODY
+
+    def update_values(self, kept: int, gone: int, live: Array) -> None:
+        """These methods need neither the merge's value nor the third cluster's size."""
+        rows, method = self.rows, self.members.method
+        sizes = self.members.size[kept], self.members.size[gone], 0.0
+        to_kept, to_gone = rows[self.row_of[kept]], rows[self.row_of[gone]]
+        for slot in range(len(to_kept)):
+            to_kept[slot] = updated(method, to_kept[slot], to_gone[slot], 0.0, sizes)
+        for row in range(len(rows)):
+            rows[row, kept] = updated(method, rows[row, kept], rows[row, gone], 0.0, sizes)
+        self.row_of[gone] = NOBODY
+
+    def join(self, kept: int, gone: int) -> None:
+        join(self.members, kept, gone)
+
+
+def window_rows(slots: int) -> int:
+    return min(max(WINDOW_BYTES // (8 * slots), _FEWEST_ROWS), _MOST_ROWS, slots)
+
+
+def open_window(members: Members) -> Window:
+    slots = len(members.name)
+    return Window(
+        members, np.zeros((window_rows(slots), slots)), np.full(slots, NOBODY), members.name
+    )
+
+
+def slide(backend: Backend, window: Window, neighbours: Neighbours, progress: Progress) -> None:
+    """Hold the clusters whose pairs come first, their partners, and the largest that are held."""
+    members, rows, row_of, name = window
+    queue = in_order_of_pairs(neighbours, name)
+    first, live = queue[: len(rows)], np.sort(queue)
+    pairs = np.column_stack([first, neighbours.partner[first]]).reshape(-1)
+    held = live[row_of[live] != NOBODY]
+    largest = held[np.argsort(-members.count[held], kind="stable")[: len(rows) // 4]]
+    wanted = np.concatenate([largest[members.count[largest] > 1], pairs[pairs != NOBODY]])
+    wanted = wanted[neighbours.owner[wanted] == wanted]
+    wanted = wanted[np.sort(np.unique(wanted, return_index=True)[1])][: len(rows)]
+    row_of[np.setdiff1d(held, wanted)] = NOBODY
+    missing = wanted[row_of[wanted] == NOBODY]
+    row_of[missing] = np.setdiff1d(np.arange(len(rows)), row_of[wanted])[: len(missing)]
+    on_device = map(backend.put, (members, missing, live))
+    for slots, values in member_rows(backend, *on_device, progress):  # type: ignore[call-arg]
+        for row, found in zip(row_of[backend.get(slots)], backend.get(values), strict=True):
+            rows[row, live] = found
