@@ -11,6 +11,10 @@ if TYPE_CHECKING:
     from gpuclust.distances.pdist2 import pdist2 as pdist2
     from gpuclust.distances.squareform import squareform as squareform
     from gpuclust.inputs.packed import PackedBits as PackedBits
+    from gpuclust.tree.cluster import cluster as cluster
+    from gpuclust.tree.convert import from_scipy as from_scipy
+    from gpuclust.tree.convert import to_scipy as to_scipy
+    from gpuclust.tree.inconsistent import inconsistent as inconsistent
 
 __version__ = "0.1.0"
 
@@ -19,10 +23,14 @@ _MODULE_OF = {
     "NonEuclideanWarning": "agglomerate.linkage",
     "NonMonotonicWarning": "agglomerate.linkage",
     "PackedBits": "inputs.packed",
+    "cluster": "tree.cluster",
+    "from_scipy": "tree.convert",
+    "inconsistent": "tree.inconsistent",
     "linkage": "agglomerate.linkage",
     "pdist": "distances.pdist",
     "pdist2": "distances.pdist2",
     "squareform": "distances.squareform",
+    "to_scipy": "tree.convert",
 }
 __all__ = list(_MODULE_OF)
 

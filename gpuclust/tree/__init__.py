@@ -1,0 +1,1 @@
+"""Cutting, checking, ordering and converting a finished tree."""

@@ -1,0 +1,72 @@
+"""Between MATLAB's format of a tree and SciPy's."""
+
+from typing import Any
+
+import numpy as np
+
+from gpuclust.formulas.jit import Array
+from gpuclust.tree.layout import read_order, turned_to
+from gpuclust.tree.record import Tree, read_scipy_tree, read_tree
+
+
+def scipy_matrix(tree: Tree) -> Array:
+    Z = np.empty((tree.n - 1, 4))
+    Z[:, 0], Z[:, 1] = tree.children.T
+    Z[:, 2], Z[:, 3] = tree.height, tree.size[tree.n :]
+    return Z
+
+
+def matlab_matrix(tree: Tree) -> Array:
+    Z, (left, right) = np.empty((tree.n - 1, 3)), tree.children.T
+    Z[:, 0], Z[:, 1] = np.minimum(left, right) + 1, np.maximum(left, right) + 1
+    Z[:, 2] = tree.height
+    return Z
+
+
+def to_scipy(Z: Any, order: Any = None) -> Array:
+    """A tree in SciPy's format, for `scipy.cluster.hierarchy`, seaborn and the like.
+
+    Parameters
+    ----------
+    Z : (n - 1) x 3 array
+        A tree as `linkage` returns it.
+    order : n rows, counting from 0, optional
+        Such as `optimalleaforder` returns. Children are swapped so that SciPy draws the leaves in
+        this order.
+
+    Returns
+    -------
+    (n - 1) x 4 array
+        Clusters count from 0, and the last column holds the size of each new cluster.
+
+    Examples
+    --------
+    >>> to_scipy([[1, 2, 0.5], [3, 4, 2.0]])
+    array([[0. , 1. , 0.5, 2. ],
+           [2. , 3. , 2. , 3. ]])
+    """
+    tree = read_tree(Z)
+    if order is not None:
+        tree = turned_to(tree, read_order(order, tree.n, "order"))
+    return scipy_matrix(tree)
+
+
+def from_scipy(Z: Any) -> Array:
+    """A tree of SciPy's in MATLAB's format, which the functions of `gpuclust` take.
+
+    Parameters
+    ----------
+    Z : (n - 1) x 4 array
+
+    Returns
+    -------
+    (n - 1) x 3 array
+        Clusters count from 1, and the lower one of each row comes first.
+
+    Examples
+    --------
+    >>> from_scipy([[0, 1, 0.5, 2], [3, 2, 2.0, 3]])
+    array([[1. , 2. , 0.5],
+           [3. , 4. , 2. ]])
+    """
+    return matlab_matrix(read_scipy_tree(Z))

@@ -1,0 +1,90 @@
+"""How far each link stands above the links just under it."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from gpuclust.cpu_fallback.compiler import call
+from gpuclust.formulas.arithmetic import fma, mul, sqrt
+from gpuclust.formulas.jit import Array, formula
+from gpuclust.inputs.counts import read_count
+from gpuclust.metrics.prepared import TOP_EXPONENT
+from gpuclust.tree.record import Tree, read_tree, require_finite_heights
+
+# While it is built, a row of the result holds moments of the scaled heights. The mean is kept
+# relative to the row's own height, so that nearly equal heights do not cancel.
+_OFFSET, _SQUARES, _COUNT = 0, 1, 2
+
+
+@formula
+def _gather(tree: Tree, scale: float, moments: Array, upwards: bool) -> bool:
+    """Pool each link with its children's moments (Chan, Golub and LeVeque, 1979).
+
+    Going down, children still hold the last pass's moments, so every link reaches one level
+    deeper. Going up it reaches all levels. Returns whether any link gained.
+    """
+    rows, gained = len(tree.height), False
+    for step in range(rows):
+        row = step if upwards else rows - 1 - step
+        offset, squares, count = 0.0, 0.0, 1.0
+        for side in range(2):
+            child = tree.children[row, side] - rows - 1
+            if child >= 0:
+                more = moments[child, _COUNT]
+                drop = mul(tree.height[child] - tree.height[row], scale)
+                gap = drop + moments[child, _OFFSET] - offset
+                shift = mul(gap, more) / (count + more)
+                squares = fma(mul(gap, shift), count, squares + moments[child, _SQUARES])
+                offset, count = offset + shift, count + more
+        gained |= count > moments[row, _COUNT]
+        moments[row, _OFFSET], moments[row, _SQUARES], moments[row, _COUNT] = offset, squares, count
+    return gained
+
+
+@formula
+def _finish(height: Array, scale: float, moments: Array) -> None:
+    for row in range(len(height)):
+        offset = moments[row, _OFFSET]
+        deviation = sqrt(moments[row, _SQUARES] / max(moments[row, _COUNT] - 1.0, 1.0))
+        moments[row, 0], moments[row, 1] = height[row] + offset / scale, deviation / scale
+        moments[row, 3] = (0.0 - offset) / deviation if deviation > 0.0 else 0.0
+
+
+def link_statistics(tree: Tree, depth: int) -> Array:
+    """`inconsistent` of a tree with finite heights, for a depth of at least 1."""
+    scale = 2.0 ** min(TOP_EXPONENT - math.frexp(tree.height.max(initial=0))[1], 1000)
+    moments = np.zeros((tree.n - 1, 4))
+    moments[:, _COUNT] = 1
+    reaches_all = depth >= tree.n - 1
+    for _ in range(1 if reaches_all else depth - 1):
+        if not call(_gather, tree, scale, moments, reaches_all):
+            break
+    call(_finish, tree.height, scale, moments)
+    return moments
+
+
+def inconsistent(Z: Any, depth: int = 2) -> Array:
+    """The inconsistency coefficient of each link, with the statistics behind it.
+
+    Parameters
+    ----------
+    Z : (n - 1) x 3 array
+        A tree as `linkage` returns it.
+    depth : int
+        Each link is compared with itself and `depth - 1` levels of links under it.
+
+    Returns
+    -------
+    (n - 1) x 4 array
+        For each row of Z: the mean of those links' heights, their standard deviation (with
+        count - 1 in the denominator), their count, and (height - mean) / deviation, which is 0
+        where the deviation is.
+
+    Examples
+    --------
+    >>> inconsistent([[1, 2, 1], [3, 4, 1], [5, 6, 4]]).round(2)[-1]
+    array([2.  , 1.73, 3.  , 1.15])
+    """
+    tree = require_finite_heights(read_tree(Z), "inconsistent")
+    return link_statistics(tree, read_count(depth, "depth"))

@@ -1,0 +1,85 @@
+"""Where each node lies when a tree is drawn with every left child first."""
+
+from typing import Any
+
+import numpy as np
+
+from gpuclust.cpu_fallback.compiler import call
+from gpuclust.formulas.jit import Array, formula
+from gpuclust.inputs.table import read_array
+from gpuclust.tree.record import Tree
+
+_UNBROKEN = -1
+
+
+@formula
+def _place_nodes(tree: Tree, first: Array) -> None:
+    n = len(tree.height) + 1
+    first[-1] = 0
+    for row in range(n - 2, -1, -1):
+        left, right = tree.children[row, 0], tree.children[row, 1]
+        first[left], first[right] = first[n + row], first[n + row] + tree.size[left]
+
+
+def first_places(tree: Tree) -> Array:
+    """For each node, the place of its first leaf. Its other leaves follow that one."""
+    first = np.empty(len(tree.size), np.int64)
+    call(_place_nodes, tree, first)
+    return first
+
+
+def inverse(permutation: Array) -> Array:
+    """The leaf at each place from the place of each leaf, or the reverse."""
+    inverted = np.empty(len(permutation), np.int64)
+    inverted[permutation] = np.arange(len(permutation))
+    return inverted
+
+
+def leaf_order(tree: Tree) -> Array:
+    """The leaves from left to right."""
+    return inverse(first_places(tree)[: tree.n])
+
+
+def read_order(order: Any, n: int, name: str) -> Array:
+    """Check that `order` holds each of the rows 0 to n - 1 once."""
+    values = read_array(order, name).dense()
+    if values.shape != (n,):
+        raise ValueError(f"{name} must list all {n:,} leaves, but its shape is {values.shape}")
+    is_leaf = (values >= 0) & (values < n) & (values == np.floor(values))
+    if not is_leaf.all():
+        hint = ": subtract 1 from an order of MATLAB's" if values.max() == n else ""
+        raise ValueError(
+            f"{name} holds {values[is_leaf.argmin()]}, but leaves in it count from 0 to "
+            f"{n - 1}{hint}"
+        )
+    leaves = values.astype(np.int64)
+    if (counts := np.bincount(leaves)).max() > 1:
+        raise ValueError(f"{name} holds leaf {counts.argmax()} more than once")
+    return leaves
+
+
+@formula
+def _turn_rows(tree: Tree, first: Array) -> int:
+    """Returns the first row whose two children do not lie side by side, or _UNBROKEN."""
+    n = len(tree.height) + 1
+    for row in range(n - 1):
+        left, right = tree.children[row, 0], tree.children[row, 1]
+        if first[right] < first[left]:
+            left, right = right, left
+        if first[left] + tree.size[left] != first[right]:
+            return row
+        tree.children[row, 0], tree.children[row, 1], first[n + row] = left, right, first[left]
+    return _UNBROKEN
+
+
+def turned_to(tree: Tree, order: Array, name: str = "order") -> Tree:
+    """The same tree with children swapped, so that its `leaf_order` is this permutation."""
+    turned = tree._replace(children=tree.children.copy())
+    first = np.empty(len(tree.size), np.int64)
+    first[: tree.n] = inverse(order)
+    if (row := call(_turn_rows, turned, first)) != _UNBROKEN:
+        raise ValueError(
+            f"{name} does not fit this tree: it puts other leaves between the two clusters that "
+            f"row {row} of Z merges, so branches would cross"
+        )
+    return turned
