@@ -1,0 +1,1 @@
+"""Speed and memory, beside the fastest peers. Every `CASES` list in this folder is run."""

@@ -1,0 +1,92 @@
+"""One benchmark case, and how it is measured."""
+
+import resource
+import statistics
+import sys
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any
+
+# A call is repeated until it has had this long, and at least MIN_RUNS times unless it is slow.
+ENOUGH_SECONDS = 1.0
+SLOW_SECONDS = 4.0
+MIN_RUNS, MAX_RUNS = 3, 201
+
+
+@dataclass(frozen=True)
+class Case:
+    """Our function and its peers all take what `make` returns."""
+
+    name: str
+    make: Callable[[], Any]
+    ours: Callable[[Any], Any]
+    # Takes the data, our result and the first peer's (None without peers); says if ours is right.
+    check: Callable[[Any, Any, Any], bool]
+    peers: dict[str, Callable[[Any], Any]] = field(default_factory=dict)
+    speedup: float | None = None  # the target, against the fastest peer
+    seconds: float | None = None  # with `speedup`, meeting either is enough
+    gigabytes: float | None = None  # the most that the whole process may hold
+    modes: tuple[str, ...] = ("full",)  # also "quick", "hard", and "gpu" for what suits a card
+    # (another case's name, a factor): ours may take that many times as long, or else `seconds`.
+    relative: tuple[str, float] | None = None
+
+
+def _median_seconds(function: Callable[[Any], Any], data: Any, warm_up: bool) -> tuple[float, Any]:
+    times: list[float] = []
+    result = function(data) if warm_up else None
+    while len(times) < MAX_RUNS:
+        result = None  # or two results would count in the peak
+        started = time.perf_counter()
+        result = function(data)
+        times.append(time.perf_counter() - started)
+        if sum(times) > (ENOUGH_SECONDS if len(times) >= MIN_RUNS else SLOW_SECONDS):
+            break
+    return statistics.median(times), result
+
+
+def _peak_gigabytes() -> float:
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak / 1e9 * (1 if sys.platform == "darwin" else 1024)
+
+
+def cases_of(module: str) -> list[Case]:
+    return getattr(import_module(f"bench.{module}"), "CASES", [])
+
+
+def measure(module: str, name: str) -> dict[str, Any]:
+    """Call this in a fresh process, since peak memory is the process's."""
+    warnings.simplefilter("ignore")
+    case = next(case for case in cases_of(module) if case.name == name)
+    data = case.make()
+    seconds, result = _median_seconds(case.ours, data, warm_up=True)
+    gigabytes = _peak_gigabytes()
+    timed = {name: _median_seconds(peer, data, warm_up=False) for name, peer in case.peers.items()}
+    reference = next((found for _, found in timed.values()), None)
+    return {
+        "name": case.name,
+        "seconds": seconds,
+        "gigabytes": gigabytes,
+        "peers": {name: taken for name, (taken, _) in timed.items()},
+        "correct": bool(case.check(data, result, reference)),
+    }
+
+
+def judge(case: Case, row: dict[str, Any], rows: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    """Add the ratios, the targets, and whether they were met."""
+    fast: dict[str, bool] = {}
+    if row["peers"]:
+        row["speedup"] = min(row["peers"].values()) / row["seconds"]
+    if case.speedup is not None:
+        fast[f"{case.speedup:g}x"] = row["speedup"] >= case.speedup
+    if case.relative is not None and case.relative[0] in rows:
+        row["relative"] = row["seconds"] / rows[case.relative[0]]["seconds"]
+        fast[f"{case.relative[1]:g} times {case.relative[0]}"] = row["relative"] <= case.relative[1]
+    if case.seconds is not None:
+        fast[f"{case.seconds:g} s"] = row["seconds"] <= case.seconds
+    targets = [" or ".join(fast)] if fast else []
+    targets += [f"{case.gigabytes:g} GB"] if case.gigabytes else []
+    is_small = case.gigabytes is None or row["gigabytes"] <= case.gigabytes
+    return {**row, "target": ", ".join(targets), "met": is_small and any(fast.values() or [True])}

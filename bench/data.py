@@ -1,0 +1,73 @@
+"""Seeded data: ordinary kinds, and the kinds that break parallel agglomeration."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+Maker = Callable[[np.random.Generator, int, int], np.ndarray]
+
+
+def _embeddings(rng, n, d):
+    """Topics of unequal size and spread."""
+    topics = 97
+    topic = rng.choice(topics, n, p=rng.dirichlet(np.ones(topics)))
+    spread = rng.uniform(0.3, 0.9, topics)[topic, None]
+    return rng.normal(size=(topics, d))[topic] + spread * rng.normal(size=(n, d))
+
+
+def _one_outlier(rng, n, d):
+    X = rng.random((n, d))
+    X[n // 3] = 1e12
+    return X
+
+
+def _lattice(rng, n, d):
+    side = int(np.ceil(n ** (1 / d)))
+    return (
+        np.array(
+            [np.arange(n) // side**k % side if side**k < n else np.zeros(n) for k in range(d)]
+        ).T
+        * 1.0
+    )
+
+
+def _hubs(rng, n, d):
+    """Rows on spheres around a few rows, which are everyone's nearest."""
+    hubs, directions = 10 * rng.normal(size=(5, d)), rng.normal(size=(n, d))
+    X = hubs[rng.integers(5, size=n)] + directions / np.linalg.norm(directions, axis=1)[:, None]
+    X[:5] = hubs
+    return X
+
+
+def _text(rng, n, d):
+    """Counts of a few words each, drawn by Zipf's law."""
+    share = 1 / np.arange(1, d + 1)
+    return rng.multinomial(rng.integers(3, 30, n), share / share.sum()) * 1.0
+
+
+ORDINARY: dict[str, Maker] = {
+    "uniform": lambda rng, n, d: rng.random((n, d)),
+    "gaussian": lambda rng, n, d: rng.normal(size=(n, d)),
+    "embeddings": _embeddings,
+}
+HARD: dict[str, Maker] = {
+    "duplicates": lambda rng, n, d: rng.random((n // 10, d))[rng.integers(n // 10, size=n)],
+    "lattice": _lattice,
+    "small integers": lambda rng, n, d: rng.integers(0, 3 if d > 16 else 47, (n, d)) * 1.0,
+    "even line": lambda rng, n, d: np.outer(np.arange(n), np.ones(d)),
+    "geometric line": lambda rng, n, d: np.outer(np.geomspace(1, 1e30, n), np.ones(d)),
+    "hubs": _hubs,
+    "unequal lengths": lambda rng, n, d: rng.normal(size=(n, d)) * rng.lognormal(size=(n, 1)),
+    "sparse text": _text,
+    "one outlier": _one_outlier,
+    "offset 1e8": lambda rng, n, d: 1e8 + rng.random((n, d)),
+    "tight groups": lambda rng, n, d: (
+        1e6 * rng.random((11, d))[rng.integers(11, size=n)] + rng.random((n, d))
+    ),
+    "near 1e-200": lambda rng, n, d: 1e-200 * rng.random((n, d)),
+    "near 1e200": lambda rng, n, d: 1e200 * rng.random((n, d)),
+}
+
+
+def rows(kind: str, n: int, d: int) -> np.ndarray:
+    return {**ORDINARY, **HARD}[kind](np.random.default_rng([n, d, len(kind)]), n, d)
