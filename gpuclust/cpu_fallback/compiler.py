@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Hashable
 from functools import cache
 from importlib import import_module
+from inspect import ismodule
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +42,11 @@ def _fingerprint(functions: list[Callable[..., Any]], kind: Hashable) -> str:
 
 @cache
 def _imports(module: str) -> list[str]:
-    return re.findall(r"^from (gpuclust[.\w]*) import", _source(module), re.MULTILINE)
+    """What the module imports from, and the modules among the names that it imports."""
+    named = re.findall(r"^from (gpuclust[.\w]*) import", _source(module), re.MULTILINE)
+    held = [value.__name__ for value in vars(import_module(module)).values() if ismodule(value)]
+    is_package = hasattr(import_module(module), "__path__")  # it holds whatever has been loaded
+    return named if is_package else named + [name for name in held if name.startswith("gpuclust.")]
 
 
 def _kind(value: Any) -> Any:
