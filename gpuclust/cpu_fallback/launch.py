@@ -7,7 +7,8 @@ handed out in short chunks, which balances the load and lets Ctrl-C through.
 import os
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent import futures
+from functools import cache
 from time import perf_counter
 from typing import Any
 
@@ -28,15 +29,13 @@ _BLOCK_OUTER, _BLOCK_INNER = 64, 256
 _seconds_per_item: dict[Callable[..., Any], float] = {}
 
 
-def _new_pool() -> None:
-    global _pool
-    _pool = ThreadPoolExecutor(max_workers=4096, thread_name_prefix="gpuclust")  # started on demand
+@cache
+def _pool() -> futures.Executor:
+    return futures.ThreadPoolExecutor(4096, thread_name_prefix="gpuclust")  # started on demand
 
 
-_pool: ThreadPoolExecutor
-_new_pool()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_new_pool)
+    os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
 class _Job:
@@ -112,9 +111,19 @@ def each_pair(body: Callable[..., None], outer: int, inner: int, *arguments: Any
     _run(_Job(kernel_for(_over_grid, body, arguments), blocks, arguments), None)
 
 
+def _enlist(job: _Job, helpers: list[futures.Future[None]]) -> None:
+    """Once the main thread has ended, Python's pools refuse work, and the caller works alone."""
+    try:
+        for _ in range(job.threads - 1):
+            helpers.append(_pool().submit(job.help))
+    except RuntimeError as error:
+        if "shutdown" not in str(error):
+            raise
+
+
 def _run(job: _Job, tick: Callable[[int], None] | None) -> None:
     count, arguments = job.count, job.arguments
-    helpers: list[Future[None]] = []
+    helpers: list[futures.Future[None]] = []
     started, reported = perf_counter(), 0
     try:
         if job.kernel not in _seconds_per_item:
@@ -122,7 +131,7 @@ def _run(job: _Job, tick: Callable[[int], None] | None) -> None:
         while job.taken < count:
             if not helpers and job.seconds_left() > _WORTH_THREADS_SECONDS:
                 job.threads = min(limits.thread_count(), count - job.taken)
-                helpers = [_pool.submit(job.help) for _ in range(job.threads - 1)]
+                _enlist(job, helpers)
             job.run_chunk()
             if tick is not None:
                 taken = job.taken
