@@ -7,6 +7,13 @@ from typing import Any, Self
 _DELAY_SECONDS = 2.0
 
 
+def _is_watched() -> bool:
+    try:
+        return "ipykernel" in sys.modules or sys.stderr.isatty()
+    except (AttributeError, ValueError):  # standard error is gone, closed, or not quite a file
+        return False
+
+
 class Progress:
     """Counts work done. `show` is the user's `progress` argument; use it in a `with` block."""
 
@@ -35,8 +42,7 @@ class Progress:
             self._open()
 
     def _open(self) -> None:
-        watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-        if not (self._show or watched):
+        if not (self._show or _is_watched()):
             self._show = False
             return
         from tqdm.auto import tqdm

@@ -1,0 +1,73 @@
+import io
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from gpuclust import linkage, pdist, pdist2
+from gpuclust.runtime import progress
+from gpuclust.runtime.progress import Progress
+
+X = np.random.default_rng(0).random((50, 3))
+CALLS = {
+    "pdist": lambda **options: pdist(X, **options),
+    "pdist2": lambda **options: pdist2(X, X, **options),
+    "ward linkage": lambda **options: linkage(X, "ward", **options),
+}
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+@pytest.fixture
+def no_delay(monkeypatch):
+    monkeypatch.setattr(progress, "_DELAY_SECONDS", 0.0)
+
+
+@pytest.mark.parametrize("label", CALLS)
+def test_true_draws_a_full_bar_on_standard_error(capsys, label):
+    CALLS[label](progress=True)
+    printed = capsys.readouterr()
+    assert f"{label}: 100%" in printed.err
+    assert not printed.out
+
+
+@pytest.mark.parametrize("label", CALLS)
+@pytest.mark.parametrize(
+    ("show", "kind", "is_drawn"),
+    [(None, Terminal, True), (None, io.StringIO, False), (False, Terminal, False)],
+)
+def test_a_long_call_draws_only_on_a_terminal(monkeypatch, no_delay, label, show, kind, is_drawn):
+    monkeypatch.setattr(sys, "stderr", stream := kind())
+    CALLS[label](progress=show)
+    assert bool(stream.getvalue()) == is_drawn
+
+
+def test_the_bar_waits_two_seconds_and_then_shows_the_work_so_far(monkeypatch):
+    monkeypatch.setattr(sys, "stderr", stream := Terminal())
+    monkeypatch.setattr(progress, "time", clock := SimpleNamespace(monotonic=lambda: 0.0))
+    with Progress(None, "work", 10, "steps") as bar:
+        clock.monotonic = lambda: 1.9
+        bar.advance(3)
+        assert not stream.getvalue()
+        clock.monotonic = lambda: 2.1
+        bar.advance(1)
+        assert "40%" in stream.getvalue()
+
+
+@pytest.mark.parametrize("kind", ["none", "bare", "closed"])
+def test_a_long_call_survives_any_standard_error(monkeypatch, no_delay, kind):
+    """Loggers and windowed programs replace it with objects that are not quite files."""
+    (closed := io.StringIO()).close()
+    streams = {"none": None, "bare": SimpleNamespace(write=len), "closed": closed}
+    monkeypatch.setattr(sys, "stderr", streams[kind])
+    assert pdist([[0], [2]]).tolist() == [2]
+
+
+@pytest.mark.parametrize("label", CALLS)
+def test_progress_takes_no_other_value(label):
+    with pytest.raises(TypeError, match="progress must be None, True or False, not 'yes'"):
+        CALLS[label](progress="yes")
