@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-_CGROUP_ROOT = Path("/sys/fs/cgroup")
+_PROC, _CGROUP_ROOT = Path("/proc"), Path("/sys/fs/cgroup")
 # Asking the system takes about 0.1 ms, which only matters to calls that need less than this.
 _ALWAYS_AVAILABLE = 2**25
 
@@ -20,7 +20,7 @@ def _words(path: Path) -> list[str]:
 
 def _cgroups(controller: str) -> Iterator[Path]:
     """This process's control group and those above it: a limit on any of them binds."""
-    for entry in _words(Path("/proc/self/cgroup")):
+    for entry in _words(_PROC / "self/cgroup"):
         controllers, _, name = entry.partition(":")[2].partition(":")
         if not controllers or controller in controllers.split(","):
             group = Path(name.lstrip("/"))
@@ -56,7 +56,7 @@ def _field(path: Path, name: str) -> int | None:
 
 def available_memory() -> float:
     """Bytes that can be taken without swapping or being killed; inf where that is unknown."""
-    free = _field(Path("/proc/meminfo"), "MemAvailable:")
+    free = _field(_PROC / "meminfo", "MemAvailable:")
     if free is not None:
         limits = [free * 1024.0]
     elif hasattr(os, "sysconf"):
