@@ -142,7 +142,7 @@ class Minkowski(NamedTuple):
         peak, total = state
         difference = magnitude(x - y)
         higher = larger(difference, peak)
-        term = power(smaller(difference, peak) / higher, self.exponent)  # 0/0 gives 0
+        term = power(smaller(peak, difference) / higher, self.exponent)  # NaN, as of 0/0, gives 0
         return higher, where(difference > peak, fma(total, term, 1.0), total + term)
 
     def finish(self, state: State) -> Real:
