@@ -30,7 +30,7 @@ def _modules_in(kind: Any) -> list[str]:
     return [kind.__module__] if hasattr(kind, "_fields") else []
 
 
-def _fingerprint(functions: list[Callable[..., Any]], kind: Hashable) -> str:
+def fingerprint(functions: list[Callable[..., Any]], kind: Hashable) -> str:
     """Numba's cache sees a change only in a kernel's own file; this covers all that it may call."""
     modules = sorted({*(function.__module__ for function in functions), *_modules_in(kind)})
     for module in modules:  # grows as it goes
@@ -68,7 +68,7 @@ def kernel_for(
     key = wrap, body, _kind(arguments)
     if key not in _kernels:
         kernel = wrap(body)
-        kernel.__qualname__ = f"{body.__name__}_{_fingerprint([wrap, body], key[2])}"
+        kernel.__qualname__ = f"{body.__name__}_{fingerprint([wrap, body], key[2])}"
         try:
             compiled = numba.njit(nogil=True, cache=True, no_cfunc_wrapper=True, **OPTIONS)(kernel)
         except RuntimeError:  # no folder is writable

@@ -12,7 +12,7 @@ _WIDTH_SAMPLE = 32
 
 
 @formula
-def _widest_column(points: Array, order: Array) -> int:
+def widest_column(points: Array, order: Array) -> int:
     widest, greatest = 0, -1.0
     for k in range(points.shape[1]):
         low, high = math.inf, -math.inf
@@ -40,7 +40,7 @@ def _split_node(node: int, level: int, points: Array, order: Array, keys: Array)
     n = len(order)
     first, end = node * n >> level, (node + 1) * n >> level
     middle = (2 * node + 1) * n >> (level + 1)
-    k = _widest_column(points, order[first:end])
+    k = widest_column(points, order[first:end])
     for i in range(first, end):
         keys[i] = points[order[i], k]
     draw, or_equal, pivot = node + 1, False, 0.0
