@@ -13,6 +13,7 @@ from gpuclust.agglomerate.schedule import merge_irreducible, merge_reducible
 from gpuclust.agglomerate.spanning import boruvka
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.formulas import pairs
+from gpuclust.formulas.bit_counts import is_zero_on_equal_rows
 from gpuclust.formulas.centres import Centres
 from gpuclust.formulas.clusters import NOBODY
 from gpuclust.formulas.condensed import pair_count
@@ -142,8 +143,9 @@ def merge_points(job: Job, points: Points) -> MergeList:
     """Rows are in the order of their names. Gives the merges in order, with heights for values."""
     rows, n, on_squares = points.rows, len(job.name), job.method.on_squares
     copies = np.empty(0, np.int64)
-    first = first_equal_rows(rows) if n > FEW_ROWS else job.name
-    if n > FEW_ROWS and len(copies := np.flatnonzero(first != job.name)):
+    collapses = n > FEW_ROWS and is_zero_on_equal_rows(points.pair)
+    first = first_equal_rows(rows) if collapses else job.name
+    if collapses and len(copies := np.flatnonzero(first != job.name)):
         distinct = np.flatnonzero(first == job.name)
         job, rows = (
             job._replace(size=np.bincount(first, job.size)).of_rows(distinct),

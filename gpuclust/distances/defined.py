@@ -8,7 +8,9 @@ from gpuclust.distances.fill import fill_distances
 from gpuclust.formulas.condensed import pair_count
 from gpuclust.formulas.pairs import Minkowski
 from gpuclust.formulas.points import Points
+from gpuclust.formulas.ratios import BrayCurtis
 from gpuclust.inputs.dissimilarities import Distances, Rows, checked_distances
+from gpuclust.metrics.abundances import opposite_rows
 from gpuclust.runtime.backend import Backend
 from gpuclust.runtime.progress import Progress
 
@@ -34,6 +36,11 @@ def defined_points(rows: Rows) -> Points:
     pair, d = prepared.points.pair, table.shape[1]
     if isinstance(pair, Minkowski) and math.log2(d) > _LARGEST_ROOT_EXPONENT * pair.exponent:
         raise ValueError(f"minkowski's exponent {pair.exponent} overflows float64 on {d} columns")
+    if isinstance(pair, BrayCurtis) and (opposite := opposite_rows(prepared.points.rows)):
+        raise ValueError(
+            f"{' and '.join(map(table.row, opposite))} of {table.name} add up to zero, so their "
+            "braycurtis distance is infinite: that metric is meant for values that are not negative"
+        )
     return prepared.points
 
 

@@ -26,6 +26,20 @@ def read_dtype(dtype: Any) -> np.dtype:
     return np.dtype(dtype)
 
 
+def check_out(out: Any, shape: tuple[int, ...], dtype: Any, tables: Sequence[Table]) -> None:
+    if not isinstance(out, np.ndarray) and not hasattr(out, "__cuda_array_interface__"):
+        raise TypeError(f"out must be a NumPy or CuPy array, not {type(out).__name__}")
+    if out.shape != shape:
+        raise ValueError(f"out must have shape {shape}, one entry a pair, not {out.shape}")
+    if out.dtype not in (np.float64, np.float32) or (dtype and out.dtype != read_dtype(dtype)):
+        raise TypeError(f"out must be {dtype or 'float64 or float32'}, not {out.dtype}")
+    if not out.flags.c_contiguous or not getattr(out.flags, "writeable", True):
+        raise ValueError("out must be contiguous and writable")
+    for table in tables if isinstance(out, np.ndarray) else ():
+        if isinstance(table.values, np.ndarray) and np.may_share_memory(out, table.values):
+            raise ValueError(f"out overlaps {table.name}, which would be overwritten")
+
+
 def split(prepared: Prepared, first: int, last: int) -> Prepared:
     """Some neighbouring rows."""
     (rows, pair), undefined = prepared.points, prepared.undefined

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuclust.distances.fill import fill_distances, read_dtype
+from gpuclust.distances.fill import check_out, fill_distances, read_dtype
 from gpuclust.formulas.condensed import pair_count
 from gpuclust.formulas.jit import Array
 from gpuclust.inputs.table import read_table
@@ -12,19 +12,6 @@ from gpuclust.metrics.table import read_metric
 from gpuclust.runtime.device import array_module, choose_backend
 from gpuclust.runtime.limits import require_matrix_memory
 from gpuclust.runtime.progress import Progress
-
-
-def _check_out(out: Any, length: int, dtype: Any, X: Array) -> None:
-    if not isinstance(out, np.ndarray) and not hasattr(out, "__cuda_array_interface__"):
-        raise TypeError(f"out must be a NumPy or CuPy array, not {type(out).__name__}")
-    if out.shape != (length,):
-        raise ValueError(f"out must have shape ({length},), one entry a pair, not {out.shape}")
-    if out.dtype not in (np.float64, np.float32) or (dtype and out.dtype != read_dtype(dtype)):
-        raise TypeError(f"out must be {dtype or 'float64 or float32'}, not {out.dtype}")
-    if not out.flags.c_contiguous or not getattr(out.flags, "writeable", True):
-        raise ValueError("out must be contiguous and writable")
-    if isinstance(out, np.ndarray) and isinstance(X, np.ndarray) and np.may_share_memory(out, X):
-        raise ValueError("out overlaps X, which would be overwritten")
 
 
 def pdist(
@@ -79,7 +66,7 @@ def pdist(
             )
         out = array_module(on_gpu).empty(pair_count(n), dtype)
     else:
-        _check_out(out, pair_count(n), dtype, table.values)
+        check_out(out, (pair_count(n),), dtype, [table])
     with Progress(progress, "pdist", len(out), "pairs") as bar:
         if n > 1:
             fill_distances(backend, chosen, [table], out, bar)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpuclust.cpu_fallback.backend import CPU
-from gpuclust.distances.fill import fill_distances, fill_prepared, read_dtype, split
+from gpuclust.distances.fill import check_out, fill_distances, fill_prepared, read_dtype, split
 from gpuclust.formulas.extremes import select_extremes
 from gpuclust.formulas.jit import Array
 from gpuclust.inputs.table import Table, read_table
@@ -69,6 +69,7 @@ def pdist2(
     *,
     smallest: int | None = None,
     largest: int | None = None,
+    out: Array | None = None,
     dtype: Any = None,
     device: str | None = None,
     progress: bool | None = None,
@@ -82,6 +83,8 @@ def pdist2(
         As for `pdist`. The default scale of seuclidean and covariance of mahalanobis are X's.
     smallest, largest : int, optional
         Keep only this many distances for each row of Y, and say which rows of X they lead to.
+    out : n x m array, optional
+        Where to write all the distances, as for `pdist`.
 
     Returns
     -------
@@ -99,19 +102,28 @@ def pdist2(
     >>> D.ravel(), rows.ravel()
     (array([1., 3.]), array([2, 1]))
     """
-    chosen, dtype = read_metric(metric, parameter), read_dtype(dtype)
+    chosen = read_metric(metric, parameter)
     left, right = read_table(X, "X"), read_table(Y, "Y")
     (n, d), m = left.shape, right.shape[0]
     if right.shape[1] != d:
-        raise ValueError(f"X has {d} columns and Y has {right.shape[1]}: they must have the same")
+        raise ValueError(
+            f"{left.name} has {d} columns and {right.name} has {right.shape[1]}: "
+            "they must have the same"
+        )
     on_gpu = left.from_gpu or right.from_gpu
+    if out is not None:
+        if smallest is not None or largest is not None:
+            raise ValueError("out takes all the distances: leave out smallest and largest")
+        check_out(out, (n, m), dtype, [left, right])
+        on_gpu = not isinstance(out, np.ndarray)
+    dtype = read_dtype(dtype)
     backend, xp = choose_backend(device, n * m * d, on_gpu), array_module(on_gpu)
     with Progress(progress, "pdist2", n * m, "pairs") as bar:
         if smallest is None and largest is None:
-            if not on_gpu:
+            if out is None and not on_gpu:
                 advice = "With smallest=k or largest=k it keeps only k distances a row of Y."
                 require_memory(n * m * dtype.itemsize, f"pdist2 on {n:,} x {m:,} pairs", advice)
-            D = xp.empty((n, m), dtype)
+            D = xp.empty((n, m), dtype) if out is None else out
             fill_distances(backend, chosen, [left, right], D.reshape(-1), bar)
             return D
         k, sign = min(_read_count(smallest, largest), n), 1.0 if largest is None else -1.0

@@ -1,4 +1,4 @@
-"""Powers and roots from + - * / and fma alone, because each device's `pow` rounds its own way."""
+"""Powers, roots and logarithms from + - * / and fma alone: each device's own round differently."""
 
 import math
 
@@ -27,7 +27,8 @@ def count_as_float(count: Real) -> Real:
 
 
 @formula
-def _series(coefficients: tuple[float, ...], x: Real) -> Real:
+def series(coefficients: tuple[float, ...], x: Real) -> Real:
+    """A polynomial, highest power first."""
     total = fma(x, coefficients[0], coefficients[1])
     for k in range(2, len(coefficients)):
         total = fma(total, x, coefficients[k])
@@ -40,7 +41,14 @@ def _log2_parts(x: Real) -> tuple[Real, Real]:
     biased = (to_bits(x) + _CARRY) >> _FRACTION_BITS
     fraction = from_bits(to_bits(x) - ((biased - _BIAS) << _FRACTION_BITS))
     s = (fraction - 1.0) / (fraction + 1.0)
-    return count_as_float(biased) - _BIAS, mul(s, _series(_LOG_SERIES, mul(s, s)))
+    return count_as_float(biased) - _BIAS, mul(s, series(_LOG_SERIES, mul(s, s)))
+
+
+@formula
+def logarithm(x: Real) -> Real:
+    """ln x. At 0 it is finite, so that 0 ln 0 is 0."""
+    whole, rest = _log2_parts(x)
+    return mul(whole + rest, _LN2)
 
 
 @formula
@@ -48,7 +56,7 @@ def _exp2(whole: Real, rest: Real) -> Real:
     """2^(whole + rest), for a whole number and |rest| <= 1/2 or so. 0 or inf out of range."""
     biased = smaller(larger(whole + _BIAS, 0.0), 2047.0)
     scale = from_bits((to_bits(biased + _TWO_52) & 2047) << _FRACTION_BITS)
-    return mul(_series(_EXP_SERIES, mul(rest, _LN2)), scale)
+    return mul(series(_EXP_SERIES, mul(rest, _LN2)), scale)
 
 
 @formula
@@ -60,9 +68,9 @@ def _nearest_whole(x: Real) -> Real:
 def power(x: Real, exponent: float) -> Real:
     """x^exponent for x >= 0, within about 1 + |log2 of the result| ulps."""
     whole, rest = _log2_parts(x)
-    logarithm = smaller(larger(mul(whole + rest, exponent), -2048.0), 2048.0)
-    nearest = _nearest_whole(logarithm)
-    return where(x > 0.0, _exp2(nearest, logarithm - nearest), 0.0)
+    log2 = smaller(larger(mul(whole + rest, exponent), -2048.0), 2048.0)
+    nearest = _nearest_whole(log2)
+    return where(x > 0.0, _exp2(nearest, log2 - nearest), 0.0)
 
 
 @formula

@@ -72,7 +72,7 @@ def is_distance_or_similarity(values: Array) -> bool:
     return on_diagonal and asymmetry <= tolerance and least < greatest
 
 
-def _require_symmetric(table: Table, square: Array, found: Survey) -> None:
+def require_symmetric(table: Table, square: Array, found: Survey) -> None:
     if found.asymmetry > found.tolerance:
         for i, row in enumerate(square):
             agree = np.isclose(row, square[:, i], 0, found.tolerance, equal_nan=True)
@@ -104,17 +104,22 @@ def require_square(table: Table) -> None:
         raise ValueError(f"a distance matrix must be square, but its shape is {table.shape}")
 
 
+def upper_triangle(square: Array, tolerance: float, dtype: type = np.float64) -> Array:
+    """Negatives within the tolerance become 0."""
+    n = len(square)
+    y: Array = np.empty(pair_count(n), dtype)
+    each(_condense_row, n, square, tolerance, y)
+    return y
+
+
 def condense(table: Table) -> Array:
     """The upper triangle of a distance matrix. Negatives of rounding size become 0."""
     require_square(table)
-    n = table.shape[0]
-    require_matrix_memory(n, "Condensing a distance matrix")
+    require_matrix_memory(table.shape[0], "Condensing a distance matrix")
     square = as_floats(table.values)
     found = survey(square)
-    _require_symmetric(table, square, found)
-    y = np.empty(pair_count(n))
-    each(_condense_row, n, square, float(found.tolerance), y)
-    return y
+    require_symmetric(table, square, found)
+    return upper_triangle(square, float(found.tolerance))
 
 
 @formula

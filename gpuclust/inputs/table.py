@@ -101,6 +101,8 @@ def _as_array(data: Any, name: str) -> Array:
 
 def read_array(data: Any, name: str) -> Table:
     """Real numbers of any shape. Missing entries become NaN."""
+    if isinstance(data, Table):
+        return data
     if isinstance(data, PackedBits):
         return Table(data, name)
     if _is_frame(data):

@@ -12,7 +12,7 @@ from gpuclust.inputs.table import Table, is_sparse
 from gpuclust.metrics.prepared import NO_ROWS, Prepared, clear_rows, stacked
 from gpuclust.runtime.limits import require_memory
 
-_JACCARD = Bits(per_mismatch=1.0, per_match=1.0, constant=0.0)
+JACCARD = Bits(per_mismatch=1.0, per_match=1.0, constant=0.0)
 _BLOCK_ENTRIES = 2**22  # unpacked at a time
 
 
@@ -33,7 +33,19 @@ def is_binary(table: Table) -> bool:
     return all(((values == 0) | (values == 1)).all() for values in blocks)
 
 
-def packed(tables: Sequence[Table], pair: Bits) -> Prepared:
+def first_count(table: Table) -> tuple[int, int, float] | None:
+    """The row, column and value of the first entry that is not 0, 1 or missing."""
+    if isinstance(table.values, PackedBits) or table.values.dtype == bool:
+        return None
+    for block in _blocks(table):
+        values = _dense_block(table, block)
+        if (is_count := (values != 0) & (values != 1) & (values == values)).any():
+            row, column = divmod(int(is_count.argmax()), values.shape[1])
+            return block.start + row, column, values[row, column]
+    return None
+
+
+def packed(tables: Sequence[Table], pair: Record) -> Prepared:
     """Rows as words, with a bit set for each coordinate that is not zero."""
     n, d = sum(table.shape[0] for table in tables), tables[0].shape[1]
     width = -(-d // 64)
@@ -55,7 +67,7 @@ def packed(tables: Sequence[Table], pair: Bits) -> Prepared:
     return Prepared(Points(words, pair), clear_rows(words, has_gap))
 
 
-def _coded(tables: Sequence[Table], pair: Record) -> Prepared:
+def coded(tables: Sequence[Table], pair: Record) -> Prepared:
     """Rows as int64 codes that are equal where the values are, and zero where they are."""
     if all(isinstance(t.values, PackedBits) or t.values.dtype.kind != "f" for t in tables):
         return Prepared(Points(stacked(tables, np.int64), pair), NO_ROWS)  # float64 would round
@@ -69,15 +81,10 @@ def hamming(tables: Sequence[Table], parameter: None) -> Prepared:
     columns = float(tables[0].shape[1])
     if all(map(is_binary, tables)):
         return packed(tables, Bits(per_mismatch=0.0, per_match=0.0, constant=columns))
-    return _coded(tables, Hamming(columns))
+    return coded(tables, Hamming(columns))
 
 
 def jaccard(tables: Sequence[Table], parameter: None) -> Prepared:
     if all(map(is_binary, tables)):
-        return packed(tables, _JACCARD)
-    return _coded(tables, Jaccard(float(tables[0].shape[1])))
-
-
-def binary(tables: Sequence[Table], parameter: None) -> Prepared:
-    """R's name for Jaccard on "is not zero"."""
-    return packed(tables, _JACCARD)
+        return packed(tables, JACCARD)
+    return coded(tables, Jaccard(float(tables[0].shape[1])))

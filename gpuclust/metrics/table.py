@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from gpuclust.inputs.names import look_up
 from gpuclust.inputs.packed import PackedBits
 from gpuclust.inputs.table import Table
-from gpuclust.metrics import angles, counts, norms, whitening
+from gpuclust.metrics import abundances, angles, binary, counts, norms, whitening
 from gpuclust.metrics.prepared import Preparation
 
 
@@ -29,9 +29,20 @@ DEFINITIONS = (
     Definition("cosine", angles.cosine),
     Definition("correlation pearson", angles.correlation),
     Definition("spearman", angles.spearman),
-    Definition("hamming", counts.hamming, packs_bits=True),
+    Definition("hamming matching", counts.hamming, packs_bits=True),
     Definition("jaccard tanimoto", counts.jaccard, packs_bits=True),
-    Definition("binary", counts.binary, packs_bits=True),
+    Definition("binary", binary.presence_jaccard, packs_bits=True),
+    Definition("dice sorensen", binary.dice, packs_bits=True),
+    Definition("rogerstanimoto", binary.rogers_tanimoto, packs_bits=True),
+    Definition(
+        "asymmetricsokalsneath sokalsneath", binary.asymmetric_sokal_sneath, packs_bits=True
+    ),
+    Definition("symmetricsokalsneath", binary.symmetric_sokal_sneath, packs_bits=True),
+    Definition("russellrao", binary.russell_rao, packs_bits=True),
+    Definition("yule", binary.yule, packs_bits=True),
+    Definition("canberra", abundances.canberra),
+    Definition("braycurtis", abundances.braycurtis),
+    Definition("jensenshannon", abundances.jensenshannon),
 )
 _BY_NAME = {name: definition for definition in DEFINITIONS for name in definition.names.split()}
 _SPECIAL_EXPONENTS = {1.0: "cityblock", 2.0: "euclidean", float("inf"): "chebychev"}

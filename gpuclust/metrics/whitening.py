@@ -24,7 +24,7 @@ _SHIFT_SAMPLE = 255
 _COVARIANCE_ROWS = 8  # made together, so that the data is read less often
 
 
-def _shifted(tables: Sequence[Table]) -> Array:
+def shifted(tables: Sequence[Table]) -> Array:
     """The rows less a typical one, so that scaling does not round away small differences."""
     rows = stacked(tables)
     rows[np.isinf(rows)] = np.nan
@@ -56,14 +56,14 @@ def _deviations(rows: Array, table: Table, metric: str) -> Array:
     return deviations
 
 
-def _read_parameter(parameter: Any, name: str, shape: tuple[int, ...]) -> Array:
+def read_parameter(parameter: Any, name: str, shape: tuple[int, ...]) -> Array:
     values = read_array(parameter, name).dense().astype(np.float64)
     if np.squeeze(values).shape != tuple(size for size in shape if size > 1):
         raise ValueError(f"{name} must have shape {shape} to suit X, not {values.shape}")
     return values.reshape(shape)
 
 
-def _require_positive(values: Array, table: Table, name: str) -> None:
+def require_positive(values: Array, table: Table, name: str) -> None:
     is_valid = (values > 0) & np.isfinite(values)
     if not is_valid.all():
         k = int(is_valid.argmin())
@@ -73,12 +73,12 @@ def _require_positive(values: Array, table: Table, name: str) -> None:
 
 
 def seuclidean(tables: Sequence[Table], scale: Any) -> Prepared:
-    rows, (n, d) = _shifted(tables), tables[0].shape
+    rows, (n, d) = shifted(tables), tables[0].shape
     if scale is None:
         scale = _deviations(rows[:n], tables[0], "seuclidean")
     else:
-        scale = _read_parameter(scale, "seuclidean's scale", (d,))
-        _require_positive(scale, tables[0], "seuclidean's scale")
+        scale = read_parameter(scale, "seuclidean's scale", (d,))
+        require_positive(scale, tables[0], "seuclidean's scale")
     rows /= scale
     return scaled(rows, Euclidean())
 
@@ -138,8 +138,8 @@ def _own_correlations(complete: Array, table: Table) -> tuple[Array, Array]:
 
 def _given_correlations(covariance: Any, table: Table) -> tuple[Array, Array]:
     d = table.shape[1]
-    covariance = _read_parameter(covariance, "mahalanobis's covariance", (d, d))
-    _require_positive(covariance.diagonal(), table, "the covariance's diagonal")
+    covariance = read_parameter(covariance, "mahalanobis's covariance", (d, d))
+    require_positive(covariance.diagonal(), table, "the covariance's diagonal")
     deviations = np.sqrt(covariance.diagonal())
     correlations = np.ascontiguousarray(covariance / deviations / deviations[:, None])
     is_symmetric = np.isclose(correlations, correlations.T, 0, _SYMMETRY_TOLERANCE)
@@ -150,7 +150,7 @@ def _given_correlations(covariance: Any, table: Table) -> tuple[Array, Array]:
 
 
 def mahalanobis(tables: Sequence[Table], covariance: Any) -> Prepared:
-    rows, table = _shifted(tables), tables[0]
+    rows, table = shifted(tables), tables[0]
     has_gap = np.isnan(rows).any(axis=1)
     if covariance is None:
         n = table.shape[0]

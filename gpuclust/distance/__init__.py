@@ -1,0 +1,17 @@
+"""A stand-in for `scipy.spatial.distance`.
+
+`pdist`, `cdist` and `squareform` run on gpuclust's engine. The other names are SciPy's own.
+"""
+
+from typing import Any
+
+from gpuclust.distance.pairwise import cdist, pdist, scipy_distance
+from gpuclust.distance.square import squareform
+
+__all__ = ["cdist", "pdist", "squareform"]
+
+
+def __getattr__(name: str) -> Any:
+    if name.startswith("_") or name not in scipy_distance().__all__:
+        raise AttributeError(f"module 'gpuclust.distance' has no attribute {name!r}")
+    return getattr(scipy_distance(), name)

@@ -1,0 +1,99 @@
+"""SciPy's metric names and keyword arguments, as metrics of the engine."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from gpuclust.inputs.table import Table
+from gpuclust.metrics import binary, whitening
+from gpuclust.metrics.prepared import Preparation, Prepared, stacked
+from gpuclust.metrics.quadratic_form import quadratic_form
+from gpuclust.metrics.table import Metric, read_metric
+from gpuclust.metrics.weighted import weighted
+
+_ABBREVIATIONS = {
+    "chebychev": "ch cheb cheby",
+    "cityblock": "c cb cblock",
+    "correlation": "co",
+    "cosine": "cos",
+    "euclidean": "e eu euclid",
+    "hamming": "h ha hamm",
+    "jaccard": "j ja jacc",
+    "jensenshannon": "js",
+    "mahalanobis": "mah mahal",
+    "minkowski": "m mi pnorm",
+    "seuclidean": "s se",
+    "squaredeuclidean": "sqe sqeuclid",
+}
+_FULL_NAME = {short: name for name, shorts in _ABBREVIATIONS.items() for short in shorts.split()}
+_KEYWORDS = {
+    "minkowski": ("p", "w"),
+    "seuclidean": ("V",),
+    "mahalanobis": ("VI",),
+    "jensenshannon": (),
+    "spearman": (),
+}
+
+
+def _as_one(tables: Sequence[Table]) -> Sequence[Table]:
+    """SciPy fits a default variance or covariance to XA and XB together."""
+    if len(tables) == 1:
+        return tables
+    return [Table(stacked(tables), "XA and XB", column_labels=tables[0].column_labels)]
+
+
+def _seuclidean(tables: Sequence[Table], V: Any) -> Prepared:
+    if V is None:
+        return whitening.seuclidean(_as_one(tables), None)
+    variances = whitening.read_parameter(V, "V", tables[0].shape[1:])
+    whitening.require_positive(variances, tables[0], "V")
+    return whitening.seuclidean(tables, np.sqrt(variances))
+
+
+def _mahalanobis(tables: Sequence[Table], VI: Any) -> Prepared:
+    if VI is None:
+        return whitening.mahalanobis(_as_one(tables), None)
+    return quadratic_form(tables, VI)
+
+
+def _prepared_by(metric: Metric, prepare: Preparation, parameter: Any = None) -> Metric:
+    assert metric.definition is not None
+    return Metric(metric.definition._replace(prepare=prepare), parameter)
+
+
+def read_scipy_metric(name: Any, **keywords: Any) -> Metric:
+    """Any name of the table works, with SciPy's definition where SciPy has one."""
+    if not isinstance(name, str):
+        raise TypeError(f"metric must be a name or a function f(u, v), not {name!r}")
+    name = _FULL_NAME.get(name.lower(), name)
+    metric = read_metric(name)
+    is_minkowski = name.strip().lower() == "minkowski"  # with no exponent it reads as euclidean
+    allowed = _KEYWORDS.get("minkowski" if is_minkowski else metric.name, ("w",))
+    for keyword, value in keywords.items():
+        if keyword not in allowed and not (value is None and keyword in ("w", "V", "VI")):
+            raise TypeError(
+                f"the {name} metric takes {' and '.join(allowed) or 'no keyword'}, not {keyword}"
+            )
+    assert metric.definition is not None
+    strict = metric.definition.prepare
+    if is_minkowski:
+        metric = read_metric(name, keywords.get("p"))
+    elif metric.name == "seuclidean":
+        metric = _prepared_by(metric, _seuclidean, keywords.get("V"))
+    elif metric.name == "mahalanobis":
+        metric = _prepared_by(metric, _mahalanobis, keywords.get("VI"))
+    elif metric.name == "jaccard":
+        metric = _prepared_by(metric, binary.presence_jaccard)
+    elif isinstance(strict, binary.Binary) and metric.name != "dice":
+        # SciPy reads any number but 0 as 1, except under Dice, where it gives nonsense.
+        metric = _prepared_by(metric, binary.Binary(strict.pair_for, refuses_counts=False))
+    if keywords.get("w") is not None:
+        metric = _prepared_by(metric, weighted, (metric, keywords["w"]))
+    return metric
+
+
+def named_if_scipys(metric: Any, keywords: dict[str, Any]) -> Any:
+    """The name for a function such as `scipy.spatial.distance.cosine`, which is far faster."""
+    is_scipys = getattr(metric, "__module__", None) == "scipy.spatial.distance"
+    return metric.__name__ if is_scipys and keywords.keys() <= {"p", "w", "V", "VI"} else metric

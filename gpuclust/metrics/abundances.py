@@ -1,0 +1,68 @@
+"""Canberra, Bray-Curtis and Jensen-Shannon: metrics for counts and proportions."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gpuclust.cpu_fallback.launch import each
+from gpuclust.formulas.arithmetic import LARGEST, larger
+from gpuclust.formulas.jit import Array, Record, formula
+from gpuclust.formulas.pairs import Cityblock
+from gpuclust.formulas.points import Points
+from gpuclust.formulas.ratios import BrayCurtis, Canberra, JensenShannon
+from gpuclust.inputs.table import Table
+from gpuclust.metrics.prepared import Prepared, clear_rows, scaled, stacked
+
+# Nothing is squared, so rows can be scaled this high: sums over 2^40 columns stay finite.
+_TOP_EXPONENT = 980
+
+
+def _in_range(tables: Sequence[Table], pair: Record) -> Prepared:
+    """A ratio has no unit, so the one that scaling gives is dropped."""
+    prepared = scaled(stacked(tables), Cityblock(), top=_TOP_EXPONENT)
+    return prepared._replace(points=Points(prepared.points.rows, pair))
+
+
+def canberra(tables: Sequence[Table], parameter: None) -> Prepared:
+    return _in_range(tables, Canberra())
+
+
+def braycurtis(tables: Sequence[Table], parameter: None) -> Prepared:
+    return _in_range(tables, BrayCurtis())
+
+
+def opposite_rows(rows: Array) -> tuple[int, int] | None:
+    """Two rows that are not empty and add up to zero: Bray-Curtis puts them infinitely far."""
+    if rows.min() >= 0:
+        return None
+    sign = np.sign(rows[np.arange(len(rows)), (rows != 0).argmax(axis=1)])
+    turned = rows * sign[:, None] + 0.0  # -0.0 becomes 0.0
+    whole_rows = turned.view(f"V{turned[0].nbytes}").ravel()
+    _, first, kind = np.unique(whole_rows, return_index=True, return_inverse=True)
+    later = np.flatnonzero(sign != sign[first[kind]])
+    return (int(first[kind[later[0]]]), int(later[0])) if len(later) else None
+
+
+@formula
+def _to_shares(i: int, rows: Array, is_undefined: Array) -> None:
+    row = rows[i]
+    peak = total = 0.0
+    for k in range(len(row)):
+        is_undefined[i] |= not 0.0 <= row[k] <= LARGEST
+        peak = larger(row[k], peak)
+    is_undefined[i] |= peak == 0.0
+    for k in range(len(row)):
+        row[k] /= peak  # first, so that the total cannot overflow
+        total += row[k]
+    for k in range(len(row)):
+        row[k] /= total
+
+
+def jensenshannon(tables: Sequence[Table], parameter: None) -> Prepared:
+    rows = stacked(tables)
+    is_undefined = np.zeros(len(rows), bool)
+    each(_to_shares, len(rows), rows, is_undefined)
+    undefined = clear_rows(rows, is_undefined)
+    return Prepared(
+        Points(rows, JensenShannon()), undefined, "is all zeros or has a negative value"
+    )

@@ -1,0 +1,99 @@
+"""Metrics with a weight for each column, as SciPy defines them.
+
+Where a weight can be folded into the rows, the plain metric's formula does the rest.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from gpuclust.cpu_fallback.launch import each
+from gpuclust.formulas.jit import Array, Record, formula
+from gpuclust.formulas.pairs import Hamming
+from gpuclust.formulas.points import Points
+from gpuclust.formulas.power import power
+from gpuclust.formulas.weighted import Weighted
+from gpuclust.inputs.table import Table
+from gpuclust.metrics import abundances, angles, counts
+from gpuclust.metrics.binary import Binary
+from gpuclust.metrics.prepared import Prepared, clear_rows, stacked
+from gpuclust.metrics.table import Metric
+from gpuclust.metrics.whitening import read_parameter, shifted
+
+# The power that each takes of a difference. Minkowski's is its parameter.
+_EXPONENTS = {"euclidean": 2.0, "squaredeuclidean": 2.0, "cityblock": 1.0, "chebychev": np.inf}
+
+
+def _read_weights(given: Any, table: Table) -> Array:
+    weights = read_parameter(given, "w", table.shape[1:])
+    is_valid = (weights >= 0) & np.isfinite(weights)
+    if not is_valid.all():
+        k = int(is_valid.argmin())
+        raise ValueError(
+            f"w must be finite and not negative, but is {weights[k]} for {table.column(k)}"
+        )
+    return weights
+
+
+@formula
+def _take_power(k: int, values: Array, exponent: float) -> None:
+    values[k] = power(values[k], exponent)
+
+
+def _roots(weights: Array, degree: float) -> Array:
+    if degree == 2:
+        return np.sqrt(weights)
+    roots = weights.copy()
+    if degree != 1:
+        each(_take_power, len(roots), roots, 1 / degree)
+    return roots
+
+
+def _total(weights: Array) -> float:
+    """Added in column order, as a pair's totals are, so that none of those exceeds it."""
+    return float(np.cumsum(weights)[-1])
+
+
+def _centred(rows: Array, weights: Array) -> Array:
+    rows -= rows[:, [weights.argmax()]]  # first, so that a constant row becomes exactly zero
+    rows -= (rows * (weights / _total(weights))).sum(axis=1, keepdims=True)
+    return rows
+
+
+def _one_bit_a_word(tables: Sequence[Table], pair: Record) -> Prepared:
+    rows = stacked(tables)
+    undefined = clear_rows(rows, np.isnan(rows).any(axis=1))
+    return Prepared(Points((rows != 0).astype(np.int64), pair), undefined)
+
+
+def _term_by_term(tables: Sequence[Table], metric: Metric, weights: Array) -> Prepared:
+    assert metric.definition is not None
+    if isinstance(binary := metric.definition.prepare, Binary):
+        binary.check(tables)
+        prepared = _one_bit_a_word(tables, binary.pair_for(_total(weights)))
+    elif metric.name == "hamming":
+        prepared = counts.coded(tables, Hamming(_total(weights)))
+    else:
+        prepared = abundances.canberra(tables, None)
+    rows, pair = prepared.points
+    return prepared._replace(points=Points(rows, Weighted(pair, weights)))
+
+
+def weighted(tables: Sequence[Table], parameter: tuple[Metric, Any]) -> Prepared:
+    """The preparation of (a metric, its weights)."""
+    metric, weights = parameter[0], _read_weights(parameter[1], tables[0])
+    assert metric.definition is not None
+    with np.errstate(invalid="ignore", over="ignore"):
+        if metric.name in _EXPONENTS or metric.name == "minkowski":
+            rows = shifted(tables) * _roots(weights, _EXPONENTS.get(metric.name, metric.parameter))
+        elif metric.name == "braycurtis":
+            rows = stacked(tables) * weights
+        elif metric.name == "cosine":
+            rows = stacked(tables) * np.sqrt(weights)
+        elif metric.name == "correlation":
+            rows = _centred(stacked(tables), weights) * np.sqrt(weights)
+            return angles.cosine([Table(rows)], None)
+        else:
+            return _term_by_term(tables, metric, weights)
+    return metric.definition.prepare([Table(rows)], metric.parameter)
