@@ -1,6 +1,5 @@
 """How far each link stands above the links just under it."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from gpuclust.cpu_fallback.compiler import call
 from gpuclust.formulas.arithmetic import fma, mul, sqrt
 from gpuclust.formulas.jit import Array, formula
+from gpuclust.formulas.scaling import scale_under
 from gpuclust.inputs.counts import read_count
 from gpuclust.metrics.prepared import TOP_EXPONENT
 from gpuclust.tree.record import Tree, read_tree, require_finite_heights
@@ -53,7 +53,7 @@ def _finish(height: Array, scale: float, moments: Array) -> None:
 
 def link_statistics(tree: Tree, depth: int) -> Array:
     """`inconsistent` of a tree with finite heights, for a depth of at least 1."""
-    scale = 2.0 ** min(TOP_EXPONENT - math.frexp(tree.height.max(initial=0))[1], 1000)
+    scale = scale_under(tree.height.max(initial=0), TOP_EXPONENT)
     moments = np.zeros((tree.n - 1, 4))
     moments[:, _COUNT] = 1
     reaches_all = depth >= tree.n - 1

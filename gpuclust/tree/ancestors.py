@@ -1,0 +1,43 @@
+"""The height at which any two leaves first meet, in constant time and on either device.
+
+Between each two neighbouring leaves of a drawn tree stands one row of Z. Two leaves meet at the
+latest row that stands between them, and a table of maxima over spans of 1, 2, 4, ... gaps finds it
+in two look-ups (Bender and Farach-Colton, "The LCA problem revisited", 2000).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuclust.formulas.arithmetic import to_bits
+from gpuclust.formulas.jit import Array, formula
+from gpuclust.tree.layout import first_places
+from gpuclust.tree.record import Tree
+
+_MANTISSA_BITS, _EXPONENT_BIAS = 52, 1023
+
+
+class Ancestors(NamedTuple):
+    place: Array  # of each leaf
+    latest: Array  # [level, g]: the latest row in the 2^level gaps from gap g on
+    height: Array  # of each row
+
+
+def ancestors(tree: Tree) -> Ancestors:
+    first, gaps = first_places(tree), tree.n - 1
+    latest = np.zeros((max(gaps.bit_length(), 1), gaps), np.uint32)
+    latest[0, first[tree.children[:, 1]] - 1] = np.arange(gaps)
+    for level in range(1, len(latest)):
+        below, half = latest[level - 1], 1 << (level - 1)
+        np.maximum(below[:-half], below[half:], out=latest[level, :-half])
+    return Ancestors(first[: tree.n], latest, tree.height)
+
+
+@formula
+def meeting_height(table: Ancestors, a: int, b: int) -> float:
+    """Of the leaves at two different places. Unsigned indices skip the test for a negative one."""
+    low, high = min(a, b), max(a, b)
+    level = (to_bits(np.float64(high - low)) >> _MANTISSA_BITS) - _EXPONENT_BIAS
+    from_low = table.latest[np.uint64(level), np.uint64(low)]
+    to_high = table.latest[np.uint64(level), np.uint64(high - (1 << level))]
+    return table.height[max(from_low, to_high)]

@@ -1,0 +1,224 @@
+"""Cophenetic distances, and their correlation with the distances that a tree was built from."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuclust.cpu_fallback.launch import each, ticker
+from gpuclust.distances.streamed import points_or_distances
+from gpuclust.formulas.arithmetic import fma
+from gpuclust.formulas.condensed import Condensed, pair_count, row_offset
+from gpuclust.formulas.jit import Array, formula
+from gpuclust.formulas.points import Points
+from gpuclust.formulas.scaling import scale_under
+from gpuclust.inputs.dissimilarities import Distances, identify
+from gpuclust.runtime.backend import Backend
+from gpuclust.runtime.device import choose_backend
+from gpuclust.runtime.limits import require_matrix_memory
+from gpuclust.runtime.progress import Progress
+from gpuclust.tree.ancestors import Ancestors, ancestors, meeting_height
+from gpuclust.tree.record import Tree, read_tree, require_finite_heights, require_same_rows
+
+# Packing a tile's columns costs about as much as twenty rows of distances to them.
+_TILE_ROWS = 256
+_PROBE_ROWS = 7
+_PROBE_DISTANCES = 255
+
+_Sums = tuple[float, float, float]  # of the deviations, their squares, and deviation x height
+
+
+class _Frame(NamedTuple):
+    """A distance counts as `distance * scale + shift`: near 1 at most, and near 0 on average.
+
+    The shift comes from a median, which lies within a standard deviation of the mean, so the
+    variance loses no digits however large the mean is beside it.
+    """
+
+    scale: float
+    shift: float
+
+
+def _frame(sample: Array, largest: float) -> _Frame:
+    scale, few = scale_under(largest), np.sort(sample[:: len(sample) // _PROBE_DISTANCES + 1])
+    return _Frame(scale, -float(few[len(few) // 2]) * scale)
+
+
+@formula
+def _add_pair(sums: _Sums, frame: _Frame, distance: float, height: float) -> _Sums:
+    deviation = fma(distance, frame.scale, frame.shift)
+    return sums[0] + deviation, fma(deviation, deviation, sums[1]), fma(deviation, height, sums[2])
+
+
+@formula
+def _sum_row(i: int, condensed: Condensed, table: Ancestors, frame: _Frame, totals: Array) -> None:
+    y, n = condensed
+    row, later, own = y[row_offset(n, i) + i + 1 :], table.place[i + 1 :], table.place[i]
+    sums = 0.0, 0.0, 0.0
+    for j in range(len(later)):
+        sums = _add_pair(sums, frame, np.float64(row[j]), meeting_height(table, own, later[j]))
+    totals[i, 0], totals[i, 1], totals[i, 2] = sums
+
+
+@formula
+def _sum_column(
+    column: int, tile: Array, top: int, left: int, table: Ancestors, frame: _Frame, totals: Array
+) -> None:
+    """Each row's sums run over the earlier rows in order, so the tiling changes no bit."""
+    j = left + column
+    sums, own = (totals[j, 0], totals[j, 1], totals[j, 2]), table.place[j]
+    for i in range(min(tile.shape[0], j - top)):
+        height = meeting_height(table, own, table.place[np.uint64(top + i)])
+        sums = _add_pair(sums, frame, tile[i, np.uint64(column)], height)
+    totals[j, 0], totals[j, 1], totals[j, 2] = sums
+
+
+def _totals_of_distances(distances: Distances, table: Ancestors, progress: Progress) -> Array:
+    (y, n), totals = distances.condensed, np.empty((distances.n, 3))
+    frame, tick = _frame(y, distances.largest), ticker(progress, n, len(y), triangular=True)
+    each(_sum_row, n, distances.condensed, table, frame, totals, tick=tick)
+    return totals
+
+
+def _probe(points: Points, backend: Backend) -> _Frame:
+    """By the triangle inequality, any row's farthest distance is near the largest of all."""
+    rows, pair = points
+    few = rows[:: len(rows) // _PROBE_ROWS + 1].copy()
+    sample = backend.xp.empty(len(few) * len(rows))
+    backend.distances(Points(few, pair), points, sample, Progress(False))
+    sample = backend.get(sample)
+    return _frame(sample, float(sample.max()))
+
+
+def _totals_of_points(
+    points: Points, table: Ancestors, backend: Backend, progress: Progress
+) -> Array:
+    points, table, n = backend.put(points), backend.put(table), len(points.rows)
+    (rows, pair), frame = points, _probe(points, backend)
+    # With a width of a power of two, a tile's column would fall into one set of the cache.
+    width = backend.band_rows(_TILE_ROWS) | 8
+    buffer = backend.xp.empty(min(_TILE_ROWS, n) * min(width, n))
+    totals = backend.xp.zeros((n, 3))
+    for top in range(0, n - 1, _TILE_ROWS):
+        band = rows[top : top + _TILE_ROWS]
+        for left in range(top + 1, n, width):
+            columns = rows[left : left + width]
+            flat = buffer[: len(band) * len(columns)]
+            backend.distances(Points(band, pair), Points(columns, pair), flat, Progress(False))
+            tile = flat.reshape(len(band), len(columns))
+            backend.each(_sum_column, len(columns), tile, top, left, table, frame, totals)
+        progress.advance(pair_count(n - top) - pair_count(n - top - len(band)))
+    return backend.get(totals)
+
+
+def _exact_sum(values: Array) -> float:
+    return math.fsum(values.tolist())
+
+
+def cophenetic_correlation(
+    tree: Tree, data: Points | Distances, backend: Backend, progress: Progress
+) -> float:
+    """Pearson's r over all pairs, for a tree with finite heights."""
+    if tree.n < 3:
+        return math.nan
+    pairs = pair_count(tree.n)
+    meeting = (tree.size[tree.children[:, 0]] * tree.size[tree.children[:, 1]]).astype(np.float64)
+    heights = (tree.height - tree.height[meeting.argmax()]) * scale_under(tree.height.max())
+    heights -= _exact_sum(meeting * heights) / pairs
+    table = ancestors(tree._replace(height=heights))
+    if isinstance(data, Distances):
+        totals = _totals_of_distances(data, table, progress)
+    else:
+        totals = _totals_of_points(data, table, backend, progress)
+    if not np.isfinite(totals).all():
+        raise ValueError("the distances of X overflow float64: scale the data down")
+    total, squares, products = map(_exact_sum, totals.T)
+    covariance = products - total * _exact_sum(meeting * heights) / pairs
+    variances = squares - total * total / pairs, _exact_sum(meeting * heights * heights)
+    if min(variances) <= 0:
+        return math.nan
+    return max(-1.0, min(1.0, covariance / math.sqrt(variances[0]) / math.sqrt(variances[1])))
+
+
+def cophenet(
+    Z: Any,
+    X_or_y: Any,
+    metric: Any = None,
+    *,
+    device: str | None = None,
+    progress: bool | None = None,
+) -> float:
+    """The cophenetic correlation: how faithfully a tree's heights keep the distances.
+
+    From X with a built-in metric the distances are streamed, and never held. The result has the
+    same bits on every device.
+
+    Parameters
+    ----------
+    Z : (n - 1) x 3 array
+        A tree as `linkage` returns it.
+    X_or_y, metric, device, progress
+        As for `linkage`.
+
+    Returns
+    -------
+    float
+        Pearson's correlation, over all pairs of rows, of their distance with the height at which
+        they first meet. NaN if either is the same for every pair.
+
+    Examples
+    --------
+    >>> round(cophenet([[1, 2, 1], [3, 4, 2], [5, 6, 5.5]], [[0], [1], [5], [7]]), 4)
+    0.902
+    """
+    tree, given = require_finite_heights(read_tree(Z), "cophenet"), identify(X_or_y, metric)
+    require_same_rows(tree, given.n)
+    pairs = pair_count(tree.n)
+    backend = choose_backend(device, pairs * given.table.shape[1] if given.form == "rows" else 0)
+    try:
+        with Progress(progress, "cophenet", pairs, "pairs") as bar:
+            data = points_or_distances(given, "cophenet", backend, bar)
+            return cophenetic_correlation(tree, data, backend, bar)
+    finally:
+        backend.release()
+
+
+@formula
+def _fill_row(i: int, table: Ancestors, y: Array) -> None:
+    later, own = table.place[i + 1 :], table.place[i]
+    row = y[row_offset(len(table.place), i) + i + 1 :]
+    for j in range(len(later)):
+        row[j] = meeting_height(table, own, later[j])
+
+
+def meeting_heights(tree: Tree, progress: bool | None = None) -> Array:
+    """`cophenetic_distances` of a checked tree."""
+    advice = "cophenet gives their correlation without holding them."
+    require_matrix_memory(tree.n, "Listing the cophenetic distances", advice)
+    y = np.empty(pair_count(tree.n))
+    with Progress(progress, "cophenetic distances", len(y), "pairs") as bar:
+        tick = ticker(bar, tree.n, len(y), triangular=True)
+        each(_fill_row, tree.n, ancestors(tree), y, tick=tick)
+    return y
+
+
+def cophenetic_distances(Z: Any, *, progress: bool | None = None) -> Array:
+    """For each pair of rows, the height of the merge that first joins them.
+
+    Parameters
+    ----------
+    Z : (n - 1) x 3 array
+        A tree as `linkage` returns it.
+    progress : bool, optional
+        As for `linkage`.
+
+    Returns
+    -------
+    y : n (n - 1) / 2 heights, in pdist order
+
+    Examples
+    --------
+    >>> cophenetic_distances([[1, 2, 0.5], [3, 4, 2.0]])
+    array([0.5, 2. , 2. ])
+    """
+    return meeting_heights(read_tree(Z), progress)

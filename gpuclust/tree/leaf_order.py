@@ -1,0 +1,177 @@
+"""The public `optimalleaforder`."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuclust.cpu_fallback.compiler import call
+from gpuclust.cpu_fallback.launch import each
+from gpuclust.distances.defined import defined_distances
+from gpuclust.formulas.arithmetic import mul
+from gpuclust.formulas.condensed import Condensed, pair_count
+from gpuclust.formulas.jit import Array, formula
+from gpuclust.formulas.points import value
+from gpuclust.formulas.scaling import scale_under
+from gpuclust.inputs.dissimilarities import Distances, Given, Rows, identify
+from gpuclust.inputs.names import look_up
+from gpuclust.runtime.device import choose_backend
+from gpuclust.runtime.limits import require_memory
+from gpuclust.runtime.progress import Progress
+from gpuclust.tree.layout import inverse, leaf_order
+from gpuclust.tree.path_costs import Paths, far_half, plan_paths, row_work, solve_paths
+from gpuclust.tree.record import Tree, read_tree, require_same_rows
+
+_IS_INVERSE = {"linear": False, "inverse": True}
+# Reading this many scattered distances takes at most about 0.1 s.
+_PAIRS_A_CALL = 2**21
+
+
+class _Neighbours(NamedTuple):
+    """What it costs to draw two leaves side by side."""
+
+    condensed: Condensed
+    leaf: Array  # at each place
+    is_inverse: bool
+    scale: float  # brings the distances, or their inverses, to 1 at most
+
+
+@formula
+def _cost(neighbours: _Neighbours, a: int, b: int) -> float:
+    condensed, leaf, is_inverse, scale = neighbours
+    distance = value(condensed, leaf[a], leaf[b])
+    if not is_inverse:
+        return mul(distance, scale)
+    # 1/0 outweighs any sum of other inverses, yet stays finite, so that they still count.
+    return -scale / distance if distance > 0.0 else -float(condensed.n)
+
+
+@formula
+def _fill_costs(a: int, neighbours: _Neighbours, costs: Array) -> None:
+    for b in range(a + 1, neighbours.condensed.n):
+        costs[a, b] = _cost(neighbours, a, b)
+
+
+@formula
+def _find_least(row: int, y: Array, least: Array) -> None:
+    part = y[len(y) * row // len(least) : len(y) * (row + 1) // len(least)]
+    for k in range(len(part)):
+        if 0.0 < part[k] < least[row]:
+            least[row] = part[k]
+
+
+def _least_positive(distances: Distances) -> float:
+    least = np.full(distances.n, distances.largest)
+    each(_find_least, len(least), distances.condensed.y, least)
+    return float(least.min())
+
+
+@formula
+def _trace(
+    paths: Paths, neighbours: _Neighbours, ends: Array, row: int, tried: int, budget: int
+) -> tuple[int, int]:
+    """From the first and last leaf of each node, find those of its children, from the top down.
+
+    The inner pair is the one whose sum, formed as the products formed it, equals the known least.
+    Returns the row to go on with, and how many of its candidates on the left have been tried.
+    """
+    children, spans, costs = paths
+    n = len(children) + 1
+    while row >= 0 and budget > 0:
+        left, right = children[row, 0], children[row, 1]
+        start, stop = ends[n + row, 0], ends[n + row, 1]
+        u, w, side = min(start, stop), max(start, stop), int(start > stop)
+        m = far_half(spans, left, u)[0] + tried
+        first, end = far_half(spans, right, w)
+        tried, budget = tried + 1, budget - (end - first)
+        for k in range(first, end):
+            if (_cost(neighbours, m, k) + costs[u, m]) + costs[w, k] == costs[u, w]:
+                ends[left, side], ends[left, 1 - side] = u, m
+                ends[right, side], ends[right, 1 - side] = k, w
+                row, tried = row - 1, 0
+                break
+    return row, tried
+
+
+def _turned_along_best_path(tree: Tree, paths: Paths, neighbours: _Neighbours) -> Tree:
+    n, middle = tree.n, paths.spans[-1, 1]
+    whole = paths.costs[:middle, middle:n]
+    start = whole.min(axis=1).argmin()
+    ends = np.empty((2 * n - 1, 2), np.int64)
+    ends[-1] = start, middle + whole[start].argmin()
+    if neighbours.leaf[ends[-1, 0]] > neighbours.leaf[ends[-1, 1]]:
+        ends[-1] = ends[-1, ::-1].copy()
+    row, tried = n - 2, 0
+    while row >= 0:
+        row, tried = call(_trace, paths, neighbours, ends, row, tried, _PAIRS_A_CALL)
+    is_turned = ends[n:, :1] > ends[n:, 1:]
+    return tree._replace(children=np.where(is_turned, tree.children[:, ::-1], tree.children))
+
+
+def optimally_turned(
+    tree: Tree,
+    given: Given,
+    is_inverse: bool = False,
+    device: str | None = None,
+    progress: bool | None = None,
+) -> Tree:
+    """The same tree with children swapped, so that its `leaf_order` is the optimal one."""
+    require_same_rows(tree, given.n)
+    n = tree.n
+    needed = 8 * n * n + (0 if given.form == "vector" else 8 * pair_count(n))
+    advice = "It holds a cost for every pair of leaves: cut the tree, and order its clusters."
+    require_memory(needed, f"The optimal order of {n:,} leaves", advice)
+    work = pair_count(n) * given.table.shape[1] if given.form == "rows" else 0
+    backend, data, paths = choose_backend(device, work), given.checked(), plan_paths(tree)
+    if n == 1:
+        return tree
+    with Progress(progress, "leaf order", int(row_work(paths).sum()), "steps") as bar:
+        try:
+            distances = defined_distances(data, backend, bar) if isinstance(data, Rows) else data
+        finally:
+            backend.release()
+        scale = _least_positive(distances) if is_inverse else scale_under(distances.largest)
+        leaves = inverse(paths.spans[:n, 0])
+        neighbours = _Neighbours(distances.condensed, leaves, is_inverse, scale)
+        each(_fill_costs, n, neighbours, paths.costs)
+        solve_paths(paths, bar)
+    return _turned_along_best_path(tree, paths, neighbours)
+
+
+def optimalleaforder(
+    Z: Any,
+    X_or_y: Any,
+    metric: Any = None,
+    *,
+    transformation: str = "linear",
+    device: str | None = None,
+    progress: bool | None = None,
+) -> Array:
+    """Of all the ways to draw a tree, the one that puts the most similar leaves side by side.
+
+    It is exact. Time grows as n^3 at most, and memory is 8 n^2 bytes beside the distances.
+
+    Parameters
+    ----------
+    Z : (n - 1) x 3 array
+        A tree as `linkage` returns it.
+    X_or_y, metric, progress
+        As for `linkage`.
+    transformation : "linear" or "inverse"
+        Minimise the sum of the distances between neighbours, or maximise the sum of their inverses.
+    device : "auto", "cpu" or "gpu", optional
+        Where the distances of X are computed. The search itself runs on the CPU.
+
+    Returns
+    -------
+    order : int64 array of the n rows, counting from 0
+        For `dendrogram(Z, reorder=order)`, `to_scipy(Z, order)` or `X[order]`. Of its two ends,
+        the lower row comes first.
+
+    Examples
+    --------
+    >>> optimalleaforder([[1, 2, 1], [3, 4, 2], [5, 6, 4]], [[1], [0], [7], [5]])
+    array([1, 0, 3, 2])
+    """
+    is_inverse = look_up(transformation, _IS_INVERSE, "transformation")
+    tree, given = read_tree(Z), identify(X_or_y, metric)
+    return leaf_order(optimally_turned(tree, given, is_inverse, device, progress))

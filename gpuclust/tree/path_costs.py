@@ -1,0 +1,159 @@
+"""The cheapest leaf order of each subtree, for each choice of its two end leaves.
+
+This is the dynamic programme of Bar-Joseph, Gifford and Jaakkola, "Fast optimal leaf ordering for
+hierarchical clustering" (2001), as min-plus products on one n x n matrix whose rows and columns
+follow the drawn tree. A row of Z owns the two blocks left x right and right x left:
+
+1. left x right holds the cost of making two leaves neighbours.
+2. right x left gets the cheapest path from u through the whole left child, and one step on to k.
+3. left x right gets the cheapest path from u through both children to w.
+4. right x left gets its transpose.
+
+Steps 2 and 3 are the same product, `out[r, c] = min over j of costs[j, r] + costs[j, c]`, where c
+and j lie in opposite halves of one child. It runs on the host.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuclust.cpu_fallback.compiler import call
+from gpuclust.cpu_fallback.launch import each, ticker
+from gpuclust.cpu_fallback.simd import WIDTH, fetch, lane, load, repeated, store
+from gpuclust.formulas.arithmetic import smaller
+from gpuclust.formulas.jit import Array, Real, formula
+from gpuclust.runtime.progress import Progress
+from gpuclust.tree.layout import first_places
+from gpuclust.tree.record import Tree
+
+# One task's share of a product. Its 32 columns of costs[j, r] stay in L2 cache.
+_TASK_ROWS, _TASK_COLUMNS = 32, 128
+_STEPS = _THROUGH_LEFT, _THROUGH_BOTH, _TRANSPOSE = 0, 1, 2
+# A row with more additions than this goes to all threads; the others share calls of about 50 ms.
+_THREADED_WORK = 2**22
+_WORK_A_CALL = 2**28
+# What moving one entry costs, in additions.
+_WORK_AN_ENTRY = 32
+
+Span = tuple[int, int]
+
+
+class Paths(NamedTuple):
+    children: Array
+    spans: Array  # for each node, its first place, that of its right child, and its end
+    costs: Array  # a spare row, and spare columns, let Lanes read past the end of a block
+
+
+def plan_paths(tree: Tree) -> Paths:
+    """With costs of zero, for the caller to fill above the diagonal."""
+    n, first = tree.n, first_places(tree)
+    middle = np.concatenate([first[:n], first[tree.children[:, 1]]])
+    # An odd number of cache lines a row spreads a column over all the sets of the cache.
+    costs = np.zeros((n + 1, (n + WIDTH - 1) // WIDTH * WIDTH | WIDTH))
+    return Paths(tree.children, np.column_stack([first, middle, first + tree.size]), costs)
+
+
+@formula
+def far_half(spans: Array, node: int, place: int) -> Span:
+    """Where a path through the node may end, if it starts at this place."""
+    first, middle, end = spans[node, 0], spans[node, 1], spans[node, 2]
+    return (middle, end) if place < middle or first == middle else (first, middle)
+
+
+@formula
+def _write(costs: Array, r: int, c: int, end: int, found: Real) -> None:
+    if c + WIDTH <= end:
+        store(costs, r * costs.shape[1] + c, found)
+    else:
+        for column in range(c, end):
+            costs[r, column] = lane(found, column - c)
+
+
+@formula
+def _multiply(costs: Array, rows: Span, columns: Span, through: Span) -> None:
+    stride, last = costs.shape[1], rows[1] - 1
+    for c in range(columns[0], columns[1], WIDTH):
+        for r in range(rows[0], rows[1], 4):
+            p = q = s = t = repeated(math.inf, WIDTH)
+            for j in range(through[0], through[1]):
+                onward = load(costs, j * stride + c, WIDTH)
+                p = smaller(onward + fetch(costs, j * stride + r), p)
+                q = smaller(onward + fetch(costs, j * stride + r + 1), q)
+                s = smaller(onward + fetch(costs, j * stride + r + 2), s)
+                t = smaller(onward + fetch(costs, j * stride + r + 3), t)
+            found = p, q, s, t
+            for k in range(min(4, last + 1 - r)):
+                _write(costs, r + k, c, columns[1], found[k])
+
+
+@formula
+def _sides(paths: Paths, row: int, step: int) -> tuple[int, int]:
+    """The children that give a step's rows and its columns."""
+    left, right = paths.children[row, 0], paths.children[row, 1]
+    return (left, right) if step == _THROUGH_BOTH else (right, left)
+
+
+@formula
+def _count_tasks(paths: Paths, row: int, step: int) -> tuple[int, int]:
+    """Down and across."""
+    down, across = _sides(paths, row, step)
+    spans = paths.spans
+    rows, columns = spans[down, 2] - spans[down, 0], spans[across, 2] - spans[across, 0]
+    return -(-rows // _TASK_ROWS), -(-columns // _TASK_COLUMNS)
+
+
+@formula
+def _run_task(task: int, paths: Paths, row: int, step: int) -> None:
+    _, spans, costs = paths
+    down, across = _sides(paths, row, step)
+    tasks_across = _count_tasks(paths, row, step)[1]
+    top = spans[down, 0] + task // tasks_across * _TASK_ROWS
+    first = spans[across, 0] + task % tasks_across * _TASK_COLUMNS
+    rows = top, min(top + _TASK_ROWS, spans[down, 2])
+    end = min(first + _TASK_COLUMNS, spans[across, 2])
+    if step == _TRANSPOSE:
+        for r in range(rows[0], rows[1]):
+            for c in range(first, end):
+                costs[r, c] = costs[c, r]
+        return
+    while first < end:  # once for each half of the child that the columns touch
+        stop = min(end, spans[across, 1]) if first < spans[across, 1] else end
+        _multiply(costs, rows, (first, stop), far_half(spans, across, first))
+        first = stop
+
+
+@formula
+def _run_rows(paths: Paths, first: int, end: int) -> None:
+    for row in range(first, end):
+        for step in range(_TRANSPOSE + 1):
+            down, across = _count_tasks(paths, row, step)
+            for task in range(down * across):
+                _run_task(task, paths, row, step)
+
+
+def row_work(paths: Paths) -> Array:
+    """About how many additions each row of Z takes."""
+    first, middle, end = paths.spans.T
+    size, products = end - first, 2 * (middle - first) * (end - middle)
+    left, right = paths.children.T
+    entries = size[left] * size[right]
+    return products[left] * size[right] + products[right] * size[left] + _WORK_AN_ENTRY * entries
+
+
+def solve_paths(paths: Paths, progress: Progress) -> None:
+    """Turn the costs of neighbours into the costs of paths. `progress` advances by `row_work`."""
+    work = row_work(paths)
+    is_large = work > _THREADED_WORK
+    starts_call = is_large | (np.diff(np.cumsum(work) // _WORK_A_CALL, prepend=-1) > 0)
+    starts_call[1:] |= is_large[:-1]
+    starts = np.flatnonzero(starts_call).tolist()
+    for first, end in zip(starts, [*starts[1:], len(work)], strict=True):
+        if not is_large[first]:
+            call(_run_rows, paths, first, end)
+            progress.advance(int(work[first:end].sum()))
+            continue
+        counts = [int(math.prod(_count_tasks(paths, first, step))) for step in _STEPS]
+        tick = ticker(progress, sum(counts), int(work[first]))
+        for step, count in zip(_STEPS, counts, strict=True):
+            each(_run_task, count, paths, first, step, tick=tick)

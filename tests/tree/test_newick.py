@@ -1,0 +1,65 @@
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.cluster import hierarchy
+from scipy.spatial.distance import squareform
+
+from gpuclust import to_newick
+from tests.tree.shapes import chain, in_scipy_format, random_tree
+
+TOKEN = re.compile(r"'(?:[^']|'')*'|[(),;]|:[^(),;]+|[^\s()\[\]':;,]+")
+
+
+def parsed(text):
+    """Each leaf's name, and the branches above it as {branch: length}."""
+    tokens = TOKEN.findall(text)
+    assert "".join(tokens) == text and tokens[-1] == ";"
+    leaves, opened, under = [], [], []
+    for branch, token in enumerate(tokens):
+        if token == "(":
+            opened.append(len(leaves))
+        elif token == ")":
+            under = leaves[opened.pop() :]
+        elif token[0] == ":":
+            for _, path in under:
+                path[branch] = float(token[1:])
+        elif token not in ",;":
+            name = token[1:-1].replace("''", "'") if token[0] == "'" else token.replace("_", " ")
+            leaves.append((name, {}))
+            under = leaves[-1:]
+    return dict(leaves)
+
+
+@pytest.mark.parametrize("kind", ["rising", "any"])
+def test_the_path_between_two_leaves_is_twice_their_cophenetic_distance(kind):
+    Z = random_tree(np.random.default_rng(0), 25, kind)
+    paths = [parsed(to_newick(Z))[str(leaf)] for leaf in range(1, 26)]
+    found = [[sum(length for _, length in a.items() ^ b.items()) for b in paths] for a in paths]
+    np.testing.assert_allclose(found, 2 * squareform(hierarchy.cophenet(in_scipy_format(Z))))
+
+
+def test_labels_stay_text():
+    names = ["it's", 'a "b"', "(x)", "[note]", "a,b", "a:1;", "$x$", "a_b", "a b", "", "é", "ok"]
+    assert set(parsed(to_newick(chain(len(names)), names))) == set(names)
+
+
+def test_labels_go_by_position():
+    assert to_newick(chain(2), pd.Series(["a", "b"], index=[1, 0])) == "(a:1.0,b:1.0);"
+
+
+def test_a_long_chain():
+    text = to_newick(chain(50_000))
+    assert (
+        text.startswith("(50000:49999.0,(49999:") and text.count("(") == text.count(")") == 49_999
+    )
+
+
+@pytest.mark.parametrize(
+    ("labels", "error"),
+    [("abc", TypeError), (["a", "b"], ValueError), (np.ones((3, 1)), ValueError)],
+)
+def test_labels_must_name_each_leaf(labels, error):
+    with pytest.raises(error, match="labels"):
+        to_newick(chain(3), labels)
