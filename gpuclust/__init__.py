@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from gpuclust import plot as plot
     from gpuclust.agglomerate.linkage import NonEuclideanWarning as NonEuclideanWarning
     from gpuclust.agglomerate.linkage import NonMonotonicWarning as NonMonotonicWarning
     from gpuclust.agglomerate.linkage import linkage as linkage
@@ -11,10 +12,16 @@ if TYPE_CHECKING:
     from gpuclust.distances.pdist2 import pdist2 as pdist2
     from gpuclust.distances.squareform import squareform as squareform
     from gpuclust.inputs.packed import PackedBits as PackedBits
+    from gpuclust.partition.silhouette import silhouette as silhouette
+    from gpuclust.plot.dendrograms import dendrogram as dendrogram
     from gpuclust.tree.cluster import cluster as cluster
     from gpuclust.tree.convert import from_scipy as from_scipy
     from gpuclust.tree.convert import to_scipy as to_scipy
+    from gpuclust.tree.cophenet import cophenet as cophenet
+    from gpuclust.tree.cophenet import cophenetic_distances as cophenetic_distances
     from gpuclust.tree.inconsistent import inconsistent as inconsistent
+    from gpuclust.tree.leaf_order import optimalleaforder as optimalleaforder
+    from gpuclust.tree.newick import to_newick as to_newick
 
 __version__ = "0.1.0"
 
@@ -24,18 +31,26 @@ _MODULE_OF = {
     "NonMonotonicWarning": "agglomerate.linkage",
     "PackedBits": "inputs.packed",
     "cluster": "tree.cluster",
+    "cophenet": "tree.cophenet",
+    "cophenetic_distances": "tree.cophenet",
+    "dendrogram": "plot.dendrograms",
     "from_scipy": "tree.convert",
     "inconsistent": "tree.inconsistent",
     "linkage": "agglomerate.linkage",
+    "optimalleaforder": "tree.leaf_order",
     "pdist": "distances.pdist",
     "pdist2": "distances.pdist2",
+    "silhouette": "partition.silhouette",
     "squareform": "distances.squareform",
+    "to_newick": "tree.newick",
     "to_scipy": "tree.convert",
 }
 __all__ = list(_MODULE_OF)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plot":
+        return import_module("gpuclust.plot")
     if name not in _MODULE_OF:
         raise AttributeError(f"module 'gpuclust' has no attribute {name!r}")
     globals()[name] = getattr(import_module(f"gpuclust.{_MODULE_OF[name]}"), name)

@@ -1,0 +1,1 @@
+"""Flat clusterings: judging a label for each row."""

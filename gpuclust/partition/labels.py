@@ -1,0 +1,58 @@
+"""A label for each row, as users pass them, read as numbered clusters."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuclust.formulas.jit import Array
+
+
+class Partition(NamedTuple):
+    cluster: Array  # of each row, from 0
+    members: Array  # the rows of the first cluster, ascending, then of the second, and so on
+    start: Array  # each cluster's first place in `members`, and then the number of rows
+
+
+def _is_missing(label: Any) -> bool:
+    try:
+        return label is None or bool(label != label)
+    except TypeError:  # pandas' NA is neither true nor false
+        return True
+
+
+def _as_array(labels: Any) -> Array:
+    if isinstance(labels, np.ma.MaskedArray) and np.ma.is_masked(labels):
+        return np.where(np.ma.getmaskarray(labels), np.array(None), labels.data)
+    if hasattr(labels, "__cuda_array_interface__"):
+        return np.from_dlpack(labels, device="cpu")
+    values = np.asarray(labels)
+    # NumPy would turn a NaN or a number in a list of strings into a string.
+    is_converted = values.dtype.kind in "US" and not isinstance(labels, np.ndarray)
+    return np.array(labels, object) if is_converted else values
+
+
+def _number_objects(values: Array) -> tuple[Array, Array]:
+    distinct = list(dict.fromkeys(values))
+    try:
+        distinct.sort()
+    except TypeError:
+        distinct.sort(key=repr)
+    number = {label: k for k, label in enumerate(distinct)}
+    return np.fromiter(distinct, object), np.fromiter(map(number.get, values), np.int64)
+
+
+def read_labels(labels: Any, n: int) -> tuple[Partition, Array]:
+    """The clusters, and the label of each, ascending. Labels may be numbers or text."""
+    values = _as_array(labels)
+    if values.shape not in ((n,), (n, 1)):
+        raise ValueError(
+            f"labels must have one entry for each of {n:,} rows, not shape {values.shape}"
+        )
+    values = values.reshape(n)
+    is_object = values.dtype == object
+    is_missing = np.fromiter(map(_is_missing, values), bool) if is_object else values != values
+    if is_missing.any():
+        raise ValueError(f"the label of row {is_missing.argmax()} is missing: drop the row")
+    names, cluster = _number_objects(values) if is_object else np.unique(values, False, True)
+    start = np.append(0, np.cumsum(np.bincount(cluster)))
+    return Partition(cluster, np.argsort(cluster, kind="stable"), start), names

@@ -1,0 +1,6 @@
+"""Plots, drawn with matplotlib. Each takes `ax=`, and none calls `show()`."""
+
+from gpuclust.plot.dendrograms import Dendrogram, dendrogram
+from gpuclust.plot.silhouettes import SilhouettePlot, silhouette
+
+__all__ = ["Dendrogram", "SilhouettePlot", "dendrogram", "silhouette"]

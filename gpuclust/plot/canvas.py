@@ -1,0 +1,58 @@
+"""What the plots share: their axes, their colours, and labels that stay text."""
+
+from collections.abc import Sequence
+from importlib.util import find_spec
+from typing import Any
+
+INK = "#333333"
+# Paul Tol's "muted" scheme, which colour-blind readers can tell apart, with strong colours first.
+PALETTE = "#332288", "#CC6677", "#117733", "#DDCC77", "#88CCEE", "#882255", "#44AA99", "#999933"
+
+_POINTS_AN_INCH = 72
+_LINE_SPACING = 1.15
+_SMALLEST_FONT = 4.0
+
+
+def require_matplotlib() -> None:
+    if find_spec("matplotlib") is None:
+        raise ModuleNotFoundError(
+            "plots need matplotlib: pip install matplotlib, or install gpuclust's plots extra",
+            name="matplotlib",
+        )
+
+
+def axes_for(ax: Any, inches: tuple[float, float]) -> Any:
+    """The user's axes, or those of a new figure of this size."""
+    from matplotlib.axes import Axes
+
+    if ax is None:
+        from matplotlib import pyplot
+
+        return pyplot.subplots(figsize=inches, layout="constrained")[1]
+    if not isinstance(ax, Axes):
+        raise TypeError(f"ax must be one matplotlib Axes, not {type(ax).__name__}")
+    return ax
+
+
+def keep_one_spine(ax: Any, side: str) -> None:
+    for name, spine in ax.spines.items():
+        spine.set_visible(name == side)
+
+
+def fitting_font(axis: Any, share: float) -> float | None:
+    """The size of a label that has this share of the axis, or None if it could not be read."""
+    from matplotlib import rcParams
+    from matplotlib.font_manager import FontProperties
+
+    box, is_across = axis.axes.bbox, axis.axis_name == "x"
+    pixels = box.width if is_across else box.height
+    fitting = share * pixels / axis.axes.figure.dpi * _POINTS_AN_INCH / _LINE_SPACING
+    size = rcParams["xtick.labelsize"] if is_across else rcParams["ytick.labelsize"]
+    usual = FontProperties(size=size).get_size_in_points()
+    return min(fitting, usual) if fitting >= min(_SMALLEST_FONT, usual) else None
+
+
+def label_ticks(axis: Any, positions: Any, texts: Sequence[str], **style: Any) -> None:
+    """Dollar signs and backslashes in the texts are not read as mathematics."""
+    axis.set_tick_params(length=0)
+    axis.set_ticks(positions, texts, parse_math=False, usetex=False, **style)

@@ -1,0 +1,192 @@
+"""The dendrogram."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuclust.formulas.jit import Array
+from gpuclust.inputs.counts import read_count
+from gpuclust.inputs.names import look_up
+from gpuclust.plot import canvas
+from gpuclust.tree.cuts import node_labels, subtree_maxima
+from gpuclust.tree.layout import first_places, leaf_order, read_order, turned_to
+from gpuclust.tree.leaf_names import read_leaf_names
+from gpuclust.tree.outline import Outline, collapse, link_corners, turned_as_in_matlab
+from gpuclust.tree.record import Tree, read_tree, require_finite_heights
+
+_DEFAULT_THRESHOLD = 0.7  # of the greatest height, as in MATLAB
+_INCHES_A_LEAF = 0.2
+_INCHES_HIGH = 4.0
+# A new figure's length. It grows further for labels that the user wants to read.
+_SHORTEST_INCHES, _LONGEST_INCHES, _LONGEST_LABELLED_INCHES = 4.5, 10.0, 60.0
+_WIDEST_LINE, _THINNEST_LINE = 1.3, 0.4
+_LETTER_WIDTH = 0.65  # of a digit, over the height of a line
+
+
+class _Orientation(NamedTuple):
+    is_upright: bool
+    leaves_side: str
+    is_flipped: bool  # whether heights grow downwards or to the left
+
+
+_ORIENTATIONS = {
+    "top": _Orientation(True, "bottom", False),
+    "bottom": _Orientation(True, "top", True),
+    "left": _Orientation(False, "right", True),
+    "right": _Orientation(False, "left", False),
+}
+
+
+@dataclass(frozen=True)
+class Dendrogram:
+    """What `dendrogram` drew.
+
+    Attributes
+    ----------
+    ax : matplotlib Axes
+        The leaves stand at 0, 1, 2, ... along it.
+    leaf_of_row : n labels
+        MATLAB's T: the drawn leaf that holds each row, numbered from 1 by their first rows.
+    order : the drawn leaves along the axis, counting from 0
+        Place i shows the rows with `leaf_of_row == order[i] + 1`. When every row is drawn, that is
+        row `order[i]`.
+    """
+
+    ax: Any
+    leaf_of_row: Array
+    order: Array
+
+
+def _read_threshold(color_threshold: Any, tree: Tree) -> float | None:
+    if color_threshold is None:
+        return None
+    if isinstance(color_threshold, str):
+        share = look_up(color_threshold, {"default": _DEFAULT_THRESHOLD}, "color_threshold")
+        return share * float(tree.height.max(initial=0))
+    if not isinstance(color_threshold, Real) or isinstance(color_threshold, bool):
+        raise TypeError(f'color_threshold must be a height or "default", not {color_threshold!r}')
+    if not float(color_threshold) >= 0:
+        raise ValueError(f"color_threshold must be at least 0, not {color_threshold}")
+    return float(color_threshold)
+
+
+def _link_colours(top: Tree, peaks: Array, threshold: float | None) -> list[str]:
+    """Clusters take colours in turn along the axis, so that neighbours differ."""
+    if threshold is None:
+        return [canvas.INK] * len(peaks)
+    is_kept = peaks < threshold
+    label = node_labels(top, is_kept)[top.n :]
+    along = np.flatnonzero(is_kept)[np.argsort(first_places(top)[top.n :][is_kept])]
+    turn = np.zeros(len(peaks), np.int64)
+    turn[along] = np.cumsum(np.diff(label[along], prepend=0) != 0) - 1
+    return np.where(is_kept, np.take(canvas.PALETTE, turn, mode="wrap"), canvas.INK).tolist()
+
+
+def _leaf_texts(outline: Outline, order: Array, names: list[Any] | None) -> list[str]:
+    _, first_row, size = np.unique(outline.leaf_of_row, return_index=True, return_counts=True)
+    if names is None:
+        return [f"{leaf + 1}" + (f" ({size[leaf]:,})" if size[leaf] > 1 else "") for leaf in order]
+    more = [f" (+{count - 1:,})" if count > 1 else "" for count in size]
+    return [f"{names[first_row[leaf]]}{more[leaf]}" for leaf in order]
+
+
+def _label_leaves(
+    ax: Any, way: _Orientation, outline: Outline, order: Array, names: list[Any] | None
+) -> None:
+    axis = ax.xaxis if way.is_upright else ax.yaxis
+    axis.set_ticks_position(way.leaves_side)
+    if (font := canvas.fitting_font(axis, 1 / len(order))) is None:
+        axis.set_ticks([])
+        return
+    texts = _leaf_texts(outline, order, names)
+    lines_wide = max(map(len, texts)) * _LETTER_WIDTH
+    is_turned = way.is_upright and canvas.fitting_font(axis, 1 / len(order) / lines_wide) != font
+    canvas.label_ticks(axis, range(len(order)), texts, fontsize=font, rotation=90 * is_turned)
+
+
+def _draw(ax: Any, way: _Orientation, top: Tree, colours: list[str], cut: float | None) -> None:
+    from matplotlib.collections import LineCollection
+
+    corners = link_corners(top)[:, :, :: 1 if way.is_upright else -1]
+    width = min(_WIDEST_LINE, max(_THINNEST_LINE, 10 / top.n**0.5))
+    ax.add_collection(
+        LineCollection(list(corners), colors=colours, linewidths=width, joinstyle="miter"), False
+    )
+    highest = float(top.height.max(initial=0)) or 1.0
+    if cut is not None and 0 < cut <= highest:
+        line = ax.axhline if way.is_upright else ax.axvline
+        line(cut, color="0.6", linewidth=0.7, linestyle=(0, (4, 3)), zorder=1)
+    along, up = "xy" if way.is_upright else "yx"
+    margin, heights = 0.6 + top.n / 200, (0.0, 1.03 * highest)
+    ax.set(
+        **{
+            f"{along}lim": (-margin, top.n - 1 + margin),
+            f"{up}lim": heights[::-1] if way.is_flipped else heights,
+            f"{up}label": "Height",
+        }
+    )
+    canvas.keep_one_spine(ax, "left" if way.is_upright else "bottom")
+
+
+def dendrogram(
+    Z: Any,
+    p: int = 30,
+    *,
+    color_threshold: float | str | None = None,
+    orientation: str = "top",
+    labels: Any = None,
+    reorder: Any = None,
+    ax: Any = None,
+) -> Dendrogram:
+    """Draw a tree, or its top.
+
+    Parameters
+    ----------
+    Z : (n - 1) x 3 array
+        A tree as `linkage` returns it.
+    p : int
+        The most leaves to draw; 0 draws every row. A leaf that stands for several rows shows how
+        many.
+    color_threshold : float or "default", optional
+        Colour each cluster that lies wholly below this height. "default" is 70% of the greatest.
+    orientation : "top", "bottom", "left" or "right"
+        Where the root is.
+    labels : n names, optional
+        Shown as plain text. A leaf of several rows has the name of its first. Labels are left out
+        where they would be too small to read.
+    reorder : n rows, counting from 0, optional
+        The order of the leaves, such as `optimalleaforder` returns.
+    ax : matplotlib Axes, optional
+        By default, those of a new figure.
+
+    Returns
+    -------
+    Dendrogram
+        With `ax`, `leaf_of_row` and `order`.
+
+    Examples
+    --------
+    >>> drawn = dendrogram([[1, 2, 1], [3, 4, 2], [5, 6, 5]], 3)
+    >>> drawn.leaf_of_row, drawn.order
+    (array([1, 1, 2, 3]), array([1, 2, 0]))
+    """
+    canvas.require_matplotlib()
+    tree = require_finite_heights(read_tree(Z), "dendrogram")
+    n, way = tree.n, look_up(orientation, _ORIENTATIONS, "orientation")
+    leaves = min(read_count(p, "p", least=0) or n, n)
+    threshold = _read_threshold(color_threshold, tree)
+    names = None if labels is None else read_leaf_names(labels, n)
+    if reorder is not None:
+        tree = turned_to(tree, read_order(reorder, n, "reorder"), "reorder")
+    outline = collapse(tree, leaves)
+    top = turned_as_in_matlab(outline.tree) if reorder is None else outline.tree
+
+    longest = _LONGEST_INCHES if names is None else _LONGEST_LABELLED_INCHES
+    length = min(max(1 + _INCHES_A_LEAF * leaves, _SHORTEST_INCHES), longest)
+    ax = canvas.axes_for(ax, (length, _INCHES_HIGH) if way.is_upright else (6.0, length))
+    peaks, order = subtree_maxima(tree, tree.height)[n - leaves :], leaf_order(top)
+    _draw(ax, way, top, _link_colours(top, peaks, threshold), threshold)
+    _label_leaves(ax, way, outline, order, names)
+    return Dendrogram(ax, outline.leaf_of_row + 1, order)
