@@ -51,26 +51,33 @@ def _merges(given: Given, job: Job, last_first: bool) -> tuple[MergeList, bool]:
     return merge_distances(job, distances), suits
 
 
-def build_tree(
+def find_merges(
     given: Given, method: Method, weights: Any, device: Any, progress: Any, last_first: bool
-) -> tuple[Array, bool]:
-    """Z, and whether the distances suit the method. `last_first` reverses the order of ties."""
+) -> tuple[MergeList, bool]:
+    """`build_tree` before clusters are numbered. Single linkage's merges are a spanning tree."""
     n = given.n
     # A spatial tree makes few columns much cheaper than their pairs suggest.
     d = given.table.shape[1] if given.form == "rows" else 32
     backend = choose_backend(device, min(pair_count(n) * d, n * 2e4 * 2.0 ** min(d, 64)))
-    names = np.arange(n)
     try:
         with Progress(progress, f"{method.name} linkage", n - 1, "merges") as bar:
             bar.advance(0)
-            job = Job(method, names, read_weights(weights, n), backend, bar)
+            job = Job(method, np.arange(n), read_weights(weights, n), backend, bar)
             merges, suits = _merges(given, job, last_first)
     finally:
         backend.release()
-    Z = assemble(merges, n - names if last_first else names + 1)
-    if not np.isfinite(Z[:, 2].max(initial=0)):
+    if not np.isfinite(merges.value.max(initial=0)):
         raise ValueError("the heights of this tree overflow float64: scale the data down")
-    return Z, suits
+    return merges, suits
+
+
+def build_tree(
+    given: Given, method: Method, weights: Any, device: Any, progress: Any, last_first: bool
+) -> tuple[Array, bool]:
+    """Z, and whether the distances suit the method. `last_first` reverses the order of ties."""
+    merges, suits = find_merges(given, method, weights, device, progress, last_first)
+    names = np.arange(given.n)
+    return assemble(merges, given.n - names if last_first else names + 1), suits
 
 
 def _warn(Z: Array, method: Method, suits: bool) -> None:

@@ -28,6 +28,25 @@ def first_places(tree: Tree) -> Array:
     return first
 
 
+@formula
+def _count_ancestors(tree: Tree, depth: Array) -> None:
+    n = len(tree.height) + 1
+    for row in range(n - 2, -1, -1):
+        depth[tree.children[row, 0]] = depth[tree.children[row, 1]] = depth[n + row] + 1
+
+
+def row_depths(tree: Tree) -> Array:
+    """For each row, how many rows lie above it."""
+    depth = np.zeros(len(tree.size), np.int64)
+    call(_count_ancestors, tree, depth)
+    return depth[tree.n :]
+
+
+def turned_where(tree: Tree, swaps: Array) -> Tree:
+    """The same tree with the children of some rows swapped."""
+    return tree._replace(children=np.where(swaps[:, None], tree.children[:, ::-1], tree.children))
+
+
 def inverse(permutation: Array) -> Array:
     """The leaf at each place from the place of each leaf, or the reverse."""
     inverted = np.empty(len(permutation), np.int64)
