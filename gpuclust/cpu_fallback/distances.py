@@ -5,6 +5,7 @@ import numpy as np
 from gpuclust.cpu_fallback.launch import each, ticker
 from gpuclust.cpu_fallback.simd import WIDTH, fetch, lane, load, repeated, store
 from gpuclust.formulas.condensed import row_offset
+from gpuclust.formulas.hints import keep_rolled
 from gpuclust.formulas.jit import Array, Real, formula
 from gpuclust.formulas.pairs import finish, start, step
 from gpuclust.formulas.points import Points
@@ -43,6 +44,7 @@ def four_rows(
     width = rows.shape[1]
     a = b = c = d = start(pair, repeated(0.0, WIDTH))
     for k in range(width):
+        keep_rolled()
         column = load(panels, (panel * width + k) * WIDTH, WIDTH)
         a = step(pair, a, column, fetch(rows, chosen[0] * width + k))
         b = step(pair, b, column, fetch(rows, chosen[1] * width + k))

@@ -19,6 +19,7 @@ from gpuclust.formulas.centres import Centres, centre_difference, centre_value
 from gpuclust.formulas.clusters import tag
 from gpuclust.formulas.coarse import Coarse, coarse_key, key_terms
 from gpuclust.formulas.condensed import Condensed, pair_index
+from gpuclust.formulas.hints import keep_rolled
 from gpuclust.formulas.jit import Array, Real, Record, formula, generic
 from gpuclust.formulas.methods import WARD
 from gpuclust.formulas.points import Points
@@ -51,6 +52,7 @@ class CentrePanels(NamedTuple):
         centres, width = self.centres, self.rows.shape[1]
         a = b = c = d = repeated(0.0, WIDTH)
         for k in range(width):
+            keep_rolled()
             place = (panel * width + k) * WIDTH
             column = load(self.rows, place, WIDTH), load(self.offsets, place, WIDTH)
             a = _add_square(a, column, centres, targets[0] * width + k)

@@ -23,6 +23,7 @@ from gpuclust.formulas.clusters import (
     value_within,
 )
 from gpuclust.formulas.finders import nearest
+from gpuclust.formulas.hints import keep_rolled
 from gpuclust.formulas.jit import Array, Record, formula
 from gpuclust.formulas.pairs import rough, start, step
 
@@ -94,6 +95,7 @@ def _box_bound(tree: SpatialTree, clusters: Record, node: int, own: Array, blur:
     box, d = tree.box[node], len(own) - 1
     state = start(tree.pair, 0.0)
     for k in range(d):
+        keep_rolled()
         gap = larger(box[0, k] - own[k], own[k] - box[1, k])
         state = step(tree.pair, state, larger(gap - blur, 0.0), 0.0)
     return lower_bound(clusters, rough(tree.pair, state), own[d], box[0, d], box[1, d])
@@ -104,6 +106,7 @@ def _spot_bound(tree: SpatialTree, clusters: Record, place: int, own: Array, blu
     spot, d = tree.spot[place], len(own) - 1
     state = start(tree.pair, 0.0)
     for k in range(d):
+        keep_rolled()
         state = step(tree.pair, state, larger(magnitude(spot[k] - own[k]) - blur, 0.0), 0.0)
     return lower_bound(clusters, rough(tree.pair, state), own[d], spot[d], spot[d])
 

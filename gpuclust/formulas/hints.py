@@ -1,0 +1,42 @@
+"""Hints to the CPU's compiler and memory system. They change no result, and CUDA ignores them."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import lower_builtin, type_callable
+
+from gpuclust.formulas.jit import Array
+
+
+def keep_rolled() -> None:
+    """Leave the enclosing loop as it is. Unrolling spills a tile's totals, and slows short loops."""
+
+
+def prefetch(array: Array, index: int) -> None:
+    """Start fetching an entry of a flat array. The index may be out of range."""
+
+
+type_callable(keep_rolled)(lambda context: lambda: types.void)
+type_callable(prefetch)(lambda context: lambda array, index: types.void)
+
+
+@lower_builtin(keep_rolled)
+def _lower_keep_rolled(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    if "nvptx" not in builder.module.triple:
+        nothing = ir.InlineAsm(ir.FunctionType(ir.VoidType(), []), "", "", side_effect=True)
+        builder.call(nothing, [], attrs=("convergent", "nounwind"))
+    return context.get_dummy_value()
+
+
+@lower_builtin(prefetch, types.Array, types.int64)
+def _lower_prefetch(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    if "nvptx" not in builder.module.triple:
+        data = context.make_array(signature.args[0])(context, builder, values[0]).data
+        address = builder.bitcast(builder.gep(data, [values[1]]), cgutils.voidptr_t)
+        flag = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, flag, flag, flag])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, flag(0), flag(3), flag(1)])  # read, keep, data
+    return context.get_dummy_value()
