@@ -17,10 +17,12 @@ from gpuclust.formulas.matrix import Matrix, copy_live_pair, weigh_for_ward
 from gpuclust.formulas.methods import SINGLE, WARD
 from gpuclust.inputs.dissimilarities import Distances
 from gpuclust.metrics.prepared import TOP_EXPONENT
+from gpuclust.runtime.backend import Backend
 from gpuclust.search.lists import ListSearch
 
 # A matrix of this many clusters is finished sooner by one compiled loop than by rounds.
 SEQUENTIAL_CLUSTERS = 1024
+_SHRINK = 3
 _COPY_BLOCK = 2**16
 # The share of a device's free memory that a matrix may take, leaving room for the searches.
 _DEVICE_SHARE = 0.8
@@ -37,8 +39,11 @@ def on_device_for_matrix(job: Job, nbytes: int) -> Job:
     return job._replace(backend=CPU)
 
 
-def _merge_on_host(job: Job, matrix: Matrix) -> MergeList:
-    return merges_of(CPU, merge_one_by_one(CPU, plant(CPU, matrix), ListSearch, 1, job.progress))
+def _shrunk(backend: Backend, matrix: Matrix, live: Array) -> Matrix:
+    m = len(live)
+    values = Condensed(backend.xp.empty(pair_count(m)), m)
+    backend.each_pair(copy_live_pair, m, m, matrix, live, values.y)
+    return Matrix(values, matrix.size[live], matrix.name[live], matrix.method)
 
 
 def merge_matrix(job: Job, values: Array) -> MergeList:
@@ -49,15 +54,22 @@ def merge_matrix(job: Job, values: Array) -> MergeList:
     matrix = backend.put(Matrix(Condensed(values, n), job.size.copy(), job.name, method))
     if method == WARD and job.size.max() > 1:
         backend.each_pair(weigh_for_ward, n, n, matrix)
-    if n <= SEQUENTIAL_CLUSTERS or not job.method.is_reducible:
-        return _merge_on_host(job, backend.get(matrix))
-    forest = plant(backend, matrix)
-    forest = merge_reducible(backend, forest, ListSearch, SEQUENTIAL_CLUSTERS, job.progress)
-    matrix, live, m = forest.clusters, forest.live, len(forest.live)
-    rest = Condensed(backend.xp.empty(pair_count(m)), m)
-    backend.each_pair(copy_live_pair, m, m, matrix, live, rest.y)
-    matrix = backend.get(Matrix(rest, matrix.size[live], matrix.name[live], method))
-    return concatenated(merges_of(backend, forest), _merge_on_host(job, matrix))
+    parts = []
+    while (m := len(matrix.name)) > 1:
+        # Dead columns waste cache, so the matrix is copied smaller now and then.
+        until = 1 if m <= SEQUENTIAL_CLUSTERS else max(m // _SHRINK, SEQUENTIAL_CLUSTERS)
+        if until > 1 and job.method.is_reducible:
+            forest = merge_reducible(
+                backend, plant(backend, matrix), ListSearch, until, job.progress
+            )
+        else:
+            backend, forest = CPU, plant(CPU, backend.get(matrix))
+            forest = merge_one_by_one(backend, forest, ListSearch, until, job.progress)
+        parts.append(merges_of(backend, forest))
+        if len(forest.live) == 1:
+            break
+        matrix = _shrunk(backend, forest.clusters, forest.live)
+    return concatenated(*parts)
 
 
 def spanning_tree(job: Job, distances: Condensed) -> MergeList:

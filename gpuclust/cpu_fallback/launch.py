@@ -13,6 +13,7 @@ from time import perf_counter
 from typing import Any
 
 from gpuclust.cpu_fallback.compiler import kernel_for
+from gpuclust.formulas.hints import natural
 from gpuclust.runtime import limits
 from gpuclust.runtime.progress import Progress
 
@@ -23,8 +24,8 @@ _LONGEST_CHUNK_SECONDS = 20e-3
 # The last call's pace may be far off, so a call starts with a chunk of at most this many items.
 _FIRST_CHUNK_ITEMS = 2048
 _CHUNK_GROWTH = 16
-# A grid is walked in blocks, so that a matrix and its transpose are both read from cache.
-_BLOCK_OUTER, _BLOCK_INNER = 64, 256
+# A grid is handed out in pieces of a row.
+_BLOCK_INNER = 4096
 
 _seconds_per_item: dict[Callable[..., Any], float] = {}
 
@@ -72,7 +73,7 @@ class _Job:
 
 def _over_range(body: Callable[..., None]) -> Callable[..., None]:
     def kernel(first: int, last: int, arguments: tuple[Any, ...]) -> None:
-        for item in range(first, last):
+        for item in range(natural(first), last):
             body(item, *arguments)
 
     return kernel
@@ -80,13 +81,12 @@ def _over_range(body: Callable[..., None]) -> Callable[..., None]:
 
 def _over_grid(body: Callable[..., None]) -> Callable[..., None]:
     def kernel(first: int, last: int, grid: tuple[Any, ...]) -> None:
-        outer, inner, arguments = grid
+        inner, arguments = grid
         across = -(-inner // _BLOCK_INNER)
         for block in range(first, last):
-            top, left = block // across * _BLOCK_OUTER, block % across * _BLOCK_INNER
-            for i in range(top, min(top + _BLOCK_OUTER, outer)):
-                for j in range(left, min(left + _BLOCK_INNER, inner)):
-                    body(i, j, *arguments)
+            i, left = natural(block // across), natural(block % across * _BLOCK_INNER)
+            for j in range(left, min(left + _BLOCK_INNER, inner)):
+                body(i, j, *arguments)
 
     return kernel
 
@@ -106,8 +106,8 @@ def each(
 
 def each_pair(body: Callable[..., None], outer: int, inner: int, *arguments: Any) -> None:
     """Run `body(i, j, *arguments)` over a grid, in any order."""
-    blocks = -(-outer // _BLOCK_OUTER) * -(-inner // _BLOCK_INNER)
-    arguments = (outer, inner, arguments)
+    blocks = outer * -(-inner // _BLOCK_INNER)
+    arguments = (inner, arguments)
     _run(_Job(kernel_for(_over_grid, body, arguments), blocks, arguments), None)
 
 

@@ -12,19 +12,22 @@ from gpuclust.cpu_fallback.simd import (
     fetch,
     load,
     repeated,
+    widened,
     with_lane,
 )
 from gpuclust.formulas.arithmetic import fma
 from gpuclust.formulas.centres import Centres, centre_difference, centre_value
 from gpuclust.formulas.clusters import tag
 from gpuclust.formulas.coarse import Coarse, coarse_key, key_terms
-from gpuclust.formulas.condensed import Condensed, pair_index
-from gpuclust.formulas.hints import keep_rolled
+from gpuclust.formulas.condensed import Condensed, pair_index, row_offset
+from gpuclust.formulas.hints import keep_rolled, prefetch
 from gpuclust.formulas.jit import Array, Real, Record, formula, generic
 from gpuclust.formulas.methods import WARD
 from gpuclust.formulas.points import Points
 
 COARSE_WIDTH = 16
+# Each row of y is a page of its own. Counting it as this much keeps a block within the TLB.
+_BYTES_A_ROW_OF_Y = 512
 CODES_A_STEP = 2 * COARSE_WIDTH
 
 
@@ -77,23 +80,40 @@ def _add_square(total: Real, column: tuple[Real, Real], centres: Centres, place:
 
 class CondensedPanels(NamedTuple):
     condensed: Condensed
-    slots: Array
+    slots: Array  # ascending, and padded by a panel or more
 
     def four_targets(self, panel: int, targets: tuple[int, ...]) -> tuple[Real, ...]:
-        a = b = c = d = repeated(0.0, WIDTH)
-        for place in range(WIDTH):
-            query = fetch(self.slots, panel * WIDTH + place)
-            a = with_lane(a, place, _entry(self.condensed, query, targets[0]))
-            b = with_lane(b, place, _entry(self.condensed, query, targets[1]))
-            c = with_lane(c, place, _entry(self.condensed, query, targets[2]))
-            d = with_lane(d, place, _entry(self.condensed, query, targets[3]))
-        return a + 0.0, b + 0.0, c + 0.0, d + 0.0
+        return (
+            _entries(self, panel * WIDTH, targets[0]),
+            _entries(self, panel * WIDTH, targets[1]),
+            _entries(self, panel * WIDTH, targets[2]),
+            _entries(self, panel * WIDTH, targets[3]),
+        )
 
 
 @formula
-def _entry(condensed: Condensed, a: int, b: int) -> float:
-    """Any entry stands in for the diagonal, which the sweep ignores."""
-    return fetch(condensed.y, max(pair_index(condensed.n, a, b), 0))
+def _entries(panels: CondensedPanels, first: int, target: int) -> Real:
+    (y, n), slots = panels.condensed, panels.slots
+    lowest, row = fetch(slots, first), row_offset(n, target)
+    highest = fetch(slots, first + WIDTH - 1)
+    if (
+        target < lowest
+        and highest == lowest + WIDTH - 1
+        and highest != fetch(slots, first + WIDTH - 2)
+    ):
+        prefetch(y, row + lowest + 2 * WIDTH)
+        return widened(load(y, row + lowest, WIDTH)) + 0.0
+    found = repeated(0.0, WIDTH)
+    if target < lowest:
+        for place in range(WIDTH):
+            prefetch(y, row + fetch(slots, first + WIDTH + place))  # for the next panel
+            found = with_lane(found, place, fetch(y, row + fetch(slots, first + place)))
+    else:
+        for place in range(WIDTH):
+            # Any entry stands in for the diagonal, which the sweep ignores.
+            index = max(pair_index(n, fetch(slots, first + place), target), 0)
+            found = with_lane(found, place, fetch(y, index))
+    return found + 0.0
 
 
 class CoarsePanels(NamedTuple):
@@ -153,8 +173,8 @@ def lay_out_panels(source: Record, slots: Array) -> tuple[Record, Layout]:
         layout = Layout(COARSE_WIDTH, np.float32, source.codes[0].nbytes)
         return coarse_panels(source, slots), layout
     if isinstance(source, Condensed):
-        padded = np.resize(slots, -(-len(slots) // WIDTH) * WIDTH)
-        return CondensedPanels(source, padded), Layout(WIDTH, np.float64, 64)
+        padded = np.append(slots, np.full(-len(slots) % WIDTH + WIDTH, slots[-1]))
+        return CondensedPanels(source, padded), Layout(WIDTH, np.float64, _BYTES_A_ROW_OF_Y)
     if isinstance(source, Points):
         layout = Layout(WIDTH, np.float64, source.rows[0].nbytes)
         return PointPanels(source, pack_panels(source.rows, slots)), layout

@@ -145,3 +145,14 @@ def as_float32(typing: Any, lanes: Any) -> Any:
 def lowest_bit(typing: Any, bits: Any) -> Any:
     """The position of the lowest bit that is set."""
     return bits(bits), lambda _, builder, __, args: builder.cttz(args[0], ir.IntType(1)(1))
+
+
+@intrinsic
+def widened(typing: Any, lanes: Any) -> Any:
+    """float32 or float64 lanes as float64."""
+    result = Lanes(types.float64, lanes.count)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.fpext(values[0], context.get_value_type(result))  # keeps equal types
+
+    return result(lanes), emit

@@ -22,9 +22,10 @@ from gpuclust.runtime.progress import Progress
 
 # A block of targets stays in a core's L2 cache while panels pass over it.
 BLOCK_BYTES = 2**17
-_LONGEST_BLOCK = 2048
+# A task is a span of queries; Ctrl-C waits for one, and each thread needs several.
+_SHORTEST_SPAN, _LONGEST_SPAN = 256, 1024
 _BLOCKS_A_THREAD = 8
-_FEWEST_PAIRS_A_WAVE = 2**20
+_PAIRS_A_WAVE = 2**23
 
 
 class Places(NamedTuple):
@@ -46,51 +47,63 @@ def _hits(found: Real, places: Places, first: int, target: int) -> int:
 
 
 @formula
-def _sweep_task(task: int, tasks: Array, panels: Record, places: Places, lists: Lists) -> None:
-    slot, limit = places.slot, places.limit
-    last = tasks[task, 3] - 1
-    for first in range(tasks[task, 0], tasks[task, 1], places.lanes):
-        panel = first // places.lanes
-        for t in range(max(tasks[task, 2], first), last + 1, 4):
-            at = t, min(t + 1, last), min(t + 2, last), min(t + 3, last)
-            targets = fetch(slot, at[0]), fetch(slot, at[1]), fetch(slot, at[2]), fetch(slot, at[3])
-            found = four_targets(panels, panel, targets)
-            hits = (
-                _hits(found[0], places, first, at[0])
-                | _hits(found[1], places, first, at[1]) << 16
-                | _hits(found[2], places, first, at[2]) << 32
-                | _hits(found[3], places, first, at[3]) << 48
-            )
-            while hits:
-                bit = lowest_bit(hits)
-                hits &= hits - 1
-                query, target = first + (bit & 15), t + (bit >> 4)
-                if query < min(target, places.queries) and target <= last:
-                    bound = np.float64(lane(found[bit >> 4], bit & 15))
-                    for own, other in (query, target), (target, query):
-                        if bound <= limit[own]:
-                            limit[own] = offer(lists, slot[own], slot[other], bound)
+def _sweep_panel(
+    first: int, start: int, end: int, panels: Record, places: Places, lists: Lists
+) -> None:
+    """The panel at place `first` against the targets from `start` up to `end`."""
+    slot, limit, panel, last = places.slot, places.limit, first // places.lanes, end - 1
+    for t in range(start, end, 4):
+        at = t, min(t + 1, last), min(t + 2, last), min(t + 3, last)
+        targets = fetch(slot, at[0]), fetch(slot, at[1]), fetch(slot, at[2]), fetch(slot, at[3])
+        found = four_targets(panels, panel, targets)
+        hits = (
+            _hits(found[0], places, first, at[0])
+            | _hits(found[1], places, first, at[1]) << 16
+            | _hits(found[2], places, first, at[2]) << 32
+            | _hits(found[3], places, first, at[3]) << 48
+        )
+        while hits:
+            bit = lowest_bit(hits)
+            hits &= hits - 1
+            query, target = first + (bit & 15), t + (bit >> 4)
+            if query < places.queries and target < end and not query <= target < places.queries:
+                bound = np.float64(lane(found[bit >> 4], bit & 15))
+                for own, other in (query, target), (target, query):
+                    if bound <= fetch(limit, own):
+                        limit[own] = offer(lists, fetch(slot, own), fetch(slot, other), bound)
 
 
-def _waves(queries: int, total: int, lanes: int, longest: int) -> Iterator[tuple[Array, int]]:
+@formula
+def _sweep_task(
+    task: int, tasks: Array, block: int, panels: Record, places: Places, lists: Lists
+) -> None:
+    for start in range(tasks[task, 2], tasks[task, 3], block):
+        for first in range(tasks[task, 0], tasks[task, 1], places.lanes):
+            end = min(start + block, tasks[task, 3])
+            if start < places.queries:  # a query is the target of later queries only
+                end = min(end, first + places.lanes)
+            _sweep_panel(first, start, end, panels, places, lists)
+
+
+def _spans(first: int, end: int, length: int) -> Array:
+    starts = np.arange(first, end, length)
+    return np.column_stack([starts, np.minimum(starts + length, end)])
+
+
+def _waves(queries: int, total: int, lanes: int) -> Iterator[tuple[Array, int]]:
     """Each wave's tasks (first query, end, first target, end), and the pairs that it settles."""
-    block = min(longest, max(queries // (_BLOCKS_A_THREAD * limits.thread_count()), 256))
-    block = max(block // lanes, 1) * lanes
-    starts = np.arange(0, queries, block)
-    spans = np.column_stack([starts, np.minimum(starts + block, queries)])
-    sizes, index = spans[:, 1] - starts, np.arange(len(spans))
+    share = -(-queries // (_BLOCKS_A_THREAD * limits.thread_count() * lanes)) * lanes
+    spans = _spans(0, queries, min(max(share, _SHORTEST_SPAN), _LONGEST_SPAN))
+    sizes, index = spans[:, 1] - spans[:, 0], np.arange(len(spans))
     yield np.hstack([spans, spans]), int(sizes @ sizes)
     for wave in index:
         opposite = (wave - index) % len(spans)
-        first, second = index[index < opposite], opposite[index < opposite]
+        first, second = index[index > opposite], opposite[index > opposite]
         yield np.hstack([spans[first], spans[second]]), 2 * int(sizes[first] @ sizes[second])
-    starts = np.arange(0, queries, lanes)
-    span = max(longest, _FEWEST_PAIRS_A_WAVE // queries)
-    for target in range(queries, total, span):
-        end = min(target + span, total)
-        tasks = np.empty((len(starts), 4), np.int64)
-        tasks[:, 0], tasks[:, 1], tasks[:, 2:] = starts, starts + 1, (target, end)
-        yield tasks, queries * (end - target)
+    spans = _spans(0, queries, min(share, _LONGEST_SPAN))
+    for targets in _spans(queries, total, max(_LONGEST_SPAN, _PAIRS_A_WAVE // queries)):
+        tasks = np.hstack([spans, np.broadcast_to(targets, spans.shape)])
+        yield tasks, queries * int(targets[1] - targets[0])
 
 
 def _clear(lists: Lists, queries: Array) -> None:
@@ -104,9 +117,9 @@ def sweep(source: Record, queries: Array, others: Array, lists: Lists, progress:
     limit: Array = np.full(len(slots), -math.inf, dtype)
     limit[: len(queries)] = math.inf
     places = Places(slots, lists.group[slots].astype(np.int32), limit, len(queries), lanes)
-    longest = min(max(BLOCK_BYTES // bytes_a_target, lanes), _LONGEST_BLOCK)
-    for tasks, pairs in _waves(len(queries), len(queries) + len(others), lanes, longest):
-        each(_sweep_task, len(tasks), tasks, panels, places, lists)
+    block = max(BLOCK_BYTES // bytes_a_target // 4, 1) * 4
+    for tasks, pairs in _waves(len(queries), len(queries) + len(others), lanes):
+        each(_sweep_task, len(tasks), tasks, block, panels, places, lists)
         progress.advance(pairs)
 
 

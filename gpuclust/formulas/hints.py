@@ -1,4 +1,4 @@
-"""Hints to the CPU's compiler and memory system. They change no result, and CUDA ignores them."""
+"""Hints to the compiler and the memory system. They change no result."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from gpuclust.formulas.jit import Array
 
 
 def keep_rolled() -> None:
-    """Leave the enclosing loop as it is. Unrolling spills a tile's totals, and slows short loops."""
+    """Leave the enclosing loop as it is: unrolling spills a tile's totals out of registers."""
 
 
 def prefetch(array: Array, index: int) -> None:
@@ -40,3 +40,17 @@ def _lower_prefetch(context: Any, builder: Any, signature: Any, values: Any) -> 
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         builder.call(function, [address, flag(0), flag(3), flag(1)])  # read, keep, data
     return context.get_dummy_value()
+
+
+def natural(index: int) -> int:
+    """An index that is promised not to be negative, which spares Numba's test at each use."""
+    return index
+
+
+type_callable(natural)(lambda context: lambda index: types.int64)
+
+
+@lower_builtin(natural, types.Integer)
+def _lower_natural(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    index = context.cast(builder, values[0], signature.args[0], types.int64)
+    return builder.and_(index, index.type(2**62 - 1))

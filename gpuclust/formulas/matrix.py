@@ -4,71 +4,91 @@ from typing import NamedTuple
 
 from gpuclust.formulas.arithmetic import mul
 from gpuclust.formulas.condensed import Condensed, pair_index, row_offset
+from gpuclust.formulas.hints import natural, prefetch
 from gpuclust.formulas.jit import Array, formula
 from gpuclust.formulas.methods import updated, ward_factor
 from gpuclust.formulas.points import value
+
+# Walking down a column misses the cache at every entry; this many are fetched ahead.
+_PREFETCH = 24
+# Updates that one item of a launch makes.
+RUN = 256
 
 
 class Matrix(NamedTuple):
     values: Condensed  # float64; squares for ward, centroid and median
     size: Array
-    name: Array
+    name: Array  # ascending, so a merge keeps the lower slot
     method: int
 
     def value(self, a: int, b: int) -> float:
-        return self.values.y[pair_index(self.values.n, a, b)]
+        return self.values.y[natural(pair_index(self.values.n, a, b))]
 
     def join(self, kept: int, gone: int) -> None:
         self.size[kept] += self.size[gone]
 
     def update_values(self, kept: int, gone: int, live: Array) -> None:
         (y, n), size = self.values, self.size
-        between = y[pair_index(n, kept, gone)]
+        between, size_kept, size_gone = y[pair_index(n, kept, gone)], size[kept], size[gone]
         for i in range(len(live)):
-            other = live[i]
+            other, ahead = live[i], live[min(i + _PREFETCH, len(live) - 1)]
+            prefetch(y, pair_index(n, ahead, kept))
+            prefetch(y, pair_index(n, ahead, gone))
             if other != kept:
-                to_kept, to_gone = pair_index(n, other, kept), pair_index(n, other, gone)
-                sizes = size[kept], size[gone], size[other]
+                to_kept, to_gone = (
+                    natural(pair_index(n, other, kept)),
+                    natural(pair_index(n, other, gone)),
+                )
+                sizes = size_kept, size_gone, size[natural(other)]
                 y[to_kept] = updated(self.method, y[to_kept], y[to_gone], between, sizes)
 
 
 class Merges(NamedTuple):
-    """The merges of one round, in order of the kept slots."""
+    """The merges of one round, in order of their gone slots, with the sizes before it."""
 
     kept: Array
     gone: Array
     value: Array
+    kept_size: Array
+    gone_size: Array
+
+
+class Others(NamedTuple):
+    """Clusters whose values to some of the unions are to be updated."""
+
+    slot: Array  # ascending
+    size: Array
 
 
 @formula
-def _to_union(matrix: Matrix, other: int, merges: Merges, merge: int) -> float:
-    (y, n), size = matrix.values, matrix.size
-    kept, gone = merges.kept[merge], merges.gone[merge]
-    to_kept, to_gone = y[pair_index(n, other, kept)], y[pair_index(n, other, gone)]
-    sizes = size[kept], size[gone], size[other]
-    return updated(matrix.method, to_kept, to_gone, merges.value[merge], sizes)
+def update_along_other(
+    i: int, run: int, matrix: Matrix, others: Others, merges: Merges, firsts: Array, ends: Array
+) -> None:
+    """From one cluster to a run of its range of unions, whose gone slots lie in its own row."""
+    (y, n), other, size = matrix.values, others.slot[i], others.size[i]
+    row, first = row_offset(n, other), natural(firsts[i] + run * RUN)
+    last = natural(len(merges.kept) - 1)
+    for merge in range(first, min(first + RUN, ends[i])):
+        to_kept = natural(pair_index(n, other, merges.kept[merge]))
+        prefetch(y, pair_index(n, other, merges.kept[min(merge + _PREFETCH, last)]))
+        to_gone = y[natural(row + merges.gone[merge])]
+        sizes = merges.kept_size[merge], merges.gone_size[merge], size
+        y[to_kept] = updated(matrix.method, y[to_kept], to_gone, merges.value[merge], sizes)
 
 
 @formula
-def update_bystander(i: int, merge: int, matrix: Matrix, bystanders: Array, merges: Merges) -> None:
-    """The value from a cluster that sits this round out to one of its unions."""
-    y, n = matrix.values
-    other = bystanders[i]
-    y[pair_index(n, other, merges.kept[merge])] = _to_union(matrix, other, merges, merge)
-
-
-@formula
-def update_unions(first: int, second: int, matrix: Matrix, merges: Merges) -> None:
-    """The value between two unions of one round, as if the second had merged first."""
-    if first < second:
-        (y, n), size = matrix.values, matrix.size
-        kept, gone = merges.kept[first], merges.gone[first]
-        sizes = size[kept], size[gone], size[merges.kept[second]] + size[merges.gone[second]]
-        to_kept = _to_union(matrix, kept, merges, second)
-        to_gone = _to_union(matrix, gone, merges, second)
-        y[pair_index(n, kept, merges.kept[second])] = updated(
-            matrix.method, to_kept, to_gone, merges.value[first], sizes
-        )
+def update_along_merge(
+    merge: int, run: int, matrix: Matrix, others: Others, merges: Merges, beyond: Array
+) -> None:
+    """From one union to a run of the clusters in its own two rows: `beyond[merge]` onwards."""
+    (y, n), between = matrix.values, merges.value[merge]
+    kept_row, gone_row = row_offset(n, merges.kept[merge]), row_offset(n, merges.gone[merge])
+    size_kept, size_gone = merges.kept_size[merge], merges.gone_size[merge]
+    first = natural(beyond[merge] + run * RUN)
+    for i in range(first, min(first + RUN, len(others.slot))):
+        to_kept, to_gone = natural(kept_row + others.slot[i]), natural(gone_row + others.slot[i])
+        sizes = size_kept, size_gone, others.size[i]
+        y[to_kept] = updated(matrix.method, y[to_kept], y[to_gone], between, sizes)
 
 
 @formula

@@ -32,14 +32,15 @@ def updated(
     Each is the smaller value plus a correction. So equal values stay equal, and rounding cannot
     bring a reducible method's result below both.
     """
-    size_a, size_b, size_other = sizes
-    low, high = smaller(to_a, to_b), larger(to_a, to_b)
     if method == COMPLETE:
-        return high
-    size_low, size_high = (size_a, size_b) if to_a < to_b else (size_b, size_a)
+        return larger(to_a, to_b)
+    size_a, size_b, size_other = sizes
+    low = smaller(to_a, to_b)
+    # One of these is 0. Asking which would be a branch on values that are still in memory.
+    over_a, over_b = to_a - low, to_b - low
     if method == WARD:
-        rise = fma(size_high + size_other, high - low, mul(size_other, low - between))
-        return low + rise / (size_a + size_b + size_other)
-    weight = share(method, size_low, size_high)
-    mean = fma(weight, high - low, low)
-    return fma(mul(weight, weight - 1.0), between, mean) if method >= CENTROID else mean
+        rise = fma(size_b + size_other, over_b, mul(size_other, low - between))
+        return low + fma(size_a + size_other, over_a, rise) / (size_a + size_b + size_other)
+    weight_a, weight_b = share(method, size_b, size_a), share(method, size_a, size_b)
+    mean = fma(weight_a, over_a, fma(weight_b, over_b, low))
+    return fma(-mul(weight_a, weight_b), between, mean) if method >= CENTROID else mean

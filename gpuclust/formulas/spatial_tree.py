@@ -23,27 +23,33 @@ from gpuclust.formulas.clusters import (
     value_within,
 )
 from gpuclust.formulas.finders import nearest
-from gpuclust.formulas.hints import keep_rolled
+from gpuclust.formulas.hints import natural
 from gpuclust.formulas.jit import Array, Record, formula
 from gpuclust.formulas.pairs import rough, start, step
 
 # Two positions are each rounded once; this much of a query's largest coordinate covers both.
 POSITION_ROUNDING = 2.0**-51
+# The least tag of an empty box: above any real one, but Ward's factor of it is not inf / inf.
+_NO_TAG = 2.0**960
 
 
 class SpatialTree(NamedTuple):
-    box: Array  # nodes x (low, high) x (columns + 1); empty boxes run from inf to -inf
-    spot: Array  # places x (columns + 1), leaf after leaf
+    box: Array  # flat: nodes x (low, high) x (columns + 1); empty boxes run from inf to -inf
+    spot: Array  # flat: places x (columns + 1), leaf after leaf
     slot: Array  # at each place
     span: Array  # leaves x (first place, end of the places in use)
     home: Array  # slots x (leaf, place)
     pair: Record
     rounding: float  # POSITION_ROUNDING, or 0 where positions are rows
+    columns: int
+    unrolled: tuple[
+        int, ...
+    ]  # one entry more than few columns, which makes their number a constant
 
     def nearest(self, clusters: Record, query: int) -> tuple[int, float]:
         """From the query's own leaf outwards. Bit l of `pending` marks a sibling l levels up."""
-        leaves, d = len(self.span), self.spot.shape[1] - 1
-        own = self.spot[self.home[query, 1]]
+        leaves, d = len(self.span), _columns(self)
+        own = self.spot[natural(self.home[query, 1] * (d + 1)) :]
         blur = 0.0
         for k in range(d):
             blur = larger(mul(magnitude(own[k]), self.rounding), blur)
@@ -91,24 +97,28 @@ def _widened(clusters: Record, found: float) -> float:
 
 
 @formula
+def _columns(tree: SpatialTree) -> int:
+    return len(tree.unrolled) - 1 if len(tree.unrolled) > 1 else natural(tree.columns)
+
+
+@formula
 def _box_bound(tree: SpatialTree, clusters: Record, node: int, own: Array, blur: float) -> float:
-    box, d = tree.box[node], len(own) - 1
-    state = start(tree.pair, 0.0)
+    box, d = tree.box, _columns(tree)
+    low = natural(node * 2 * (d + 1))
+    high, state = natural(low + d + 1), start(tree.pair, 0.0)
     for k in range(d):
-        keep_rolled()
-        gap = larger(box[0, k] - own[k], own[k] - box[1, k])
+        gap = larger(box[low + k] - own[k], own[k] - box[high + k])
         state = step(tree.pair, state, larger(gap - blur, 0.0), 0.0)
-    return lower_bound(clusters, rough(tree.pair, state), own[d], box[0, d], box[1, d])
+    return lower_bound(clusters, rough(tree.pair, state), own[d], box[low + d], box[high + d])
 
 
 @formula
 def _spot_bound(tree: SpatialTree, clusters: Record, place: int, own: Array, blur: float) -> float:
-    spot, d = tree.spot[place], len(own) - 1
-    state = start(tree.pair, 0.0)
+    spot, d = tree.spot, _columns(tree)
+    first, state = natural(place * (d + 1)), start(tree.pair, 0.0)
     for k in range(d):
-        keep_rolled()
-        state = step(tree.pair, state, larger(magnitude(spot[k] - own[k]) - blur, 0.0), 0.0)
-    return lower_bound(clusters, rough(tree.pair, state), own[d], spot[d], spot[d])
+        state = step(tree.pair, state, larger(magnitude(spot[first + k] - own[k]) - blur, 0.0), 0.0)
+    return lower_bound(clusters, rough(tree.pair, state), own[d], spot[first + d], spot[first + d])
 
 
 @formula
@@ -120,34 +130,40 @@ def locate(i: int, clusters: Record, slots: Array, positions: Array) -> None:
 @formula
 def fit_leaf(leaf: int, tree: SpatialTree, clusters: Record, owner: Array) -> None:
     """Drop the leaf's dead clusters, and fit its box to the others."""
-    box, d = tree.box[len(tree.span) + leaf], tree.spot.shape[1] - 1
-    first = end = tree.span[leaf, 0]
+    spot, d = tree.spot, _columns(tree)
+    first = end = natural(tree.span[leaf, 0])
     for place in range(first, tree.span[leaf, 1]):
-        slot = tree.slot[place]
+        slot = natural(tree.slot[place])
         if owner[slot] == slot:
             tree.slot[end], tree.home[slot, 0], tree.home[slot, 1] = slot, leaf, end
             for k in range(d):
-                tree.spot[end, k] = position(clusters, slot, k, 0.0)
-            tree.spot[end, d] = tag(clusters, slot)
+                spot[natural(end * (d + 1) + k)] = position(clusters, slot, k, 0.0)
+            spot[natural(end * (d + 1) + d)] = tag(clusters, slot)
             end += 1
     tree.span[leaf, 1] = end
+    box = tree.box[(len(tree.span) + leaf) * 2 * (d + 1) :]
     for k in range(d + 1):
-        low, high = math.inf, -math.inf
+        low, high = math.inf if k < d else _NO_TAG, -math.inf
         for place in range(first, end):
-            low, high = smaller(tree.spot[place, k], low), larger(tree.spot[place, k], high)
-        box[0, k] = smaller(low, 2.0**60) if k == d and end == first else low  # inf / inf is NaN
-        box[1, k] = high
+            x = spot[natural(place * (d + 1) + k)]
+            low, high = smaller(x, low), larger(x, high)
+        box[k], box[d + 1 + k] = low, high
 
 
 @formula
 def _fit_node(tree: SpatialTree, node: int) -> bool:
     """Whether the box changed."""
-    box, left, right = tree.box[node], tree.box[2 * node], tree.box[2 * node + 1]
+    side = _columns(tree) + 1
+    box, left, right = (
+        tree.box[node * 2 * side :],
+        tree.box[node * 4 * side :],
+        tree.box[(node * 4 + 2) * side :],
+    )
     changed = False
-    for k in range(box.shape[1]):
-        low, high = smaller(left[0, k], right[0, k]), larger(left[1, k], right[1, k])
-        changed |= (low != box[0, k]) | (high != box[1, k])
-        box[0, k], box[1, k] = low, high
+    for k in range(side):
+        low, high = smaller(left[k], right[k]), larger(left[side + k], right[side + k])
+        changed |= (low != box[k]) | (high != box[side + k])
+        box[k], box[side + k] = low, high
     return changed
 
 

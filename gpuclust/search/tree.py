@@ -22,6 +22,8 @@ from gpuclust.runtime.progress import Progress
 
 LEAF_SIZE = 16
 _LEVELS_A_LAUNCH = 6
+# Each of these gets kernels of its own.
+_UNROLLED_COLUMNS = 2, 3
 
 
 def depth_for(count: int) -> int:
@@ -43,13 +45,15 @@ def build_tree(backend: Backend, clusters: Record, live: Array) -> SpatialTree:
         live = live[backend.spatial_order(positions, depth)]
     edges = xp.arange((1 << depth) + 1, dtype=np.int64) * count >> depth
     return SpatialTree(
-        box=xp.zeros((2 << depth, 2, d + 1)),
-        spot=xp.empty((count, d + 1)),
+        box=xp.zeros((4 << depth) * (d + 1)),
+        spot=xp.empty(count * (d + 1)),
         slot=live.copy(),
         span=xp.stack([edges[:-1], edges[1:]], axis=1),
         home=xp.empty((slots, 2), np.int32),
         pair=Euclidean() if isinstance(clusters, Centres) else pair,
         rounding=0.0 if isinstance(clusters, Components | BoxedMembers) else POSITION_ROUNDING,
+        columns=d,
+        unrolled=(0,) * (d + 1 if d in _UNROLLED_COLUMNS else 1),
     )
 
 
