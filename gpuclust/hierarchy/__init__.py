@@ -1,0 +1,48 @@
+"""A stand-in for `scipy.cluster.hierarchy`: SciPy's names, arguments and format of Z.
+
+Z has four columns here, and clusters count from 0. `gpuclust.from_scipy` gives MATLAB's format.
+"""
+
+from scipy.cluster.hierarchy import (
+    ClusterNode,
+    ClusterWarning,
+    DisjointSet,
+    is_valid_im,
+    is_valid_linkage,
+)
+
+from gpuclust.hierarchy.building import (
+    average,
+    centroid,
+    complete,
+    fclusterdata,
+    linkage,
+    median,
+    optimal_leaf_ordering,
+    single,
+    ward,
+    weighted,
+)
+from gpuclust.hierarchy.conversions import from_mlab_linkage, leaves_list, to_mlab_linkage, to_tree
+from gpuclust.hierarchy.diagram import dendrogram, set_link_color_palette
+from gpuclust.hierarchy.flat_clusters import cut_tree, fcluster
+from gpuclust.hierarchy.labelings import is_isomorphic, leaders
+from gpuclust.hierarchy.measures import (
+    cophenet,
+    correspond,
+    inconsistent,
+    is_monotonic,
+    maxdists,
+    maxinconsts,
+    maxRstat,
+    num_obs_linkage,
+)
+
+__all__ = [
+    "ClusterNode", "ClusterWarning", "DisjointSet", "average", "centroid", "complete", "cophenet",
+    "correspond", "cut_tree", "dendrogram", "fcluster", "fclusterdata", "from_mlab_linkage",
+    "inconsistent", "is_isomorphic", "is_monotonic", "is_valid_im", "is_valid_linkage", "leaders",
+    "leaves_list", "linkage", "maxRstat", "maxdists", "maxinconsts", "median", "num_obs_linkage",
+    "optimal_leaf_ordering", "set_link_color_palette", "single", "to_mlab_linkage", "to_tree",
+    "ward", "weighted",
+]  # fmt: skip

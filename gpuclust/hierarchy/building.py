@@ -1,0 +1,146 @@
+"""SciPy's functions that start from observations or their distances."""
+
+from typing import Any
+
+import numpy as np
+
+from gpuclust.agglomerate.admission import admit
+from gpuclust.agglomerate.linkage import build_tree
+from gpuclust.agglomerate.methods import Method, read_method
+from gpuclust.formulas.jit import Array
+from gpuclust.hierarchy.flat_clusters import flat_labels
+from gpuclust.hierarchy.reading import read_linkage, read_observations
+from gpuclust.inputs.dissimilarities import Given
+from gpuclust.tree.convert import scipy_matrix
+from gpuclust.tree.leaf_order import optimally_turned
+from gpuclust.tree.record import Tree, read_tree
+
+
+def _require_centres(y: Any, metric: Any, given: Given, method: Method) -> None:
+    definition = given.metric.definition
+    was_called = given.form == "vector" and len(np.shape(y)) == 2
+    if method.on_squares and (was_called or not (definition and definition.is_euclidean)):
+        raise ValueError(
+            f"{method.name} linkage needs a Euclidean metric, not {metric!r}. "
+            "To apply its formula to other distances all the same, pass those distances"
+        )
+
+
+def _grow(given: Given, method: Method, device: str | None, progress: bool | None) -> Tree:
+    admit(given, method, savememory=False)
+    return read_tree(build_tree(given, method, None, device, progress, last_first=False)[0])
+
+
+def linkage(
+    y: Any,
+    method: str = "single",
+    metric: Any = "euclidean",
+    optimal_ordering: bool = False,
+    *,
+    device: str | None = None,
+    progress: bool | None = None,
+) -> Array:
+    """The exact agglomerative tree, in SciPy's format.
+
+    Parameters
+    ----------
+    y : n x d table, or 1-D distances in pdist order
+        From a table and a named metric, the matrix of all distances is never made.
+    method : "single", "complete", "average", "weighted", "centroid", "median" or "ward"
+    metric : name or callable
+        As for `gpuclust.distance.pdist`, or "precomputed" for a square matrix of distances.
+    optimal_ordering : bool
+        Whether to apply `optimal_leaf_ordering`.
+    device, progress
+        As for `gpuclust.linkage`.
+
+    Returns
+    -------
+    Z : (n - 1) x 4 array
+        Each row holds two clusters, their distance and their joint size. Observations are
+        clusters 0 to n - 1, and row i makes cluster n + i.
+
+    Examples
+    --------
+    >>> linkage([[0], [1], [5], [7]], "average")
+    array([[0. , 1. , 1. , 2. ],
+           [2. , 3. , 2. , 2. ],
+           [4. , 5. , 5.5, 4. ]])
+    """
+    chosen, given = read_method(method), read_observations(y, metric)
+    _require_centres(y, metric, given, chosen)
+    tree = _grow(given, chosen, device, progress)
+    if optimal_ordering:
+        tree = optimally_turned(tree, given, device=device, progress=progress)
+    return scipy_matrix(tree)
+
+
+def single(y: Any) -> Array:
+    """`linkage(y, "single")`: clusters are as near as their nearest members."""
+    return linkage(y, "single")
+
+
+def complete(y: Any) -> Array:
+    """`linkage(y, "complete")`: clusters are as far apart as their farthest members."""
+    return linkage(y, "complete")
+
+
+def average(y: Any) -> Array:
+    """`linkage(y, "average")`: by the mean distance between members (UPGMA)."""
+    return linkage(y, "average")
+
+
+def weighted(y: Any) -> Array:
+    """`linkage(y, "weighted")`: by the mean of the distances to a cluster's two parts (WPGMA)."""
+    return linkage(y, "weighted")
+
+
+def centroid(y: Any) -> Array:
+    """`linkage(y, "centroid")`: by the distance between the clusters' means (UPGMC)."""
+    return linkage(y, "centroid")
+
+
+def median(y: Any) -> Array:
+    """`linkage(y, "median")`: a cluster's centre is midway between its two parts' (WPGMC)."""
+    return linkage(y, "median")
+
+
+def ward(y: Any) -> Array:
+    """`linkage(y, "ward")`: by the growth of the sum of squares within clusters."""
+    return linkage(y, "ward")
+
+
+def optimal_leaf_ordering(Z: Any, y: Any, metric: Any = "euclidean") -> Array:
+    """Z with children swapped, so that the distances of neighbouring leaves have the least sum.
+
+    `y` and `metric` are as for `linkage`.
+
+    Examples
+    --------
+    >>> optimal_leaf_ordering([[0, 1, 1, 2], [2, 3, 4, 3]], [[0], [1], [5]])
+    array([[0., 1., 1., 2.],
+           [3., 2., 4., 3.]])
+    """
+    return scipy_matrix(optimally_turned(read_linkage(Z), read_observations(y, metric)))
+
+
+def fclusterdata(
+    X: Any,
+    t: float,
+    criterion: str = "inconsistent",
+    metric: Any = "euclidean",
+    depth: int = 2,
+    method: str = "single",
+    R: Any = None,
+) -> Array:
+    """`linkage` of the n x d table X, then `fcluster`.
+
+    Examples
+    --------
+    >>> fclusterdata([[0], [1], [5], [7]], 2, "maxclust")
+    array([1, 1, 2, 2], dtype=int32)
+    """
+    if len(shape := np.shape(X)) != 2:
+        raise TypeError(f"X must be 2-D, rows x columns, but its shape is {shape}")
+    tree = _grow(read_observations(X, metric), read_method(method), None, None)
+    return flat_labels(tree, t, criterion, depth, R, None)

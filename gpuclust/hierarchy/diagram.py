@@ -1,0 +1,206 @@
+"""SciPy's `dendrogram`: where its leaves and links lie, and their colours and labels."""
+
+from collections.abc import Callable, Sequence
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuclust.formulas.jit import Array
+from gpuclust.hierarchy.drawing import ORIENTATIONS, along_axis, draw, draw_marks
+from gpuclust.hierarchy.reading import read_linkage
+from gpuclust.inputs.names import look_up
+from gpuclust.tree.cuts import node_labels
+from gpuclust.tree.layout import first_places, inverse, row_depths, turned_where
+from gpuclust.tree.outline import link_corners
+from gpuclust.tree.record import Tree, read_scipy_tree
+
+_TRUNCATIONS = {"none": "none", "lastp": "lastp", "level": "level", "mtica": "level"}
+_DEFAULT_PALETTE = tuple(f"C{k}" for k in range(1, 10))
+_DEFAULT_THRESHOLD = 0.7  # of the highest merge
+
+_palette = list(_DEFAULT_PALETTE)
+
+
+class _Layout(NamedTuple):
+    """The part of a tree that is shown. Its leaves, the tips, may stand for whole clusters."""
+
+    shown: Tree
+    node: Array  # the number in Z of each of its nodes
+    place: Array  # of each node's first tip
+
+
+def set_link_color_palette(palette: Sequence[str] | None) -> None:
+    """Set the colours that `dendrogram` gives to clusters in turn; None restores the default.
+
+    Examples
+    --------
+    >>> set_link_color_palette(["teal", "plum"])
+    >>> dendrogram([[0, 1, 1, 2], [2, 3, 4, 3]], no_plot=True)["color_list"]
+    ['teal', 'C0']
+    >>> set_link_color_palette(None)
+    """
+    colours = _DEFAULT_PALETTE if palette is None else palette
+    if not isinstance(colours, list | tuple) or not all(isinstance(c, str) for c in colours):
+        raise TypeError(f"palette must be a list or tuple of colour strings, not {palette!r}")
+    if not colours:
+        raise ValueError("palette must hold at least one colour")
+    _palette[:] = colours
+
+
+def _sorted_children(tree: Tree, count_sort: Any, distance_sort: Any) -> Tree:
+    direction = count_sort or distance_sort
+    if not direction:
+        return tree
+    directions = {"ascending": False, "descending": True}
+    descends = direction is not True and look_up(direction, directions, "direction of sorting")
+    key = tree.size if count_sort else np.concatenate([np.zeros(tree.n), tree.height])
+    swaps = (key[tree.children[:, 0]] > key[tree.children[:, 1]]) != descends
+    return turned_where(tree, swaps)
+
+
+def _shown_rows(tree: Tree, truncate_mode: Any, p: Any) -> Array:
+    if not isinstance(p, Real):
+        raise TypeError(f"p must be a number, not {p!r}")
+    mode, count = look_up(truncate_mode or "none", _TRUNCATIONS, "truncate_mode"), int(float(p))
+    if mode == "lastp" and count != 0:
+        return np.arange(tree.n - 1) >= tree.n - count
+    if mode == "level" and count > 0:
+        depths = row_depths(tree)
+        depths[0] -= 1  # SciPy opens the first merge wherever it shows it
+        return depths <= count
+    return np.ones(tree.n - 1, bool)
+
+
+def _lay_out(tree: Tree, is_shown: Array) -> _Layout:
+    rows = np.flatnonzero(is_shown)
+    children, is_link = tree.children[rows], np.concatenate([np.zeros(tree.n, bool), is_shown])
+    tips = children[~is_link[children]] if len(rows) else np.array([2 * tree.n - 2])
+    node, number = np.concatenate([tips, tree.n + rows]), np.empty(len(tree.size), np.int64)
+    number[node] = np.arange(len(node))
+    shown = read_scipy_tree(np.c_[number[children], tree.height[rows], np.zeros(len(rows))])
+    return _Layout(shown, node, first_places(shown))
+
+
+def _link_colours(layout: _Layout, threshold: float, above: str) -> Array:
+    """From left to right, each run of links below the threshold takes the next colour."""
+    gap = layout.place[layout.shown.children[:, 1]] - 1
+    is_below = layout.shown.height[inverse(gap)] < threshold
+    run = np.cumsum(np.diff(is_below, prepend=False) & is_below) - 1
+    choices = np.fromiter([*_palette, above], object)
+    return choices[np.where(is_below, run % len(_palette), len(_palette))[gap]]
+
+
+def _chosen_colour(link_color_func: Callable[[int], str], node: int) -> str:
+    if not isinstance(colour := link_color_func(node), str):
+        raise TypeError(f"link_color_func must return a colour string, not {colour!r}")
+    return colour
+
+
+def _tip_labels(tree: Tree, tips: list[int], labels: Any, show_counts: bool) -> list[Any]:
+    n, name = tree.n, str if labels is None else list(labels).__getitem__
+    return [name(tip) if tip < n else f"({tree.size[tip]})" * bool(show_counts) for tip in tips]
+
+
+def _hidden_merges(tree: Tree, is_shown: Array, layout: _Layout) -> tuple[Array, Array]:
+    """The x and the height of each merge that lies under a tip."""
+    cluster, tips = node_labels(tree, ~is_shown), layout.node[: layout.shown.n]
+    x = np.empty(len(tips) + 1)
+    x[cluster[tips]] = along_axis(layout.place[: len(tips)])
+    cluster[tips] = 0
+    rows = np.flatnonzero(cluster[tree.n :])
+    return x[cluster[tree.n + rows]], tree.height[rows]
+
+
+def dendrogram(
+    Z: Any,
+    p: int = 30,
+    truncate_mode: str | None = None,
+    color_threshold: float | str | None = None,
+    get_leaves: bool = True,
+    orientation: str = "top",
+    labels: Any = None,
+    count_sort: bool | str = False,
+    distance_sort: bool | str = False,
+    show_leaf_counts: bool = True,
+    no_plot: bool = False,
+    no_labels: bool = False,
+    leaf_font_size: float | None = None,
+    leaf_rotation: float | None = None,
+    leaf_label_func: Callable[[int], Any] | None = None,
+    show_contracted: bool = False,
+    link_color_func: Callable[[int], str] | None = None,
+    ax: Any = None,
+    above_threshold_color: str = "C0",
+) -> dict[str, Any]:
+    """Draw a tree of any depth as `scipy.cluster.hierarchy.dendrogram` does.
+
+    Parameters
+    ----------
+    Z : (n - 1) x 4 array
+    p, truncate_mode
+        "lastp" shows p clusters, and "level" shows p levels of merges under the root.
+    color_threshold, above_threshold_color, link_color_func
+        Each cluster below the threshold, by default 0.7 of the highest merge, has its own colour.
+        A function from a cluster's number to a colour overrides that.
+    orientation : "top", "bottom", "left" or "right"
+        Where the root is.
+    labels, leaf_label_func, show_leaf_counts, no_labels, leaf_font_size, leaf_rotation
+        The leaves' text: n labels, or a function of a cluster's number.
+    count_sort, distance_sort : False, "ascending" (or True) or "descending"
+        Order each pair of children by size, or by height.
+    show_contracted : bool
+        Mark the heights of the merges that truncation hides.
+    get_leaves, no_plot, ax
+
+    Returns
+    -------
+    dict
+        "icoord", "dcoord" and "color_list" have an entry for each link, children first; "leaves",
+        "ivl" (the labels) and "leaves_color_list" have one for each leaf, from left to right.
+
+    Examples
+    --------
+    >>> dendrogram([[0, 1, 1, 2], [2, 3, 4, 3]], labels="abc", no_plot=True)["ivl"]
+    ['c', 'a', 'b']
+    """
+    side = look_up(orientation, ORIENTATIONS, "orientation")
+    if labels is not None and len(labels) != len(Z) + 1:
+        raise ValueError(  # callers match SciPy's sentence
+            "Dimensions of Z and labels must be consistent. "
+            f"There are {len(labels):,} labels for {len(Z) + 1:,} leaves"
+        )
+    tree = _sorted_children(read_linkage(Z), count_sort, distance_sort)
+    is_shown, top = _shown_rows(tree, truncate_mode, p), float(tree.height.max())
+    shown, node, place = layout = _lay_out(tree, is_shown)
+    m, tips = shown.n, inverse(place[: shown.n])
+    links = np.lexsort((shown.size[m:], (place + shown.size)[m:]))  # children first, left first
+    if link_color_func is None:
+        is_default = color_threshold is None or color_threshold == "default"
+        threshold = _DEFAULT_THRESHOLD * top if is_default else float(color_threshold or 0)
+        colours = _link_colours(layout, threshold, above_threshold_color)[links]
+    else:
+        chosen = (_chosen_colour(link_color_func, link) for link in node[m + links].tolist())
+        colours = np.fromiter(chosen, object)
+    corners = link_corners(shown)[links]
+    xs, ys = along_axis(corners[:, :, 0]), corners[:, :, 1]
+    colour_above = np.empty(len(node), object)
+    colour_above[shown.children[links]] = colours[:, None]
+    leaves = node[tips].tolist()
+    if leaf_label_func is None:
+        texts = _tip_labels(tree, leaves, labels, show_leaf_counts)
+    else:
+        texts = list(map(leaf_label_func, leaves))
+    if not no_plot:
+        style = {"fontsize": leaf_font_size, "rotation": leaf_rotation}
+        ax = draw(ax, side, xs, ys, colours, top, None if no_labels else texts, style)
+        if show_contracted:
+            draw_marks(ax, side, *_hidden_merges(tree, is_shown, layout), top)
+    return {
+        "icoord": xs.tolist(),
+        "dcoord": ys.tolist(),
+        "ivl": texts,
+        "leaves": leaves if get_leaves else None,
+        "color_list": colours.tolist(),
+        "leaves_color_list": colour_above[tips].tolist(),
+    }

@@ -1,0 +1,197 @@
+"""SciPy's two ways to cut a tree, each with its own numbering of the clusters."""
+
+from typing import Any
+
+import numpy as np
+
+from gpuclust.cpu_fallback.compiler import call
+from gpuclust.cpu_fallback.launch import each
+from gpuclust.formulas.jit import Array, formula
+from gpuclust.hierarchy.measures import statistics_of
+from gpuclust.hierarchy.reading import read_linkage, read_statistics
+from gpuclust.inputs.names import look_up
+from gpuclust.runtime.limits import require_memory
+from gpuclust.tree.cuts import subtree_maxima
+from gpuclust.tree.layout import first_places, row_depths
+from gpuclust.tree.record import Tree
+
+# What each criterion measures, and whether t counts clusters or bounds that measure.
+_CRITERIA = {
+    "inconsistent": ("inconsistency", False),
+    "distance": ("height", False),
+    "maxclust": ("height", True),
+    "monocrit": ("monocrit", False),
+    "maxclust_monocrit": ("monocrit", True),
+}
+
+
+@formula
+def _lower_to_parents(tree: Tree, values: Array) -> None:
+    n = len(values) + 1
+    for row in range(n - 2, -1, -1):
+        for side in range(2):
+            child = tree.children[row, side] - n
+            if child >= 0:
+                values[child] = min(values[child], values[row])
+
+
+def _read_monocrit(monocrit: Any, tree: Tree) -> Array:
+    """A row that is kept keeps all that is under it, so none may exceed one above it."""
+    if np.shape(monocrit) != (tree.n - 1,):
+        raise ValueError(
+            f"this criterion needs monocrit, with a value for each of {tree.n - 1:,} rows of Z"
+        )
+    values = np.array(monocrit, np.float64)
+    if np.isnan(values).any():
+        raise ValueError(f"monocrit is NaN for row {np.isnan(values).argmax()} of Z")
+    call(_lower_to_parents, tree, values)
+    return values
+
+
+@formula
+def _number_clusters(tree: Tree, is_kept: Array, label: Array) -> None:
+    """From left to right, except that a lone leaf comes after a sibling that is not a leaf.
+
+    On the way up `label` counts the clusters under each node, and on the way down it becomes the
+    number of the first of them.
+    """
+    n = len(is_kept) + 1
+    for row in range(n - 1):
+        if not is_kept[row]:
+            label[n + row] = label[tree.children[row, 0]] + label[tree.children[row, 1]]
+    label[-1] = 1
+    for row in range(n - 2, -1, -1):
+        first, second = tree.children[row, 0], tree.children[row, 1]
+        if first < n <= second:
+            first, second = second, first
+        label[second] = label[n + row] + (0 if is_kept[row] else label[first])
+        label[first] = label[n + row]
+
+
+def flat_labels(tree: Tree, t: Any, criterion: str, depth: Any, R: Any, monocrit: Any) -> Array:
+    measure, counts_clusters = look_up(criterion, _CRITERIA, "criterion")
+    limit = float(t)
+    if np.isnan(limit) or (counts_clusters and limit < 1):
+        raise ValueError(f"t must be {'at least 1' if counts_clusters else 'a number'}, not {t}")
+    if measure == "monocrit":
+        values = _read_monocrit(monocrit, tree)
+    elif measure == "height":
+        values = subtree_maxima(tree, tree.height)
+    else:
+        statistics = statistics_of(tree, depth) if R is None else read_statistics(R, tree)
+        values = subtree_maxima(tree, statistics[:, 3])
+    if counts_clusters:
+        if limit >= tree.n:
+            return np.arange(1, tree.n + 1, dtype=np.int32)
+        last_kept = tree.n - int(limit) - 1
+        limit = np.partition(values, last_kept)[last_kept]
+    label = np.ones(len(tree.size), np.int32)
+    call(_number_clusters, tree, values <= limit, label)
+    return label[: tree.n].copy()
+
+
+def fcluster(
+    Z: Any,
+    t: float,
+    criterion: str = "inconsistent",
+    depth: int = 2,
+    R: Any = None,
+    monocrit: Any = None,
+) -> Array:
+    """Cut a tree into clusters.
+
+    Parameters
+    ----------
+    Z : (n - 1) x 4 array
+    t : float
+        The highest value that is kept or, under the two maxclust criteria, the most clusters.
+    criterion : "inconsistent", "distance", "maxclust", "monocrit" or "maxclust_monocrit"
+        Merges that tie are kept or undone together, so maxclust may give fewer than `t`.
+    depth : int
+        For the inconsistency coefficients, unless `R` gives them.
+    R : (n - 1) x 4 array, optional
+    monocrit : n - 1 values, optional
+        What the two monocrit criteria measure in place of heights.
+
+    Returns
+    -------
+    T : n int32 labels, from 1
+
+    Examples
+    --------
+    >>> fcluster([[0, 1, 1, 2], [2, 3, 4, 3]], 2, "distance")
+    array([1, 1, 2], dtype=int32)
+    """
+    return flat_labels(read_linkage(Z), t, criterion, depth, R, monocrit)
+
+
+def _rows_by_height(tree: Tree, heights: Array) -> Array:
+    """Tied rows go deepest first, then from left to right."""
+    if (heights[1:] > heights[:-1]).all():
+        return np.arange(len(heights))
+    return np.lexsort((first_places(tree)[tree.n :], -row_depths(tree), heights))
+
+
+@formula
+def _find_absorptions(tree: Tree, rows: Array, least: Array, when: Array, into: Array) -> None:
+    """A cluster goes by its least leaf, so each merge ends one leaf's turn as a name."""
+    for step in range(len(rows)):
+        a, b = least[tree.children[rows[step], 0]], least[tree.children[rows[step], 1]]
+        least[len(when) + rows[step]] = into[max(a, b)] = min(a, b)
+        when[max(a, b)] = step
+
+
+@formula
+def _label_cut(cut: int, merges: Array, when: Array, into: Array, labels: Array) -> None:
+    label, count = labels[cut], 0
+    for leaf in range(len(label)):
+        is_absorbed = when[leaf] < merges[cut]
+        label[leaf] = label[into[leaf]] if is_absorbed else count
+        count += not is_absorbed
+
+
+def _merge_counts(heights: Array, n_clusters: Any, height: Any) -> Array:
+    n = len(heights) + 1
+    if height is not None and n_clusters is not None:
+        raise ValueError("pass n_clusters or height, not both")
+    if height is not None:
+        if np.isnan(height).any():
+            raise ValueError("height must be a number, not NaN")
+        return np.searchsorted(heights, np.ravel(height))
+    wanted = np.arange(n, 0, -1) if n_clusters is None else np.ravel(n_clusters)
+    if not (is_valid := wanted >= 1).all():
+        raise ValueError(f"n_clusters must be at least 1, not {wanted[is_valid.argmin()]}")
+    return n - np.ceil(np.minimum(wanted, n, dtype=np.float64)).astype(np.int64)
+
+
+def cut_tree(Z: Any, n_clusters: Any = None, height: Any = None) -> Array:
+    """Cut a tree at several places; by default, before and after every merge.
+
+    Parameters
+    ----------
+    Z : (n - 1) x 4 array
+    n_clusters : int or list of ints, optional
+    height : float or list of floats, optional
+        Keep the merges strictly below it.
+
+    Returns
+    -------
+    n x cuts int64 array
+        Labels count from 0, in the order of the clusters' first rows.
+
+    Examples
+    --------
+    >>> cut_tree([[0, 1, 1, 2], [2, 3, 4, 3]], n_clusters=[2, 3]).T
+    array([[0, 0, 1],
+           [0, 1, 2]])
+    """
+    tree = read_linkage(Z)
+    n, heights = tree.n, subtree_maxima(tree, tree.height)
+    rows = _rows_by_height(tree, heights)
+    merges = _merge_counts(heights[rows], n_clusters, height)
+    require_memory(8 * len(merges) * n, f"Making {len(merges):,} cuts of {n:,} rows")
+    when, into = np.full(n, n), np.zeros(n, np.int64)
+    call(_find_absorptions, tree, rows, np.arange(2 * n - 1), when, into)
+    labels = np.empty((len(merges), n), np.int64)
+    each(_label_cut, len(merges), merges, when, into, labels)
+    return labels.T

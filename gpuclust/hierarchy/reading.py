@@ -1,0 +1,69 @@
+"""SciPy's arguments Z, R and y, checked."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from scipy.cluster.hierarchy import ClusterWarning, is_valid_im
+
+from gpuclust.distance.metrics import named_if_scipys, read_scipy_metric
+from gpuclust.distance.pairwise import pdist
+from gpuclust.formulas.jit import Array
+from gpuclust.inputs.dissimilarities import Given, identify
+from gpuclust.inputs.square import as_floats, survey
+from gpuclust.inputs.table import Table, read_array
+from gpuclust.tree.record import Tree, read_scipy_tree
+
+
+def read_linkage(Z: Any) -> Tree:
+    values = read_array(Z, "Z").dense()
+    tree = read_scipy_tree(values)
+    if tree.n == 1:
+        raise ValueError("Z has no rows: SciPy's format needs at least two observations")
+    # Sizes are counted afresh, so only those that SciPy refuses are refused.
+    if tree.n > 2 and (is_wrong := (values[:, 3] < 0) | (values[:, 3] > tree.n)).any():
+        row = int(is_wrong.argmax())
+        raise ValueError(
+            f"row {row} of Z claims {'negative' if values[row, 3] < 0 else 'excessive'} "
+            f"observations, {values[row, 3]:g}, for a cluster of {tree.size[tree.n + row]:,}"
+        )
+    return tree
+
+
+def read_statistics(R: Any, tree: Tree) -> Array:
+    """What `inconsistent` returned for this tree."""
+    values = np.asarray(R, np.float64)
+    is_valid_im(values, throw=True, name="R")
+    if len(values) != tree.n - 1:
+        raise ValueError(f"R has {len(values):,} rows and Z has {tree.n - 1:,}: they must agree")
+    return values
+
+
+def _looks_like_distances(table: Table) -> bool:
+    values = table.values
+    if not isinstance(values, np.ndarray) or values.shape != (len(values),) * 2:
+        return False
+    least, _, asymmetry, tolerance = survey(as_floats(values))
+    return max(-least, asymmetry, np.abs(values.diagonal()).max()) <= tolerance
+
+
+def read_observations(y: Any, metric: Any) -> Given:
+    """A 1-D `y` holds distances, whatever the metric; a 2-D one holds rows."""
+    table, metric = read_array(y, "y"), named_if_scipys(metric, {})
+    if len(table.shape) not in (1, 2):
+        raise ValueError(f"y must be 1-D distances or 2-D rows, but its shape is {table.shape}")
+    if len(table.shape) == 1:
+        return identify(table, None)
+    if table.shape[0] < 2:
+        raise ValueError(f"a tree needs at least two observations, but y has shape {table.shape}")
+    if metric == "precomputed":
+        return identify(table, metric)
+    if _looks_like_distances(table):
+        message = (
+            "y looks like a square matrix of distances, but its rows are taken as points. If it "
+            'holds distances, pass squareform(y) or metric="precomputed"'
+        )
+        warnings.warn(message, ClusterWarning, stacklevel=3)
+    if callable(metric):
+        return identify(pdist(table.dense().astype(np.float64), metric), None)
+    return identify(table, read_scipy_metric(metric))

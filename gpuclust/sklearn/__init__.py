@@ -1,0 +1,12 @@
+"""Estimators that stand in for scikit-learn's. They need gpuclust's `sklearn` extra."""
+
+from importlib.util import find_spec
+
+if find_spec("sklearn") is None:
+    raise ImportError(
+        "gpuclust.sklearn needs scikit-learn 1.6 or later: pip install scikit-learn", name="sklearn"
+    )
+
+from gpuclust.sklearn.agglomerative import AgglomerativeClustering
+
+__all__ = ["AgglomerativeClustering"]

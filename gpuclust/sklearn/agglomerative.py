@@ -1,0 +1,143 @@
+"""scikit-learn's `AgglomerativeClustering` on gpuclust's engine."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn import cluster
+from sklearn.utils.validation import check_memory, validate_data
+
+from gpuclust.agglomerate.admission import admit
+from gpuclust.agglomerate.linkage import find_merges
+from gpuclust.agglomerate.merges import assemble
+from gpuclust.agglomerate.methods import read_method
+from gpuclust.distance.metrics import read_scipy_metric
+from gpuclust.inputs.dissimilarities import identify
+from gpuclust.sklearn.numbering import heap_labels, turned_from_first_row
+from gpuclust.tree.cuts import subtree_maxima
+from gpuclust.tree.record import Tree, read_tree
+
+_SCIKIT_LEARNS_METHODS = "ward", "complete", "average", "single"
+_SCIKIT_LEARNS_OWN_METRICS = "haversine", "nan_euclidean", "wminkowski"
+# Under the other metrics, scikit-learn's single linkage grows a spanning tree of its own.
+_CHILDREN_ASCEND = "precomputed", "correlation", "cosine", "sqeuclidean", "yule"
+
+
+def _grow(X: Any, linkage: str, metric: Any, device: str | None) -> Tree:
+    if callable(metric):
+        X, metric = metric(X), "precomputed"
+    method = read_method(linkage)
+    given = identify(X, metric if metric == "precomputed" else read_scipy_metric(metric))
+    admit(given, method, savememory=False)
+    merges, _ = find_merges(given, method, None, device, None, last_first=False)
+    tree = read_tree(assemble(merges, np.arange(1, given.n + 1)))
+    if method.name == "single" and metric not in _CHILDREN_ASCEND:
+        return turned_from_first_row(tree, merges)
+    return tree
+
+
+class AgglomerativeClustering(cluster.AgglomerativeClustering):
+    """Exact agglomerative clustering, without the matrix of all distances.
+
+    Parameters
+    ----------
+    n_clusters : int or None
+        Set either this or `distance_threshold`, and the other to None.
+    metric : name, "precomputed" or callable
+        Names have SciPy's definitions. A callable takes X and returns its square distance matrix.
+    memory : str or joblib.Memory, optional
+        Where to cache the tree.
+    connectivity : matrix or callable, optional
+        With it, scikit-learn does the fit.
+    compute_full_tree : "auto" or bool
+        Only matters with `connectivity`.
+    linkage : "ward", "complete", "average", "single", "weighted", "centroid" or "median"
+        Ward, centroid and median need the Euclidean metric.
+    distance_threshold : float, optional
+        Merges at or above it are not made.
+    compute_distances : bool
+        Whether to set `distances_` even without a `distance_threshold`.
+    device : "auto", "cpu" or "gpu", optional
+
+    Attributes
+    ----------
+    labels_ : n labels, from 0
+    children_ : (n - 1) x 2 array
+        The nodes of each merge. Rows of X are nodes 0 to n - 1, and merge i makes node n + i.
+    distances_ : the height of each merge
+    n_clusters_, n_leaves_, n_connected_components_, n_features_in_, feature_names_in_
+
+    Examples
+    --------
+    >>> AgglomerativeClustering(n_clusters=2).fit_predict([[0], [1], [5], [7]])
+    array([1, 1, 0, 0])
+    """
+
+    # The engine's own tables check these names.
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **cluster.AgglomerativeClustering._parameter_constraints,
+        "linkage": [str],
+        "metric": [str, callable],
+        "device": [str, None],
+    }
+
+    def __init__(
+        self,
+        n_clusters: int | None = 2,
+        *,
+        metric: Any = "euclidean",
+        memory: Any = None,
+        connectivity: Any = None,
+        compute_full_tree: bool | str = "auto",
+        linkage: str = "ward",
+        distance_threshold: float | None = None,
+        compute_distances: bool = False,
+        device: str | None = None,
+    ) -> None:
+        super().__init__(
+            n_clusters,
+            metric=metric,
+            memory=memory,
+            connectivity=connectivity,
+            compute_full_tree=compute_full_tree,
+            linkage=linkage,
+            distance_threshold=distance_threshold,
+            compute_distances=compute_distances,
+        )
+        self.device = device
+
+    def _check_choices(self) -> None:
+        self._validate_params()
+        if (self.n_clusters is None) == (self.distance_threshold is None):
+            raise ValueError(
+                "set exactly one of n_clusters and distance_threshold, and the other to None"
+            )
+        if self.distance_threshold is not None and not self.compute_full_tree:
+            raise ValueError("distance_threshold needs the whole tree: leave compute_full_tree on")
+        if read_method(self.linkage).on_squares and self.metric not in ("euclidean", "l2"):
+            raise ValueError(
+                f"{self.linkage} linkage needs the euclidean metric, not {self.metric}"
+            )
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Build the tree of X, which is n x d or, if precomputed, n x n, and cut it."""
+        self._check_choices()
+        if self.connectivity is not None or self.metric in _SCIKIT_LEARNS_OWN_METRICS:
+            if self.linkage not in _SCIKIT_LEARNS_METHODS:
+                cause = self.metric if self.connectivity is None else "connectivity"
+                raise ValueError(
+                    f"{cause} is handed to scikit-learn, which has no {self.linkage} linkage: "
+                    f"choose from {', '.join(_SCIKIT_LEARNS_METHODS)}"
+                )
+            return super().fit(X, y)
+        X = validate_data(self, X, ensure_min_samples=2)
+        if (self.n_clusters or 0) > len(X):
+            raise ValueError(f"n_clusters is {self.n_clusters:,}, but X has only {len(X):,} rows")
+        tree = check_memory(self.memory).cache(_grow)(X, self.linkage, self.metric, self.device)
+        self.children_, self.n_leaves_, self.n_connected_components_ = tree.children, tree.n, 1
+        if self.compute_distances or self.distance_threshold is not None:
+            self.distances_ = tree.height
+        self.n_clusters_ = self.n_clusters or 1 + int(
+            np.count_nonzero(subtree_maxima(tree, tree.height) >= self.distance_threshold)
+        )
+        self.labels_ = heap_labels(tree, self.n_clusters_)
+        return self

@@ -1,0 +1,34 @@
+"""scikit-learn's order of children and numbering of clusters, so that its results carry over."""
+
+import heapq
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import breadth_first_order
+
+from gpuclust.agglomerate.merges import MergeList
+from gpuclust.formulas.jit import Array
+from gpuclust.tree.cuts import first_rows, node_labels
+from gpuclust.tree.layout import first_places, turned_where
+from gpuclust.tree.record import Tree
+
+
+def turned_from_first_row(tree: Tree, edges: MergeList) -> Tree:
+    """Of each merge, the side that a spanning tree grown from row 0 reaches first goes left."""
+    a, b, n = edges.first, edges.second, tree.n
+    graph = coo_array((np.ones(n - 1), (a, b)), (n, n)).tocsr()
+    above = breadth_first_order(graph, 0, directed=False)[1]
+    place = first_places(tree)
+    swaps = place[np.where(above[b] == a, a, b)] >= place[tree.children[:, 1]]
+    return turned_where(tree, swaps)
+
+
+def heap_labels(tree: Tree, count: int) -> Array:
+    """A cluster's label is its place in a heap from which the newest node is split in turn."""
+    heap = [-(2 * tree.n - 2)]
+    for left, right in tree.children[::-1][: count - 1].tolist():
+        heapq.heappush(heap, -left)
+        heapq.heapreplace(heap, -right)
+    cluster, label = node_labels(tree, first_rows(tree, count)), np.empty(count + 1, np.intp)
+    label[cluster[np.negative(heap)]] = np.arange(count)
+    return label[cluster[: tree.n]]

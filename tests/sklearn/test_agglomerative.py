@@ -1,0 +1,102 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.cluster import hierarchy
+from sklearn import cluster
+from sklearn.metrics import pairwise_distances
+from sklearn.neighbors import kneighbors_graph
+from sklearn.utils.estimator_checks import check_estimator
+
+from gpuclust.sklearn import AgglomerativeClustering
+
+X = np.random.default_rng(0).normal(size=(71, 3))
+
+
+def assert_follows_scikit_learn(data, **options):
+    ours = AgglomerativeClustering(**options).fit(data)
+    theirs = cluster.AgglomerativeClustering(**options).fit(data)
+    fitted = {name for name in vars(theirs) if name.endswith("_")}
+    assert fitted == {name for name in vars(ours) if name.endswith("_")}
+    for name in fitted - {"distances_"}:
+        assert_array_equal(getattr(ours, name), getattr(theirs, name), name, strict=True)
+    if "distances_" in fitted:
+        assert_allclose(ours.distances_, theirs.distances_, atol=1e-14)
+
+
+def test_check_estimator():
+    results = check_estimator(AgglomerativeClustering(), on_skip=None)
+    assert any(result["check_name"] == "check_clustering" for result in results)
+
+
+@pytest.mark.parametrize("linkage", ["ward", "complete", "average", "single"])
+@pytest.mark.parametrize("n_clusters", [1, 2, 7, 30, 71])
+def test_every_attribute_is_scikit_learns(linkage, n_clusters):
+    options = {"linkage": linkage, "n_clusters": n_clusters, "compute_distances": n_clusters > 2}
+    assert_follows_scikit_learn(pd.DataFrame(X, columns=list("abc")), **options)
+
+
+def test_single_linkage_of_more_rows_than_a_matrix_is_used_for():
+    many = np.random.default_rng(1).random((1501, 2))
+    assert_follows_scikit_learn(many, linkage="single", n_clusters=40)
+
+
+@pytest.mark.parametrize("linkage", ["average", "single"])
+@pytest.mark.parametrize(
+    "metric", ["l1", "cosine", "sqeuclidean", "precomputed", pairwise_distances]
+)
+def test_metrics(metric, linkage):
+    data = pairwise_distances(X) if metric == "precomputed" else X
+    options = {"n_clusters": None, "distance_threshold": 0.7}
+    assert_follows_scikit_learn(data, metric=metric, linkage=linkage, **options)
+
+
+def test_what_is_handed_to_scikit_learn():
+    assert_follows_scikit_learn(X, connectivity=kneighbors_graph(X, 9), n_clusters=5)
+    assert_follows_scikit_learn(X[:, :2] / 3, metric="haversine", linkage="single", n_clusters=5)
+
+
+@pytest.mark.parametrize("linkage", ["weighted", "centroid", "median"])
+def test_the_other_methods(linkage):
+    model = AgglomerativeClustering(6, linkage=linkage, compute_distances=True).fit(X)
+    assert_allclose(np.c_[model.children_, model.distances_], hierarchy.linkage(X, linkage)[:, :3])
+    assert set(model.labels_) == set(range(6))
+
+
+def test_a_merge_at_the_threshold_is_not_made():
+    model = AgglomerativeClustering(None, linkage="single", distance_threshold=2)
+    assert model.fit(np.c_[[0, 1, 3, 7]]).n_clusters_ == 3
+
+
+def test_a_low_merge_is_not_made_over_a_high_one():
+    triangle = [[0, 0], [2, 0], [1, 1.8]]
+    model = AgglomerativeClustering(None, linkage="centroid", distance_threshold=1.9)
+    assert model.fit(triangle).n_clusters_ == 3
+    assert_array_equal(AgglomerativeClustering(linkage="centroid").fit_predict(triangle), [0, 0, 1])
+
+
+def test_memory_keeps_the_tree(tmp_path):
+    for n_clusters in 2, 5:
+        labels = AgglomerativeClustering(n_clusters, memory=str(tmp_path)).fit_predict(X)
+        assert_array_equal(labels, cluster.AgglomerativeClustering(n_clusters).fit_predict(X))
+    assert len(list(tmp_path.rglob("output.pkl"))) == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"distance_threshold": 1}, "exactly one"),
+        ({"n_clusters": None}, "exactly one"),
+        ({"n_clusters": 0}, "n_clusters"),
+        ({"n_clusters": 72}, "only 71 rows"),
+        ({"n_clusters": None, "distance_threshold": 1, "compute_full_tree": False}, "whole tree"),
+        ({"linkage": "wardd"}, "Did you mean 'ward'"),
+        ({"linkage": "median", "metric": "cosine"}, "needs the euclidean metric"),
+        ({"linkage": "median", "connectivity": np.ones((71, 71))}, "has no median linkage"),
+        ({"linkage": "single", "metric": "precomputed"}, "must be square"),
+        ({"device": "tpu"}, "unknown device"),
+    ],
+)
+def test_bad_parameters(options, message):
+    with pytest.raises(ValueError, match=message):
+        AgglomerativeClustering(**options).fit(X)
