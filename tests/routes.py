@@ -1,0 +1,51 @@
+"""Steering inputs small enough for the oracles down the routes that large inputs take."""
+
+import sys
+
+from gpuclust.agglomerate import matrix_route, points_route, rounds, schedule
+from gpuclust.search import lists, tree, window
+
+SEARCHES = "tree", "lists"
+SCHEDULES = {
+    "rounds": {"FEW_CLUSTERS": sys.maxsize},
+    "mixed": {"FEW_CLUSTERS": 8, "THIN_SEARCHES": 3, "THIN_CLUSTERS": 6},
+    "sequential": {"FEW_CLUSTERS": 1, "THIN_CLUSTERS": 0},  # one round before each stretch
+}
+
+
+def steer(monkeypatch, search="lists", pace="mixed"):
+    """Only norms can take the "tree" search. `pace` is a key of SCHEDULES."""
+    monkeypatch.setattr(points_route, "_suits_tree", lambda points: search == "tree")
+    monkeypatch.setattr(points_route, "FEW_ROWS", 1)
+    monkeypatch.setattr(points_route, "MOST_MATRIX_CLUSTERS", 24)
+    monkeypatch.setattr(matrix_route, "SEQUENTIAL_CLUSTERS", 8)
+    monkeypatch.setattr(window, "_MOST_ROWS", 8)
+    monkeypatch.setattr(tree, "LEAF_SIZE", 4)
+    for name, value in SCHEDULES[pace].items():
+        monkeypatch.setattr(rounds, name, value)
+
+
+def watch(monkeypatch):
+    """A set that gains the name of each search and driver as it runs."""
+    seen = set()
+
+    def spy(owner, name, label):
+        original = getattr(owner, name)
+
+        def noted(*arguments):
+            seen.add(label(*arguments) if callable(label) else label)
+            return original(*arguments)
+
+        monkeypatch.setattr(owner, name, noted)
+
+    def finder_of(forest, finder, *rest):
+        return f"{type(finder).__name__} of {type(forest.clusters).__name__}"
+
+    spy(tree.TreeSearch, "find", "tree")
+    spy(lists.ListSearch, "_refill_coarsely", "coarse sweep")
+    spy(lists.ListSearch, "_refill_exactly", "exact sweep")
+    spy(lists, "member_rows", "member rows")
+    spy(rounds, "_update_matrix", "matrix rounds")
+    spy(matrix_route, "prim", "prim")
+    spy(schedule, "merge_in_sequence", finder_of)
+    return seen
