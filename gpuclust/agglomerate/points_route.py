@@ -96,6 +96,7 @@ def _merge_members(job: Job, points: Points, kind: SearchKind) -> MergeList:
     if len(live) == 1:
         return merges
     members = members_of(forest.clusters)
+    # The matrix's order decides roundings, and the order of slots is the back end's choice.
     live = live[backend.xp.argsort(members.name[live])]
     values = backend.xp.empty(pair_count(len(live)))
     with job.progress.part("distances", n * n // 2, "pairs") as progress:
