@@ -6,7 +6,7 @@ from typing import Any
 
 INK = "#333333"
 # Paul Tol's "muted" scheme, which colour-blind readers can tell apart, with strong colours first.
-PALETTE = "#332288", "#CC6677", "#117733", "#DDCC77", "#88CCEE", "#882255", "#44AA99", "#999933"
+PALETTE = "#332288", "#CC6677", "#117733", "#AA4499", "#44AA99", "#999933", "#882255", "#88CCEE"
 
 _POINTS_AN_INCH = 72
 _LINE_SPACING = 1.15

@@ -21,7 +21,8 @@ _INCHES_A_LEAF = 0.2
 _INCHES_HIGH = 4.0
 # A new figure's length. It grows further for labels that the user wants to read.
 _SHORTEST_INCHES, _LONGEST_INCHES, _LONGEST_LABELLED_INCHES = 4.5, 10.0, 60.0
-_WIDEST_LINE, _THINNEST_LINE = 1.3, 0.4
+# A link gets thinner, in points, as its share of the axis falls below about 1/30.
+_LINE_WIDTHS, _CROWDED_LINE = (0.4, 1.2), 7.0
 _LETTER_WIDTH = 0.65  # of a digit, over the height of a line
 
 
@@ -110,9 +111,9 @@ def _draw(ax: Any, way: _Orientation, top: Tree, colours: list[str], cut: float 
     from matplotlib.collections import LineCollection
 
     corners = link_corners(top)[:, :, :: 1 if way.is_upright else -1]
-    width = min(_WIDEST_LINE, max(_THINNEST_LINE, 10 / top.n**0.5))
+    widths = np.clip(_CROWDED_LINE * np.sqrt(top.size[top.n :] / top.n), *_LINE_WIDTHS)
     ax.add_collection(
-        LineCollection(list(corners), colors=colours, linewidths=width, joinstyle="miter"), False
+        LineCollection(list(corners), colors=colours, linewidths=widths, joinstyle="miter"), False
     )
     highest = float(top.height.max(initial=0)) or 1.0
     if cut is not None and 0 < cut <= highest:

@@ -85,7 +85,8 @@ def silhouette(
     outlines = map(_bars, np.split(values[partition.members], start[1:-1]), tops)
 
     ax, mean = canvas.axes_for(ax, _INCHES), float(values.mean())
-    ax.add_collection(PolyCollection([*outlines], facecolors=canvas.PALETTE, linewidths=0), False)
+    bars = PolyCollection([*outlines], facecolors=canvas.PALETTE, linewidths=0, alpha=0.7)
+    ax.add_collection(bars, False)
     ax.axvline(0, color=canvas.INK, linewidth=0.8)
     ax.axvline(mean, color=canvas.INK, linewidth=0.8, linestyle=(0, (4, 3)))
     above = ax.get_xaxis_transform()

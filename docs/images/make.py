@@ -1,0 +1,36 @@
+"""Makes the pictures in this folder: python docs/images/make.py (needs scikit-learn's data)."""
+
+import io
+from pathlib import Path
+
+from matplotlib import pyplot
+from PIL import Image
+from sklearn.datasets import load_wine
+
+import gpuclust
+
+
+def save(figure, name):
+    """With few colours, which makes the file a third of the size."""
+    figure.savefig(picture := io.BytesIO(), dpi=150)
+    image = Image.open(picture).convert("RGB").quantize(64, Image.Quantize.FASTOCTREE)
+    image.save(Path(__file__).with_name(name), optimize=True)
+
+
+def main():
+    wine = load_wine().data
+    X = (wine - wine.mean(axis=0)) / wine.std(axis=0, ddof=1)
+    Z = gpuclust.linkage(X, "ward")
+
+    figure, ax = pyplot.subplots(figsize=(8, 3.2), layout="constrained")
+    order = gpuclust.optimalleaforder(Z, X)
+    gpuclust.dendrogram(Z, 0, color_threshold=20, reorder=order, ax=ax)
+    ax.set_xlabel(f"{len(X)} wines, by Ward's method on {X.shape[1]} measurements")
+    save(figure, "dendrogram.png")
+
+    drawn = gpuclust.plot.silhouette(X, gpuclust.cluster(Z, maxclust=3))
+    save(drawn.ax.figure, "silhouette.png")
+
+
+if __name__ == "__main__":
+    main()
