@@ -5,8 +5,10 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from matplotlib.figure import Figure
 from scipy.cluster import hierarchy
 from scipy.spatial import distance
+from sklearn.metrics import silhouette_samples
 
 import gpuclust
 from bench.case import Case
@@ -88,8 +90,6 @@ def _tree_cases(label, make, **targets):
 
 
 def _axes():
-    from matplotlib.figure import Figure
-
     return Figure().subplots()
 
 
@@ -129,8 +129,6 @@ def _newick(label, make):
 
 
 def _silhouettes(job, metric):
-    from sklearn.metrics import silhouette_samples
-
     return silhouette_samples(job.X, job.labels, metric=metric)
 
 

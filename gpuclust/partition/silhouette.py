@@ -1,5 +1,6 @@
 """The public `silhouette`."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,18 +8,16 @@ import numpy as np
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.cpu_fallback.launch import each
 from gpuclust.distances.streamed import points_or_distances
-from gpuclust.formulas.arithmetic import fma
-from gpuclust.formulas.condensed import Condensed, row_offset
-from gpuclust.formulas.groups import Groups
+from gpuclust.formulas.arithmetic import fma, smaller
+from gpuclust.formulas.condensed import Condensed, pair_count, row_offset
 from gpuclust.formulas.jit import Array, formula
 from gpuclust.formulas.pairs import Squared
-from gpuclust.formulas.points import Points
 from gpuclust.formulas.scaling import scale_under
 from gpuclust.inputs.dissimilarities import Distances, Given, identify
 from gpuclust.partition.labels import Partition, read_labels
 from gpuclust.partition.silhouette_centres import scores_from_centres
-from gpuclust.partition.silhouette_score import score_column
-from gpuclust.runtime.backend import Backend
+from gpuclust.partition.silhouette_score import score
+from gpuclust.partition.silhouette_tiles import scores_from_tiles
 from gpuclust.runtime.device import choose_backend
 from gpuclust.runtime.progress import Progress
 
@@ -47,6 +46,15 @@ def _sum_block(
             totals[other] = fma(np.float64(distances[j]), scale, totals[other])
 
 
+@formula
+def _score_column(i: int, means: Array, cluster: Array, start: Array, scores: Array) -> None:
+    own, nearest = cluster[i], math.inf
+    for other in range(len(means)):
+        if other != own:
+            nearest = smaller(means[other, i], nearest)
+    scores[i] = score(means[own, i], start[own + 1] - start[own], nearest)
+
+
 def _scores_from_distances(distances: Distances, partition: Partition, progress: Progress) -> Array:
     (cluster, _, start), n = partition, distances.n
     sizes, scale, scores = np.diff(start), scale_under(distances.largest), np.empty(n)
@@ -55,35 +63,8 @@ def _scores_from_distances(distances: Distances, partition: Partition, progress:
         means = np.zeros((len(sizes), rows := min(width, n - top)))
         each(_sum_block, -(-rows // _BLOCK_ROWS), distances.condensed, scale, cluster, top, means)
         means /= sizes[:, None]
-        each(score_column, rows, means, cluster[top:], start, scores[top:])
-        progress.advance(rows * n)
-    return scores
-
-
-def _scores_from_points(
-    points: Points, partition: Partition, backend: Backend, progress: Progress
-) -> Array:
-    (cluster, members, start), n, xp = partition, len(points.rows), backend.xp
-    # A silhouette is a ratio, so the prepared rows' scale, at which no sum overflows, can stay.
-    pair = points.pair._replace(unit=1.0) if hasattr(points.pair, "unit") else points.pair
-    sizes = np.diff(start).astype(np.float64)
-    groups = backend.put(
-        Groups(Points(points.rows[members], pair), np.ones(n), start, sizes, False)
-    )
-    cluster, ones, places = backend.put(cluster[members]), groups.weight, xp.arange(n + 1)
-    width = min(n, backend.band_rows(len(sizes)))
-    buffer, found = xp.empty(len(sizes) * width), xp.empty(n)
-    for top in range(0, n, width):
-        band = groups.points.rows[top : top + width]
-        rows = len(band)
-        alone = Groups(Points(band, pair), ones[:rows], places[: rows + 1], ones[:rows], False)
-        means = buffer[: len(sizes) * rows]
-        backend.group_distances(groups, alone, means, progress)
-        backend.each(
-            score_column, rows, means.reshape(-1, rows), cluster[top:], groups.start, found[top:]
-        )
-    scores = np.empty(n)
-    scores[members] = backend.get(found)
+        each(_score_column, rows, means, cluster[top:], start, scores[top:])
+        progress.advance(pair_count(top + rows) - pair_count(top))
     return scores
 
 
@@ -94,17 +75,17 @@ def silhouette_scores(
     n, clusters = given.n, len(partition.start) - 1
     if clusters < 2:
         raise ValueError("a silhouette compares clusters, and all the labels are the same")
-    with Progress(progress, "silhouette", n * n, "pairs") as bar:
+    with Progress(progress, "silhouette", pair_count(n), "pairs") as bar:
         backend = choose_backend(device, 0)
         data = points_or_distances(given, "silhouette", backend, bar)
         if isinstance(data, Distances):
             return _scores_from_distances(data, partition, bar)
         has_centres = isinstance(data.pair, Squared)
-        backend = choose_backend(device, data.rows.size * (clusters if has_centres else n))
+        backend = choose_backend(device, data.rows.size * (clusters if has_centres else n / 2))
         try:
             if has_centres:
                 return scores_from_centres(data.rows, partition, backend, bar)
-            return _scores_from_points(data, partition, backend, bar)
+            return scores_from_tiles(data, partition, backend, bar)
         finally:
             backend.release()
 

@@ -73,20 +73,20 @@ def _read_threshold(color_threshold: Any, tree: Tree) -> float | None:
     return float(color_threshold)
 
 
-def _link_colours(top: Tree, peaks: Array, threshold: float | None) -> list[str]:
+def _link_colours(top: Tree, whole: Tree, threshold: float | None) -> list[str]:
     """Clusters take colours in turn along the axis, so that neighbours differ."""
     if threshold is None:
-        return [canvas.INK] * len(peaks)
-    is_kept = peaks < threshold
+        return [canvas.INK] * len(top.height)
+    is_kept = subtree_maxima(whole, whole.height)[whole.n - top.n :] < threshold
     label = node_labels(top, is_kept)[top.n :]
     along = np.flatnonzero(is_kept)[np.argsort(first_places(top)[top.n :][is_kept])]
-    turn = np.zeros(len(peaks), np.int64)
+    turn = np.zeros(len(is_kept), np.int64)
     turn[along] = np.cumsum(np.diff(label[along], prepend=0) != 0) - 1
     return np.where(is_kept, np.take(canvas.PALETTE, turn, mode="wrap"), canvas.INK).tolist()
 
 
 def _leaf_texts(outline: Outline, order: Array, names: list[Any] | None) -> list[str]:
-    _, first_row, size = np.unique(outline.leaf_of_row, return_index=True, return_counts=True)
+    first_row, size = outline.first_row, outline.rows
     if names is None:
         return [f"{leaf + 1}" + (f" ({size[leaf]:,})" if size[leaf] > 1 else "") for leaf in order]
     more = [f" (+{count - 1:,})" if count > 1 else "" for count in size]
@@ -187,7 +187,7 @@ def dendrogram(
     longest = _LONGEST_INCHES if names is None else _LONGEST_LABELLED_INCHES
     length = min(max(1 + _INCHES_A_LEAF * leaves, _SHORTEST_INCHES), longest)
     ax = canvas.axes_for(ax, (length, _INCHES_HIGH) if way.is_upright else (6.0, length))
-    peaks, order = subtree_maxima(tree, tree.height)[n - leaves :], leaf_order(top)
-    _draw(ax, way, top, _link_colours(top, peaks, threshold), threshold)
+    order = leaf_order(top)
+    _draw(ax, way, top, _link_colours(top, tree, threshold), threshold)
     _label_leaves(ax, way, outline, order, names)
-    return Dendrogram(ax, outline.leaf_of_row + 1, order)
+    return Dendrogram(ax, outline.leaf_of_row, order)

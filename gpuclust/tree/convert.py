@@ -4,15 +4,21 @@ from typing import Any
 
 import numpy as np
 
-from gpuclust.formulas.jit import Array
+from gpuclust.cpu_fallback.launch import each
+from gpuclust.formulas.jit import Array, formula
 from gpuclust.tree.layout import read_order, turned_to
 from gpuclust.tree.record import Tree, read_scipy_tree, read_tree
 
 
+@formula
+def _write_scipy_row(row: int, tree: Tree, Z: Array) -> None:
+    Z[row, 0], Z[row, 1] = tree.children[row, 0], tree.children[row, 1]
+    Z[row, 2], Z[row, 3] = tree.height[row], tree.size[len(Z) + 1 + row]
+
+
 def scipy_matrix(tree: Tree) -> Array:
     Z = np.empty((tree.n - 1, 4))
-    Z[:, 0], Z[:, 1] = tree.children.T
-    Z[:, 2], Z[:, 3] = tree.height, tree.size[tree.n :]
+    each(_write_scipy_row, len(Z), tree, Z)
     return Z
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuclust.cpu_fallback.launch import each, ticker
-from gpuclust.distances.streamed import points_or_distances
+from gpuclust.distances.streamed import points_or_distances, upper_tiles
 from gpuclust.formulas.arithmetic import fma
 from gpuclust.formulas.condensed import Condensed, pair_count, row_offset
 from gpuclust.formulas.jit import Array, formula
@@ -20,8 +20,6 @@ from gpuclust.runtime.progress import Progress
 from gpuclust.tree.ancestors import Ancestors, ancestors, meeting_height
 from gpuclust.tree.record import Tree, read_tree, require_finite_heights, require_same_rows
 
-# Packing a tile's columns costs about as much as twenty rows of distances to them.
-_TILE_ROWS = 256
 _PROBE_ROWS = 7
 _PROBE_DISTANCES = 255
 
@@ -93,21 +91,10 @@ def _probe(points: Points, backend: Backend) -> _Frame:
 def _totals_of_points(
     points: Points, table: Ancestors, backend: Backend, progress: Progress
 ) -> Array:
-    points, table, n = backend.put(points), backend.put(table), len(points.rows)
-    (rows, pair), frame = points, _probe(points, backend)
-    # With a width of a power of two, a tile's column would fall into one set of the cache.
-    width = backend.band_rows(_TILE_ROWS) | 8
-    buffer = backend.xp.empty(min(_TILE_ROWS, n) * min(width, n))
-    totals = backend.xp.zeros((n, 3))
-    for top in range(0, n - 1, _TILE_ROWS):
-        band = rows[top : top + _TILE_ROWS]
-        for left in range(top + 1, n, width):
-            columns = rows[left : left + width]
-            flat = buffer[: len(band) * len(columns)]
-            backend.distances(Points(band, pair), Points(columns, pair), flat, Progress(False))
-            tile = flat.reshape(len(band), len(columns))
-            backend.each(_sum_column, len(columns), tile, top, left, table, frame, totals)
-        progress.advance(pair_count(n - top) - pair_count(n - top - len(band)))
+    points, table = backend.put(points), backend.put(table)
+    frame, totals = _probe(points, backend), backend.xp.zeros((len(points.rows), 3))
+    for tile, top, left in upper_tiles(points, backend, progress):
+        backend.each(_sum_column, tile.shape[1], tile, top, left, table, frame, totals)
     return backend.get(totals)
 
 

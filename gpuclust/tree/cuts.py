@@ -57,9 +57,18 @@ def first_rows(tree: Tree, clusters: int) -> Array:
     return is_kept
 
 
+@formula
+def _renumber(labels: Array, number: Array, renumbered: Array) -> None:
+    count = 0
+    for row in range(len(labels)):
+        if number[labels[row]] == 0:
+            count += 1
+            number[labels[row]] = count
+        renumbered[row] = number[labels[row]]
+
+
 def by_first_row(labels: Array) -> Array:
     """The same clusters, numbered from 1 in the order of their first rows."""
-    first = np.full(labels.max() + 1, len(labels))
-    np.minimum.at(first, labels, np.arange(len(labels)))
-    leader = first[labels]
-    return np.cumsum(leader == np.arange(len(labels)))[leader]
+    renumbered = np.empty(len(labels), np.int64)
+    call(_renumber, labels, np.zeros(labels.max() + 1, np.int64), renumbered)
+    return renumbered

@@ -13,7 +13,9 @@ from gpuclust.tree.record import Tree
 
 class Outline(NamedTuple):
     tree: Tree  # the last rows; its leaves are the collapsed clusters, by their first rows
-    leaf_of_row: Array  # from 0
+    leaf_of_row: Array  # from 1
+    first_row: Array  # of each leaf
+    rows: Array  # how many each leaf holds
 
 
 @formula
@@ -27,14 +29,17 @@ def collapse(tree: Tree, leaves: int) -> Outline:
     """Keep the last `leaves - 1` rows, for 1 <= leaves <= n."""
     n, hidden = tree.n, tree.n - leaves
     label = node_labels(tree, first_rows(tree, leaves))
-    leaf_of_row = by_first_row(label[:n]) - 1
+    leaf_of_row = by_first_row(label[:n])
+    first_row = np.searchsorted(np.maximum.accumulate(leaf_of_row), np.arange(1, leaves + 1))
     leaf_of_label = np.zeros(leaves + 1, np.int64)
-    leaf_of_label[label[:n]] = leaf_of_row
+    leaf_of_label[label[first_row]] = np.arange(leaves)
     nodes = tree.children[hidden:]
-    children = np.where(nodes < n + hidden, leaf_of_label[label[nodes]], nodes - 2 * hidden)
+    is_leaf, rows = nodes < n + hidden, np.full(leaves, n)
+    children = np.where(is_leaf, leaf_of_label[label[nodes]], nodes - 2 * hidden)
+    rows[children[is_leaf]] = tree.size[nodes[is_leaf]]
     top = Tree(children, tree.height[hidden:], np.ones(2 * leaves - 1, np.int64))
     call(_count_leaves, top)
-    return Outline(top, leaf_of_row)
+    return Outline(top, leaf_of_row, first_row, rows)
 
 
 @formula

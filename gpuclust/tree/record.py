@@ -38,7 +38,7 @@ def _fill(Z: Array, base: int, tree: Tree, is_used: Array) -> int:
             if is_used[node]:
                 return 3 * row + side
             is_used[node], tree.children[row, side] = True, node
-            size += tree.size[node]
+            size += tree.size[max(node, n - 1)]  # every leaf has 1, and this one is in cache
         if not Z[row, 2] >= 0:
             return 3 * row + 2
         tree.height[row], tree.size[n + row] = Z[row, 2] + 0.0, size

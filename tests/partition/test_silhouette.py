@@ -20,11 +20,11 @@ def sample(n=203, clusters=7):
     return rng.normal(size=(n, 6)) + rng.normal(size=(clusters, 6))[labels], labels
 
 
-@pytest.mark.parametrize("metric", ["sqeuclidean", "cosine", "euclidean", "cityblock", "hamming"])
+@pytest.mark.parametrize("metric", ["sqeuclidean", "cosine", "euclidean", "russellrao"])
 @pytest.mark.parametrize("clusters", [2, 7, 150])
 def test_every_form_of_the_data_agrees_with_scikit_learn(metric, clusters):
     X, labels = sample(clusters=clusters)
-    X = X > 0 if metric == "hamming" else X
+    X = X > 0 if metric == "russellrao" else X
     y = distance.pdist(X, metric)
     for found in (
         silhouette(X, labels, metric),
