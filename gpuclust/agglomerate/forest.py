@@ -1,5 +1,6 @@
 """The state of an agglomeration, which the rounds and the sequential driver hand to each other."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
@@ -28,6 +29,13 @@ class Forest(NamedTuple):
     neighbours: Neighbours
     live: Array  # ascending slots
     gone: Array  # merged-away slots, children before parents, in its first `merged` entries
+    stop: float  # merging may end once every value is above this
+
+    def goes_on(self, until: int = 1) -> bool:
+        """Whether more than `until` clusters are left, and some may be within `stop`."""
+        if len(self.live) <= until:
+            return False
+        return self.stop == math.inf or bool(self.neighbours.value[self.live].min() <= self.stop)
 
     @property
     def merged(self) -> int:
@@ -39,10 +47,10 @@ def no_neighbours(backend: Backend, slots: int) -> Neighbours:
     return Neighbours(xp.full(slots, NOBODY, np.int64), xp.zeros(slots), xp.arange(slots))
 
 
-def plant(backend: Backend, clusters: Record) -> Forest:
+def plant(backend: Backend, clusters: Record, stop: float) -> Forest:
     xp, slots = backend.xp, len(clusters.name)
     neighbours = no_neighbours(backend, slots)
-    return Forest(clusters, neighbours, xp.arange(slots), xp.empty(slots, np.int64))
+    return Forest(clusters, neighbours, xp.arange(slots), xp.empty(slots, np.int64), stop)
 
 
 def merges_of(backend: Backend, forest: Forest) -> MergeList:

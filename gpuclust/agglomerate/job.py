@@ -1,5 +1,6 @@
 """What every route needs to know."""
 
+import math
 from typing import NamedTuple
 
 from gpuclust.agglomerate.methods import Method
@@ -14,6 +15,7 @@ class Job(NamedTuple):
     size: Array  # how many rows each stands for, as floats on the host
     backend: Backend
     progress: Progress
+    stop: float = math.inf  # merges above this are not wanted, though some may be made
 
     def of_rows(self, rows: Array) -> "Job":
         return self._replace(name=self.name[rows], size=self.size[rows])

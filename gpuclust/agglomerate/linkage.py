@@ -1,5 +1,6 @@
 """The public `linkage`."""
 
+import math
 import warnings
 from typing import Any
 
@@ -9,10 +10,11 @@ from gpuclust.agglomerate.admission import admit, read_savememory, read_weights,
 from gpuclust.agglomerate.euclidean_check import seems_euclidean
 from gpuclust.agglomerate.job import Job
 from gpuclust.agglomerate.matrix_route import merge_distances
-from gpuclust.agglomerate.merges import MergeList, assemble
+from gpuclust.agglomerate.merges import MergeList, assemble, completed_above
 from gpuclust.agglomerate.methods import Method, read_method
 from gpuclust.agglomerate.points_route import merge_points
 from gpuclust.distances.defined import defined_distances, defined_points
+from gpuclust.formulas.clusters import SLACK
 from gpuclust.formulas.condensed import pair_count
 from gpuclust.formulas.jit import Array
 from gpuclust.formulas.methods import SINGLE
@@ -52,7 +54,13 @@ def _merges(given: Given, job: Job, last_first: bool) -> tuple[MergeList, bool]:
 
 
 def find_merges(
-    given: Given, method: Method, weights: Any, device: Any, progress: Any, last_first: bool
+    given: Given,
+    method: Method,
+    weights: Any,
+    device: Any,
+    progress: Any,
+    last_first: bool,
+    height: float = math.inf,
 ) -> tuple[MergeList, bool]:
     """`build_tree` before clusters are numbered. Single linkage's merges are a spanning tree."""
     n = given.n
@@ -62,7 +70,7 @@ def find_merges(
     try:
         with Progress(progress, f"{method.name} linkage", n - 1, "merges") as bar:
             bar.advance(0)
-            job = Job(method, np.arange(n), read_weights(weights, n), backend, bar)
+            job = Job(method, np.arange(n), read_weights(weights, n), backend, bar, height * SLACK)
             merges, suits = _merges(given, job, last_first)
     finally:
         backend.release()
@@ -72,10 +80,18 @@ def find_merges(
 
 
 def build_tree(
-    given: Given, method: Method, weights: Any, device: Any, progress: Any, last_first: bool
+    given: Given,
+    method: Method,
+    weights: Any,
+    device: Any,
+    progress: Any,
+    last_first: bool,
+    height: float = math.inf,
 ) -> tuple[Array, bool]:
     """Z, and whether the distances suit the method. `last_first` reverses the order of ties."""
-    merges, suits = find_merges(given, method, weights, device, progress, last_first)
+    merges, suits = find_merges(given, method, weights, device, progress, last_first, height)
+    if height < math.inf:
+        merges = completed_above(merges, height, given.n)
     names = np.arange(given.n)
     return assemble(merges, given.n - names if last_first else names + 1), suits
 
@@ -83,13 +99,33 @@ def build_tree(
 def _warn(Z: Array, method: Method, suits: bool) -> None:
     if not suits:
         message = f"{method.name} linkage assumes Euclidean distances, and these are not"
-        warnings.warn(message, NonEuclideanWarning, stacklevel=3)
+        warnings.warn(message, NonEuclideanWarning, stacklevel=4)
     if not method.is_reducible and (falls := Z[1:, 2] < Z[:-1, 2] * (1 - _TIED)).any():
         message = (
             f"the tree is not monotonic: row {falls.argmax() + 1} of Z is lower than the row "
             f"before it. {method.name.capitalize()} linkage can do that; ward and average cannot"
         )
-        warnings.warn(message, NonMonotonicWarning, stacklevel=3)
+        warnings.warn(message, NonMonotonicWarning, stacklevel=4)
+
+
+def linkage_up_to(
+    X_or_y: Any,
+    method: str,
+    metric: Any,
+    height: float,
+    *,
+    savememory: bool | str | None = None,
+    device: str | None = None,
+    progress: bool | None = None,
+    weights: Any = None,
+) -> Array:
+    """`linkage`'s rows before the first one above `height`, and then merges of height inf."""
+    chosen, given = read_method(method), identify(X_or_y, metric)
+    admit(given, chosen, read_savememory(savememory))
+    # MATLAB's single linkage takes the last of tied pairs, and its other methods the first.
+    Z, suits = build_tree(given, chosen, weights, device, progress, chosen.code == SINGLE, height)
+    _warn(Z, chosen, suits)
+    return Z
 
 
 def linkage(
@@ -135,9 +171,13 @@ def linkage(
            [3. , 4. , 2. ],
            [5. , 6. , 5.5]])
     """
-    chosen, given = read_method(method), identify(X_or_y, metric)
-    admit(given, chosen, read_savememory(savememory))
-    # MATLAB's single linkage takes the last of tied pairs, and its other methods the first.
-    Z, suits = build_tree(given, chosen, weights, device, progress, chosen.code == SINGLE)
-    _warn(Z, chosen, suits)
-    return Z
+    return linkage_up_to(
+        X_or_y,
+        method,
+        metric,
+        math.inf,
+        savememory=savememory,
+        device=device,
+        progress=progress,
+        weights=weights,
+    )

@@ -60,13 +60,13 @@ def merge_matrix(job: Job, values: Array) -> MergeList:
         until = 1 if m <= SEQUENTIAL_CLUSTERS else max(m // _SHRINK, SEQUENTIAL_CLUSTERS)
         if until > 1 and job.method.is_reducible:
             forest = merge_reducible(
-                backend, plant(backend, matrix), ListSearch, until, job.progress
+                backend, plant(backend, matrix, job.stop), ListSearch, until, job.progress
             )
         else:
-            backend, forest = CPU, plant(CPU, backend.get(matrix))
+            backend, forest = CPU, plant(CPU, backend.get(matrix), job.stop)
             forest = merge_one_by_one(backend, forest, ListSearch, until, job.progress)
         parts.append(merges_of(backend, forest))
-        if len(forest.live) == 1:
+        if not forest.goes_on():
             break
         matrix = _shrunk(backend, forest.clusters, forest.live)
     return concatenated(*parts)
@@ -78,7 +78,7 @@ def spanning_tree(job: Job, distances: Condensed) -> MergeList:
         job.progress.advance(distances.n - 1)
         return prim(distances, job.name)
     on_device, name = job.backend.put(distances), job.backend.put(job.name)
-    return boruvka(job.backend, on_device, name, ListSearch, job.progress)
+    return boruvka(job.backend, on_device, name, ListSearch, job.stop, job.progress)
 
 
 @formula
@@ -98,6 +98,8 @@ def merge_distances(job: Job, distances: Distances) -> MergeList:
             job.method, spanning_tree(on_device_for_matrix(job, y.nbytes), distances.condensed)
         )
     shift = min(TOP_EXPONENT - math.frexp(distances.largest)[1], 1000) if on_squares else 0
+    if on_squares:
+        job = job._replace(stop=(stop := job.stop * 2.0**shift) * stop)
     values = np.empty(len(y)) if distances.own is None else distances.own
     if on_squares or distances.own is None:
         CPU.each(_copy_block, -(-len(y) // _COPY_BLOCK), y, 2.0**shift, on_squares, values)

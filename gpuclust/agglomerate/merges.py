@@ -90,3 +90,19 @@ def assemble(merges: MergeList, leaves: Array) -> Array:
     Z = np.empty((len(merges.value), 3))
     call(_number_clusters, merges, -leaves, Z)
     return Z
+
+
+@formula
+def _join_all(merges: MergeList, parent: Array) -> None:
+    for i in range(len(merges.value)):
+        a, b = find_root(parent, merges.first[i]), find_root(parent, merges.second[i])
+        parent[max(a, b)] = min(a, b)
+
+
+def completed_above(merges: MergeList, height: float, n: int) -> MergeList:
+    """The ordered merges until one is above `height`; then all else joins name 0, at inf."""
+    count = np.argmax(np.append(merges.value, np.inf) > height)
+    low, parent = MergeList(*(column[:count] for column in merges)), np.full(n, -1)
+    call(_join_all, low, parent)
+    roots = np.flatnonzero(parent < 0)[1:]
+    return concatenated(low, MergeList(np.zeros_like(roots), roots, np.full(len(roots), np.inf)))

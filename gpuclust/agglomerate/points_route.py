@@ -91,9 +91,9 @@ def _merge_members(job: Job, points: Points, kind: SearchKind) -> MergeList:
     backend, n = job.backend, len(job.name)
     clusters = _members(job, points, kind is TreeSearch)
     until = 1 if isinstance(clusters, BoxedMembers) else matrix_clusters(n, kind is TreeSearch)
-    forest = merge_reducible(backend, plant(backend, clusters), kind, until, job.progress)
+    forest = merge_reducible(backend, plant(backend, clusters, job.stop), kind, until, job.progress)
     merges, live = merges_of(backend, forest), forest.live
-    if len(live) == 1:
+    if not forest.goes_on():
         return merges
     members = members_of(forest.clusters)
     # The matrix's order decides roundings, and the order of slots is the back end's choice.
@@ -114,12 +114,15 @@ def _merge_distinct(job: Job, points: Points) -> MergeList:
     kind: SearchKind = TreeSearch if in_tree else ListSearch
     if in_tree:
         order = backend.spatial_order(points.rows, depth_for(n))
-        job, points = job.of_rows(backend.get(order)), Points(points.rows[order], points.pair)
+        job, points = (
+            job.of_rows(backend.get(order)),
+            Points(backend.xp.take(points.rows, order, axis=0), points.pair),
+        )
     if method == SINGLE:
-        return boruvka(backend, points, backend.put(job.name), kind, job.progress)
+        return boruvka(backend, points, backend.put(job.name), kind, job.stop, job.progress)
     if needs_members:
         return _merge_members(job, points, kind)
-    forest = plant(backend, _centres(job, points))
+    forest = plant(backend, _centres(job, points), job.stop)
     if job.method.is_reducible:
         return merges_of(backend, merge_reducible(backend, forest, kind, 1, job.progress))
     return merges_of(CPU, merge_irreducible(backend, forest, kind, job.progress))
@@ -132,6 +135,13 @@ def _heights(values: Array, pair: Record, on_squares: bool) -> Array:
         if isinstance(pair, pairs.Squared):
             return values * unit * (unit * pair.factor)
         return (np.sqrt(values) if on_squares else values) * unit
+
+
+def _working_value(height: float, pair: Record, on_squares: bool) -> float:
+    scaled = height / getattr(pair, "unit", 1.0)
+    if isinstance(pair, pairs.Squared):
+        return scaled / (pair.unit * pair.factor)
+    return scaled * scaled if on_squares else scaled
 
 
 def _working_pair(pair: Record, on_squares: bool) -> Record:
@@ -157,6 +167,7 @@ def merge_points(job: Job, points: Points) -> MergeList:
         job.progress.advance(len(copies))
     merges = MergeList(first[copies], copies, np.zeros(len(copies)))
     if len(rows) > 1:
+        job = job._replace(stop=_working_value(job.stop, points.pair, on_squares))
         found = _merge_distinct(job, Points(rows, _working_pair(points.pair, on_squares)))
         merges = concatenated(merges, in_order(job.method, found))
     return merges._replace(value=_heights(merges.value, points.pair, on_squares))

@@ -53,7 +53,7 @@ def _mark_stale(
 
 def _merge_mutual(backend: Backend, forest: Forest, search: Search) -> tuple[Forest, Array]:
     """Also gives the clusters that are left without a neighbour."""
-    xp, (clusters, neighbours, live, _) = backend.xp, forest
+    xp, (clusters, neighbours, live, *_) = backend.xp, forest
     is_kept, is_live, is_stale = (xp.empty(len(live), bool) for _ in range(3))
     backend.each(_mark_kept, len(live), live, neighbours, clusters.name, is_kept)
     kept, is_merged = live[xp.flatnonzero(is_kept)], xp.zeros(len(clusters.name), bool)
@@ -73,7 +73,8 @@ def merge_in_rounds(
     """Until at most `until` clusters are left, or the rounds have become thin."""
     clusters, queries = forest.clusters, forest.live
     search, most_members = kind(backend, clusters, forest.neighbours, progress), 1
-    while (before := len(forest.live)) > until:
+    while forest.goes_on(until):
+        before = len(forest.live)
         search.find(queries, forest.live)
         searched, (forest, queries) = len(queries), _merge_mutual(backend, forest, search)
         left, cost = len(forest.live), len(queries)

@@ -22,7 +22,7 @@ def merge_one_by_one(
     backend: Backend, forest: Forest, kind: SearchKind, until: int, progress: Progress
 ) -> Forest:
     """One sequential stretch, of a forest on the host."""
-    clusters, neighbours, live, _ = forest
+    clusters, neighbours, live, *_ = forest
     slots = len(clusters.name)
     if isinstance(clusters, Matrix):
         return merge_in_sequence(forest, open_scan(live, slots), until, progress)
@@ -46,12 +46,10 @@ def merge_reducible(
     backend: Backend, forest: Forest, kind: SearchKind, until: int, progress: Progress
 ) -> Forest:
     """Rounds on the device, with a sequential stretch wherever they become thin."""
-    while len(forest.live) > until:
-        forest = merge_in_rounds(backend, forest, kind, until, progress)
-        if len(forest.live) > until:
-            forest = merge_one_by_one(backend, backend.get(forest), kind, until, progress)
-            forest = backend.put(forest)
-            forest.neighbours.value[forest.live] = 0.0
+    while (forest := merge_in_rounds(backend, forest, kind, until, progress)).goes_on(until):
+        forest = backend.put(merge_one_by_one(backend, backend.get(forest), kind, until, progress))
+        if not forest.goes_on(until):
+            break
     return forest
 
 
@@ -61,6 +59,6 @@ def merge_irreducible(
     """Centroid and median: the device finds the first neighbours, and the host merges."""
     kind(backend, forest.clusters, forest.neighbours, progress).find(forest.live, forest.live)
     forest = backend.get(forest)
-    while len(forest.live) > 1:
+    while forest.goes_on():
         forest = merge_one_by_one(backend, forest, kind, 1, progress)
     return forest

@@ -132,6 +132,8 @@ def merge_in_sequence(
         else:
             steps = 1 + int(steps * min(_SECONDS_A_CALL / (perf_counter() - started + 1e-9), 4))
         progress.advance(merged - before)
+        if neighbours.value[tournament.winner[1]] > forest.stop:
+            break
     live = forest.live[neighbours.owner[forest.live] == forest.live]
     partner = neighbours.partner[live]
     is_stale = tournament.changed_at[partner] > tournament.searched_at[live]

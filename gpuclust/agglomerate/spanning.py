@@ -27,11 +27,11 @@ def _roots(parent: Array) -> Array:
 
 
 def boruvka(
-    backend: Backend, points: Record, name: Array, kind: SearchKind, progress: Progress
+    backend: Backend, points: Record, name: Array, kind: SearchKind, stop: float, progress: Progress
 ) -> MergeList:
     """In each round, every component but the largest takes the first edge that leaves it."""
     xp, n = backend.xp, len(name)
-    components = Components(points, xp.arange(n), xp.empty(n, np.int64), name)
+    components = Components(points, xp.arange(n), xp.empty(n, np.int64), xp.zeros(n), name)
     neighbours, rows = no_neighbours(backend, n), xp.arange(n)
     search, group = kind(backend, components, neighbours, progress), components.group
     edges, count = [], n
@@ -55,6 +55,8 @@ def boruvka(
         group[:] = number[_roots(xp.where(is_root, own, parent))][group]
         count -= len(taken)
         progress.advance(len(taken))
+        if stop < math.inf and edges[-1].value.min() > stop:
+            break
     return concatenated(*map(backend.get, edges))
 
 

@@ -8,7 +8,9 @@ from gpuclust.cpu_fallback.launch import each
 from gpuclust.formulas.arithmetic import larger, smaller
 from gpuclust.formulas.jit import Array, formula
 
-_WIDTH_SAMPLE = 32
+_WIDTH_SAMPLE = 16
+# The lowest levels of a subtree are split in one go, while its rows are in cache.
+_LEVELS_IN_CACHE = 8
 
 
 @formula
@@ -59,8 +61,18 @@ def _split_node(node: int, level: int, points: Array, order: Array, keys: Array)
             end = cut
 
 
+@formula
+def _split_subtree(
+    root: int, top: int, bottom: int, points: Array, order: Array, keys: Array
+) -> None:
+    for level in range(top, bottom):
+        for node in range(root << (level - top), (root + 1) << (level - top)):
+            _split_node(node, level, points, order, keys)
+
+
 def spatial_order(points: Array, depth: int) -> Array:
     order, keys = np.arange(len(points)), np.empty(len(points))
-    for level in range(depth):
-        each(_split_node, 1 << level, level, points, order, keys)
+    last = max(depth - _LEVELS_IN_CACHE, 0)
+    for top in range(last + 1):
+        each(_split_subtree, 1 << top, top, top + 1 if top < last else depth, points, order, keys)
     return order

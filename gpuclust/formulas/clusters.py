@@ -68,6 +68,17 @@ def report(clusters: Record, slot: int, found: float) -> None:
 
 
 @generic
+def clearance(clusters: Record, slot: int) -> float:
+    """A rough value that no neighbour of the slot is under, as far as is known."""
+    return 0.0
+
+
+@generic
+def keep_clearance(clusters: Record, slot: int, least: float) -> None:
+    """Hear of such a value."""
+
+
+@generic
 def position(clusters: Record, slot: int, k: int, origin: float) -> float:
     """Coordinate k of the cluster's centre, from `origin`, to rounding."""
     raise NotImplementedError

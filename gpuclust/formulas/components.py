@@ -16,6 +16,7 @@ class Components(NamedTuple):
     points: Record  # Points, or Condensed distances
     group: Array  # each row's component
     shortest: Array  # the bits of the shortest edge yet seen to leave each component
+    clear: Array  # each row's clearance, which growing components can only widen
     name: Array
 
     def value(self, a: int, b: int) -> float:
@@ -28,6 +29,12 @@ class Components(NamedTuple):
     def report(self, slot: int, found: float) -> None:
         if found < ceiling(self, slot):
             atomic_min(self.shortest, self.group[slot], to_bits(found))
+
+    def clearance(self, slot: int) -> float:
+        return self.clear[slot]
+
+    def keep_clearance(self, slot: int, least: float) -> None:
+        self.clear[slot] = least
 
     def position(self, slot: int, k: int, origin: float) -> float:
         return self.points.rows[slot, k] - origin

@@ -75,7 +75,7 @@ class Euclidean(NamedTuple):
         return state[0]
 
     def rough_of(self, distance: float) -> float:
-        return mul(distance, distance)
+        return mul(distance, magnitude(distance))
 
 
 class Squared(NamedTuple):

@@ -13,8 +13,10 @@ from gpuclust.formulas.clusters import (
     SLACK,
     Neighbours,
     ceiling,
+    clearance,
     is_nearer,
     join,
+    keep_clearance,
     lower_bound,
     position,
     reach,
@@ -22,7 +24,6 @@ from gpuclust.formulas.clusters import (
     tag,
     value_within,
 )
-from gpuclust.formulas.finders import nearest
 from gpuclust.formulas.hints import natural
 from gpuclust.formulas.jit import Array, Record, formula
 from gpuclust.formulas.pairs import rough, start, step
@@ -42,44 +43,12 @@ class SpatialTree(NamedTuple):
     pair: Record
     rounding: float  # POSITION_ROUNDING, or 0 where positions are rows
     columns: int
-    unrolled: tuple[
-        int, ...
-    ]  # one entry more than few columns, which makes their number a constant
+    # One entry longer than a few columns, which makes their number a compile-time constant.
+    unrolled: tuple[int, ...]
 
     def nearest(self, clusters: Record, query: int) -> tuple[int, float]:
-        """From the query's own leaf outwards. Bit l of `pending` marks a sibling l levels up."""
-        leaves, d = len(self.span), _columns(self)
-        own = self.spot[natural(self.home[query, 1] * (d + 1)) :]
-        blur = 0.0
-        for k in range(d):
-            blur = larger(mul(magnitude(own[k]), self.rounding), blur)
-        partner, best = NOBODY, ceiling(clusters, query)
-        within = _widened(clusters, best)
-        node, pending = leaves + self.home[query, 0], leaves - 1
-        while True:
-            if node < leaves:
-                left = _box_bound(self, clusters, 2 * node, own, blur)
-                right = _box_bound(self, clusters, 2 * node + 1, own, blur)
-                if smaller(left, right) <= within:
-                    node = 2 * node + (right < left)
-                    pending = 2 * pending + (larger(left, right) <= within)
-                    continue
-            else:
-                for place in range(self.span[node - leaves, 0], self.span[node - leaves, 1]):
-                    if _spot_bound(self, clusters, place, own, blur) <= within:
-                        slot = self.slot[place]
-                        if slot != query:
-                            found = value_within(clusters, query, slot, best)
-                            if is_nearer(found, slot, best, partner, clusters.name):
-                                partner, best, within = slot, found, _widened(clusters, found)
-            while True:
-                if pending == 0:
-                    return partner, best
-                if pending & 1:
-                    node, pending = node ^ 1, pending ^ 1
-                    if _box_bound(self, clusters, node, own, blur) <= within:
-                        break
-                node, pending = node >> 1, pending >> 1
+        partner, best, _ = _walk(self, clusters, query)
+        return partner, best
 
     def merge(self, clusters: Record, owner: Array, kept: int, gone: int) -> None:
         join(clusters, kept, gone)
@@ -88,6 +57,50 @@ class SpatialTree(NamedTuple):
             node = (len(self.span) + self.home[slot, 0]) >> 1
             while node and _fit_node(self, node):
                 node >>= 1
+
+
+@formula
+def _walk(tree: SpatialTree, clusters: Record, query: int) -> tuple[int, float, float]:
+    """The neighbour, its value, and the least rough bound that was met.
+
+    It goes outwards from the query's own leaf. Bit l of `pending` marks a sibling l levels up.
+    """
+    leaves, d = len(tree.span), _columns(tree)
+    own = tree.spot[natural(tree.home[query, 1] * (d + 1)) :]
+    blur, least = 0.0, math.inf
+    for k in range(d):
+        blur = larger(mul(magnitude(own[k]), tree.rounding), blur)
+    partner, best = NOBODY, ceiling(clusters, query)
+    within = _widened(clusters, best)
+    node, pending = leaves + tree.home[query, 0], leaves - 1
+    while True:
+        if node < leaves:
+            left = _box_bound(tree, clusters, 2 * node, own, blur)
+            right = _box_bound(tree, clusters, 2 * node + 1, own, blur)
+            if smaller(left, right) <= within:
+                node = 2 * node + (right < left)
+                pending = 2 * pending + 1
+                continue
+            least = smaller(smaller(left, right), least)
+        else:
+            for place in range(tree.span[node - leaves, 0], tree.span[node - leaves, 1]):
+                bound = _spot_bound(tree, clusters, place, own, blur)
+                least = smaller(bound, least)
+                if bound <= within and tree.slot[place] != query:
+                    slot = natural(tree.slot[place])
+                    found = value_within(clusters, query, slot, best)
+                    if is_nearer(found, slot, best, partner, clusters.name):
+                        partner, best, within = slot, found, _widened(clusters, found)
+        while True:
+            if pending == 0:
+                return partner, best, least
+            if pending & 1:
+                node, pending = node ^ 1, pending ^ 1
+                bound = _box_bound(tree, clusters, node, own, blur)
+                if bound <= within:
+                    break
+                least = smaller(bound, least)
+            node, pending = node >> 1, pending >> 1
 
 
 @formula
@@ -180,9 +193,10 @@ def fit_subtree(i: int, tree: SpatialTree, top: int, levels: int) -> None:
 def find_in_tree(
     i: int, queries: Array, tree: SpatialTree, clusters: Record, neighbours: Neighbours
 ) -> None:
-    query = queries[i]
-    if neighbours.value[query] <= ceiling(clusters, query):
-        partner, found = nearest(tree, clusters, query)
+    query = natural(queries[i])
+    if clearance(clusters, query) <= _widened(clusters, ceiling(clusters, query)):
+        partner, found, least = _walk(tree, clusters, query)
         neighbours.partner[query], neighbours.value[query] = partner, found
+        keep_clearance(clusters, query, least)
         if partner != NOBODY:
             report(clusters, query, found)
