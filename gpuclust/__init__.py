@@ -49,8 +49,8 @@ __all__ = list(_MODULE_OF)
 
 
 def __getattr__(name: str) -> Any:
-    if name == "plot":
-        return import_module("gpuclust.plot")
+    if name in ("distance", "hierarchy", "plot", "sklearn"):
+        return import_module(f"gpuclust.{name}")
     if name not in _MODULE_OF:
         raise AttributeError(f"module 'gpuclust' has no attribute {name!r}")
     globals()[name] = getattr(import_module(f"gpuclust.{_MODULE_OF[name]}"), name)

@@ -11,7 +11,7 @@ from gpuclust.hierarchy.drawing import ORIENTATIONS, along_axis, draw, draw_mark
 from gpuclust.hierarchy.reading import read_linkage
 from gpuclust.inputs.names import look_up
 from gpuclust.tree.cuts import node_labels
-from gpuclust.tree.layout import first_places, inverse, row_depths, turned_where
+from gpuclust.tree.layout import first_places, in_post_order, inverse, row_depths, turned_where
 from gpuclust.tree.outline import link_corners
 from gpuclust.tree.record import Tree, read_scipy_tree
 
@@ -174,7 +174,7 @@ def dendrogram(
     is_shown, top = _shown_rows(tree, truncate_mode, p), float(tree.height.max())
     shown, node, place = layout = _lay_out(tree, is_shown)
     m, tips = shown.n, inverse(place[: shown.n])
-    links = np.lexsort((shown.size[m:], (place + shown.size)[m:]))  # children first, left first
+    links = in_post_order(shown, np.arange(m - 1))
     if link_color_func is None:
         is_default = color_threshold is None or color_threshold == "default"
         threshold = _DEFAULT_THRESHOLD * top if is_default else float(color_threshold or 0)

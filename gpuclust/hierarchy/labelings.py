@@ -3,11 +3,14 @@
 from typing import Any
 
 import numpy as np
-from scipy.cluster import hierarchy
 
-from gpuclust.formulas.jit import Array
+from gpuclust.cpu_fallback.compiler import call
+from gpuclust.formulas.jit import Array, formula
 from gpuclust.hierarchy.reading import read_linkage
-from gpuclust.tree.convert import scipy_matrix
+from gpuclust.tree.layout import in_post_order
+from gpuclust.tree.record import Tree
+
+_MIXED = -1  # the code of a node whose leaves have several
 
 
 def _codes(labels: Array) -> Array:
@@ -42,14 +45,34 @@ def is_isomorphic(T1: Any, T2: Any) -> bool:
     return _determines(first, second) and _determines(second, first)
 
 
-def leaders(Z: Any, T: Any) -> tuple[Array, Array]:
-    """The node at the top of each flat cluster, and that cluster's label in T.
+@formula
+def _raise_codes(tree: Tree, code: Array) -> None:
+    n = len(tree.height) + 1
+    for row in range(n - 1):
+        left, right = code[tree.children[row, 0]], code[tree.children[row, 1]]
+        code[n + row] = left if left == right else _MIXED
 
-    T is int32, as `fcluster` returns it. This is SciPy's function, on a Z that has been checked.
+
+def leaders(Z: Any, T: Any) -> tuple[Array, Array]:
+    """The node at the top of each flat cluster, as int32, and that cluster's label in T.
 
     Examples
     --------
     >>> leaders([[0, 1, 1, 2], [2, 3, 4, 3]], np.int32([1, 1, 2]))
     (array([2, 3], dtype=int32), array([2, 1], dtype=int32))
     """
-    return hierarchy.leaders(scipy_matrix(read_linkage(Z)), T)
+    tree, labels = read_linkage(Z), np.asarray(T)
+    if labels.shape != (tree.n,):
+        raise ValueError(f"T must hold {tree.n:,} labels, one a leaf, not shape {labels.shape}")
+    code = np.concatenate([_codes(labels), np.empty(tree.n - 1, np.intp)])
+    call(_raise_codes, tree, code)
+    below = tree.children[in_post_order(tree, np.flatnonzero(code[tree.n :] == _MIXED))]
+    tops = below[code[below] != _MIXED] if len(below) else np.array([len(code) - 1])
+    leaf = np.empty(tree.n + 1, np.intp)
+    leaf[code[: tree.n]] = np.arange(tree.n)
+    if (counts := np.bincount(code[tops])).max() > 1:
+        raise ValueError(
+            f"T is not a cut of this tree: label {labels[leaf[counts.argmax()]]} lies on "
+            f"{counts.max():,} separate branches"
+        )
+    return tops.astype(np.int32), labels[leaf[code[tops]]]

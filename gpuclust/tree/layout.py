@@ -42,6 +42,12 @@ def row_depths(tree: Tree) -> Array:
     return depth[tree.n :]
 
 
+def in_post_order(tree: Tree, rows: Array) -> Array:
+    """These rows, each after those under it and those to its left."""
+    size = tree.size[tree.n + rows]
+    return rows[np.lexsort((size, first_places(tree)[tree.n + rows] + size))]
+
+
 def turned_where(tree: Tree, swaps: Array) -> Tree:
     """The same tree with the children of some rows swapped."""
     return tree._replace(children=np.where(swaps[:, None], tree.children[:, ::-1], tree.children))

@@ -91,6 +91,14 @@ def test_is_isomorphic(first, second, expected):
     assert hierarchy.is_isomorphic(second, first) == expected
 
 
+def test_leaders_of_every_cut_and_of_none():
+    tree = TREES["turned"]
+    for labels in scipy.cut_tree(tree).T.astype(np.int32):
+        assert_array_equal(hierarchy.leaders(tree, labels), scipy.leaders(tree, labels))
+    with pytest.raises(ValueError, match="label 7 lies on 2 separate branches"):
+        hierarchy.leaders(Z, [7, 3, 7])
+
+
 @pytest.mark.parametrize("make", [chain, balanced])
 def test_nothing_recurses_on_a_large_tree(make):
     n = 100_003
