@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from gpuclust.distances.defined import defined_distances, defined_points
-from gpuclust.formulas.condensed import pair_count
 from gpuclust.formulas.jit import Array
 from gpuclust.formulas.points import Points
 from gpuclust.inputs.dissimilarities import Distances, Given, Rows
@@ -34,7 +33,7 @@ def upper_tiles(
     """The matrix of distances in squares, on and above its diagonal, band by band.
 
     Yields each tile, which the next one overwrites, with its first row and its first column.
-    `points` and the tiles are on the device. `progress` advances by pairs.
+    `points` and the tiles are on the device. `progress` advances by n x n in all.
     """
     (rows, pair), n = points, len(points.rows)
     side = max(n // _FEWEST_TILES_ACROSS, _SHORTEST_SIDE)
@@ -49,4 +48,4 @@ def upper_tiles(
             flat = buffer[: len(band) * len(columns)]
             backend.distances(Points(band, pair), Points(columns, pair), flat, silent)
             yield flat.reshape(len(band), len(columns)), top, left
-            progress.advance(len(flat) if left > top else pair_count(len(band)))
+            progress.advance(len(flat) * (1 + (left > top)))

@@ -12,7 +12,6 @@ import numpy as np
 
 from gpuclust.cpu_fallback.launch import each
 from gpuclust.formulas.arithmetic import fma, larger, smaller, sqrt
-from gpuclust.formulas.condensed import pair_count
 from gpuclust.formulas.jit import Array, formula
 from gpuclust.formulas.pairs import Euclidean
 from gpuclust.formulas.points import Points
@@ -101,5 +100,5 @@ def scores_from_centres(
         backend.distances(Points(band, Euclidean()), means, rough.reshape(-1), Progress(False))
         part = partition._replace(cluster=partition.cluster[top:])
         backend.each(_score_row, len(band), band, rough, centres, part, scores[top:])
-        progress.advance(pair_count(top + len(band)) - pair_count(top))
+        progress.advance(len(band) * n)
     return backend.get(scores)

@@ -59,23 +59,21 @@ def _meet_row(i: int, tile: Array, top: int, left: int, tally: _Tally) -> None:
 
 
 @formula
-def _score_row(i: int, tally: _Tally, members: Array, scores: Array) -> None:
+def _score_row(i: int, tally: _Tally, scores: Array) -> None:
     size = tally.start[tally.cluster[i] + 1] - tally.start[tally.cluster[i]]
-    scores[members[i]] = score(tally.own[i], size, tally.nearest[i])
+    scores[i] = score(tally.own[i], size, tally.nearest[i])
 
 
 def scores_from_tiles(
     points: Points, partition: Partition, backend: Backend, progress: Progress
 ) -> Array:
-    (cluster, members, start), n = partition, len(points.rows)
-    # A silhouette is a ratio, so the prepared rows' scale, at which no sum overflows, can stay.
-    pair = points.pair._replace(unit=1.0) if hasattr(points.pair, "unit") else points.pair
-    points = backend.put(Points(points.rows[members], pair))
-    tally = _Tally(cluster[members], start, np.zeros(n), np.empty(n), np.full(n, math.inf))
-    tally, scores = backend.put(tally), backend.xp.empty(n)
+    """For rows sorted by cluster."""
+    (cluster, _, start), n = partition, len(points.rows)
+    tally = backend.put(_Tally(cluster, start, np.zeros(n), np.empty(n), np.full(n, math.inf)))
+    points, scores = backend.put(points), backend.xp.empty(n)
     for tile, top, left in upper_tiles(points, backend, progress):
         backend.each(_meet_column, tile.shape[1], tile, top, left, tally)
         if left > top:
             backend.each(_meet_row, len(tile), tile, top, left, tally)
-    backend.each(_score_row, n, tally, backend.put(members), scores)
+    backend.each(_score_row, n, tally, scores)
     return backend.get(scores)

@@ -73,7 +73,7 @@ def _sum_column(
 
 def _totals_of_distances(distances: Distances, table: Ancestors, progress: Progress) -> Array:
     (y, n), totals = distances.condensed, np.empty((distances.n, 3))
-    frame, tick = _frame(y, distances.largest), ticker(progress, n, len(y), triangular=True)
+    frame, tick = _frame(y, distances.largest), ticker(progress, n, n * n, triangular=True)
     each(_sum_row, n, distances.condensed, table, frame, totals, tick=tick)
     return totals
 
@@ -105,7 +105,7 @@ def _exact_sum(values: Array) -> float:
 def cophenetic_correlation(
     tree: Tree, data: Points | Distances, backend: Backend, progress: Progress
 ) -> float:
-    """Pearson's r over all pairs, for a tree with finite heights."""
+    """Pearson's r over all pairs, for a tree with finite heights. `progress` advances by n x n."""
     if tree.n < 3:
         return math.nan
     pairs = pair_count(tree.n)
@@ -163,7 +163,7 @@ def cophenet(
     pairs = pair_count(tree.n)
     backend = choose_backend(device, pairs * given.table.shape[1] if given.form == "rows" else 0)
     try:
-        with Progress(progress, "cophenet", pairs, "pairs") as bar:
+        with Progress(progress, "cophenet", tree.n**2, "pairs") as bar:
             data = points_or_distances(given, "cophenet", backend, bar)
             return cophenetic_correlation(tree, data, backend, bar)
     finally:

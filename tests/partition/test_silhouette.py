@@ -14,10 +14,10 @@ def learnt(y, labels):
     return silhouette_samples(distance.squareform(y), labels, metric="precomputed")
 
 
-def sample(n=203, clusters=7):
+def sample(n=203, clusters=7, columns=6):
     rng = np.random.default_rng([n, clusters])
     labels = rng.integers(clusters, size=n)
-    return rng.normal(size=(n, 6)) + rng.normal(size=(clusters, 6))[labels], labels
+    return rng.normal(size=(n, columns)) + rng.normal(size=(clusters, columns))[labels], labels
 
 
 @pytest.mark.parametrize("metric", ["sqeuclidean", "cosine", "euclidean", "russellrao"])
@@ -51,6 +51,15 @@ def test_the_banding_changes_no_bit(metric, monkeypatch):
     expected = silhouette(data, labels, metric, device="cpu")
     monkeypatch.setattr(CPU, "band_rows", lambda columns: 67)
     np.testing.assert_array_equal(silhouette(data, labels, metric, device="cpu"), expected)
+
+
+@pytest.mark.parametrize("clusters", [2, 7, 400])
+def test_wide_rows_agree_with_scikit_learn_in_any_tiling(clusters, monkeypatch):
+    X, labels = sample(600, clusters, columns=40)
+    found = silhouette(X, labels, "euclidean", device="cpu")
+    np.testing.assert_allclose(found, learnt(distance.pdist(X), labels), rtol=0, atol=1e-12)
+    monkeypatch.setattr(CPU, "band_rows", lambda columns: 67)
+    np.testing.assert_array_equal(silhouette(X, labels, "euclidean", device="cpu"), found)
 
 
 @pytest.mark.parametrize("offset", [1e8, 1e15])
@@ -107,10 +116,10 @@ def test_an_undefined_distance_is_refused():
         silhouette([[1, 2, 3], [5, 5, 5], [3, 1, 2]], [1, 1, 2], "correlation")
 
 
-@pytest.mark.parametrize("metric", ["sqeuclidean", "euclidean"])
+@pytest.mark.parametrize("metric", ["sqeuclidean", "euclidean", "russellrao"])
 def test_from_rows_it_holds_no_matrix_even_with_many_clusters(metric):
     n = 9000
-    X, labels = np.random.default_rng(0).random((n, 2)), np.arange(n) // 2
+    X, labels = np.random.default_rng(0).random((n, 8)) < 0.5, np.arange(n) // 2
     silhouette(X[:9], labels[:9], metric)
     tracemalloc.start()
     silhouette(X, labels, metric, device="cpu")
