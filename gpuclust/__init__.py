@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from gpuclust.partition.silhouette import silhouette as silhouette
     from gpuclust.plot.dendrograms import dendrogram as dendrogram
     from gpuclust.tree.cluster import cluster as cluster
+    from gpuclust.tree.clusterdata import clusterdata as clusterdata
     from gpuclust.tree.convert import from_scipy as from_scipy
     from gpuclust.tree.convert import to_scipy as to_scipy
     from gpuclust.tree.cophenet import cophenet as cophenet
@@ -31,6 +32,7 @@ _MODULE_OF = {
     "NonMonotonicWarning": "agglomerate.linkage",
     "PackedBits": "inputs.packed",
     "cluster": "tree.cluster",
+    "clusterdata": "tree.clusterdata",
     "cophenet": "tree.cophenet",
     "cophenetic_distances": "tree.cophenet",
     "dendrogram": "plot.dendrograms",

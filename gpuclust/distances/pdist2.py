@@ -9,6 +9,7 @@ from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.distances.fill import check_out, fill_distances, fill_prepared, read_dtype, split
 from gpuclust.formulas.extremes import select_extremes
 from gpuclust.formulas.jit import Array
+from gpuclust.inputs.counts import read_count
 from gpuclust.inputs.table import Table, read_table
 from gpuclust.metrics.table import Metric, read_metric
 from gpuclust.runtime.backend import Backend
@@ -21,11 +22,7 @@ def _read_count(smallest: Any, largest: Any) -> int:
     if smallest is not None and largest is not None:
         raise ValueError("pass smallest or largest, not both")
     name, count = ("smallest", smallest) if largest is None else ("largest", largest)
-    if not isinstance(count, int | np.integer) or isinstance(count, bool):
-        raise TypeError(f"{name} must be a whole number, not {count!r}")
-    if count < 1:
-        raise ValueError(f"{name} must be at least 1, not {count}")
-    return int(count)
+    return read_count(count, name)
 
 
 def _bands(

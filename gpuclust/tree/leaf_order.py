@@ -17,7 +17,7 @@ from gpuclust.inputs.names import look_up
 from gpuclust.runtime.device import choose_backend
 from gpuclust.runtime.limits import require_memory
 from gpuclust.runtime.progress import Progress
-from gpuclust.tree.layout import inverse, leaf_order
+from gpuclust.tree.layout import inverse, leaf_order, turned_where
 from gpuclust.tree.path_costs import Paths, far_half, plan_paths, row_work, solve_paths
 from gpuclust.tree.record import Tree, read_tree, require_same_rows
 
@@ -103,8 +103,7 @@ def _turned_along_best_path(tree: Tree, paths: Paths, neighbours: _Neighbours) -
     row, tried = n - 2, 0
     while row >= 0:
         row, tried = call(_trace, paths, neighbours, ends, row, tried, _PAIRS_A_CALL)
-    is_turned = ends[n:, :1] > ends[n:, 1:]
-    return tree._replace(children=np.where(is_turned, tree.children[:, ::-1], tree.children))
+    return turned_where(tree, ends[n:, 0] > ends[n:, 1])
 
 
 def optimally_turned(
