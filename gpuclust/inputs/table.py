@@ -96,6 +96,9 @@ def _as_array(data: Any, name: str) -> Array:
             f"the rows of {name} differ in shape: row {row} has {lengths[row]} values "
             f"and row 0 has {lengths[0]}"
         ) from None
+    is_list_of_rows = values.ndim > 1 and isinstance(data, list | tuple)
+    if is_list_of_rows and np.ma.MaskedArray in set(map(type, data)):  # asarray dropped the masks
+        return _as_array(np.ma.array(data), name)
     return _from_objects(np.asarray(data, object), name) if values.dtype.kind in "OUS" else values
 
 
@@ -113,7 +116,10 @@ def read_array(data: Any, name: str) -> Table:
     elif hasattr(data, "__dlpack_device__") and not isinstance(data, np.ndarray):
         from_gpu = data.__dlpack_device__()[0] not in _DLPACK_HOST_DEVICES
         detached = data.detach() if hasattr(data, "detach") else data  # PyTorch's gradients
-        values = np.from_dlpack(detached, device="cpu") if from_gpu else np.asarray(detached)
+        if from_gpu:
+            values = np.from_dlpack(detached, device="cpu")
+        else:
+            values = (np.asarray if hasattr(detached, "__array__") else np.from_dlpack)(detached)
     else:
         values = _as_array(data, name)
     if values.dtype.kind not in "biuf":
