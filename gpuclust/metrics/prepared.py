@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from gpuclust.formulas.jit import Array, Record
+from gpuclust.formulas.pairs import Euclidean, Squared, WholeMinkowski
 from gpuclust.formulas.points import Points
 from gpuclust.inputs.table import Table
 from gpuclust.runtime.limits import require_memory
@@ -17,6 +18,10 @@ from gpuclust.runtime.limits import require_memory
 # Rows are scaled to just under 2^this. Squares summed over 2^40 columns and weighted by 2^40 rows
 # stay finite, and differences down to 1e-290 of the largest value keep their precision.
 TOP_EXPONENT = 468
+
+# A typical value must stay this far above the differences whose powers underflow.
+_HEADROOM = 2.0**26
+_RANGE_SAMPLE = 255
 
 NO_ROWS = np.empty(0, np.int64)
 
@@ -47,6 +52,21 @@ def clear_rows(rows: Array, is_undefined: Array) -> Array:
     return undefined
 
 
+def _require_range(rows: Array, pair: Record, largest: float, shift: int) -> None:
+    """Making room for one vast value must not turn the distances of ordinary rows into 0."""
+    degree = 2 if isinstance(pair, Euclidean | Squared) else 1
+    degree = pair.exponent if isinstance(pair, WholeMinkowski) else degree
+    peaks = np.sort(np.abs(rows[:: 1 + len(rows) // _RANGE_SAMPLE]).max(axis=1))
+    peaks = peaks[peaks > 0]
+    if len(peaks) and peaks[len(peaks) // 4] * 2.0**shift < _HEADROOM * 2.0 ** (-1022 / degree):
+        row, column = np.argwhere(np.abs(rows) == largest)[0]
+        raise ValueError(
+            f"{rows[row, column]:g}, at row {row}, column {column}, is so far beyond values like "
+            f"{peaks[len(peaks) // 4]:g} that float64 cannot hold the distances of both. If it "
+            "marks a missing value, fill it in or drop the row"
+        )
+
+
 def scaled(
     rows: Array, pair: Record, undefined: Array = NO_ROWS, top: int = TOP_EXPONENT
 ) -> Prepared:
@@ -58,5 +78,7 @@ def scaled(
         is_finite = np.isfinite(rows)
         largest, has_infinity = np.abs(rows).max(where=is_finite, initial=0), not is_finite.all()
     shift = min(top - math.frexp(largest)[1], 1000)
+    if shift < 0:
+        _require_range(rows, pair, largest, shift)
     rows *= 2.0**shift
     return Prepared(Points(rows, pair._replace(unit=2.0**-shift)), undefined, "", has_infinity)

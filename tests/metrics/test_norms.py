@@ -38,6 +38,23 @@ def test_a_far_outlier_leaves_the_other_distances_alone(metric):
     assert_same_bits(with_outlier[len(X) :], pdist(X, metric))
 
 
+@pytest.mark.parametrize(
+    ("metric", "outlier"),
+    [
+        ("euclidean", -1.79e308),
+        ("squaredeuclidean", 1e300),
+        (("minkowski", 8), 1e100),
+        (("minkowski", 2.5), 1e308),
+    ],
+    ids=str,
+)
+def test_an_outlier_that_would_flatten_the_other_distances_is_named(metric, outlier):
+    rows = X.copy()
+    rows[7, 2] = outlier
+    with pytest.raises(ValueError, match="at row 7, column 2, is so far beyond"):
+        pdist(rows, metric)
+
+
 def test_whole_exponents_keep_the_ties_of_whole_numbers():
     y = pdist([[0, 0], [1, 12], [9, 10]], "minkowski", 3)  # 1729 in two ways
     assert y[0] == y[1]
