@@ -21,6 +21,7 @@ def steer(monkeypatch, search="lists", pace="mixed"):
     monkeypatch.setattr(matrix_route, "SEQUENTIAL_CLUSTERS", 8)
     monkeypatch.setattr(window, "_MOST_ROWS", 8)
     monkeypatch.setattr(tree, "LEAF_SIZE", 4)
+    monkeypatch.setattr(tree, "_UNROLLED_COLUMNS", ())  # each would compile every kernel again
     for name, value in SCHEDULES[pace].items():
         monkeypatch.setattr(rounds, name, value)
 

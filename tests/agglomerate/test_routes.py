@@ -54,6 +54,15 @@ def test_each_route_is_reached_and_gives_the_oracles_tree(monkeypatch, method, s
     assert steps <= seen
 
 
+@pytest.mark.parametrize("method", naive.METHODS)
+@pytest.mark.parametrize("search", [*SEARCHES, "y"])
+def test_progress_counts_every_merge_once(monkeypatch, capsys, search, method):
+    X = np.vstack([PLAIN[:80], PLAIN[:21]])
+    steer(monkeypatch, search)
+    linkage(pdist(X) if search == "y" else X, method, progress=True)
+    assert "100/100" in capsys.readouterr().err.splitlines()[-1]
+
+
 @cache
 def hard_case(make):
     X = make(np.random.default_rng(1), 130)
@@ -127,12 +136,18 @@ def test_few_rows_and_odd_shapes(monkeypatch, search, method):
 
 
 @pytest.mark.parametrize("method", naive.METHODS)
-@pytest.mark.parametrize("columns", [2, 24])
+@pytest.mark.parametrize("columns", [4, 24])
 def test_unsteered_inputs_past_the_small_sizes_match_scipy(columns, method):
     X = np.random.default_rng(4).normal(size=(1500, columns))
     expected = hierarchy.linkage(X, method)[:, :3] + [1, 1, 0]
     assert_same_merges(linkage(X, method), expected)
     assert_same_merges(linkage(pdist(X), method), expected)
+
+
+@pytest.mark.parametrize(("columns", "method"), [(2, "single"), (3, "single"), (3, "ward")])
+def test_trees_with_unrolled_columns(columns, method):
+    X = np.random.default_rng(5).integers(40, size=(700, columns))
+    assert_right(linkage(X, method), X, method)
 
 
 @pytest.mark.parametrize("method", naive.METHODS)
