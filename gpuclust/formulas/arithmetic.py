@@ -45,7 +45,7 @@ def _call(builder: Any, name: str, *operands: Any) -> Any:
     kind = operands[0].type
     if isinstance(kind, ir.VectorType):
         name += f".v{kind.count}{kind.element.intrinsic_name}"
-    elif ".nvvm." not in name:
+    elif not name.startswith(("llvm.nvvm.", "__nv_")):
         name += f".{kind.intrinsic_name}"
     signature = ir.FunctionType(kind, [kind] * len(operands))
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), operands)
@@ -82,7 +82,12 @@ def sqrt(x: Real) -> Real:
     return np.sqrt(np.float64(x))
 
 
-@_elementwise(lambda builder, x: _call(builder, "llvm.fabs", x))
+def _emit_magnitude(builder: Any, x: Any) -> Any:
+    """NVVM rejects LLVM's own intrinsic."""
+    return _call(builder, "__nv_fabs" if "nvptx" in builder.module.triple else "llvm.fabs", x)
+
+
+@_elementwise(_emit_magnitude)
 def magnitude(x: Real) -> Real:
     return abs(np.float64(x))
 
