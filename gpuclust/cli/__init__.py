@@ -15,6 +15,8 @@ from gpuclust import __version__
 
 COMMANDS = {
     "demo": "cluster built-in data, and show how long that takes",
+    "info": "say which device is used, and why",
+    "check": "compare this machine's GPU with its CPU, bit for bit",
 }
 
 # A shell reports a process that a signal stopped as 128 plus the signal's number.

@@ -18,6 +18,8 @@ _DEVICES = {"auto": "auto", "cpu": "cpu", "gpu": "gpu"}
 # Work is counted in coordinates compared. This much takes a few CPU cores about a second, which is
 # an estimate of what starting CUDA costs; it has not been measured on a card.
 GPU_WORTHWHILE_WORK = 5e10
+# The driver's statuses. The first two mean a stub library and no device.
+_ABSENT, _NOT_INITIALISED = (34, 100), 3
 
 
 class GpuUnavailableError(ValueError):
@@ -31,20 +33,46 @@ def read_device(device: Any) -> str:
 
 
 @cache
-def gpu_count() -> int:
-    """How many GPUs NVIDIA's driver shows to this process. It needs no CUDA package."""
+def _ask_driver() -> tuple[int, int]:
+    """The status of starting NVIDIA's driver, and the GPUs it shows. It needs no CUDA package."""
     try:
         driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     except OSError:
-        return 0
+        return 0, 0
     count = ctypes.c_int(0)
-    return 0 if driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)) else count.value
+    status = driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count))
+    return 0 if status in _ABSENT else status, count.value
+
+
+def _after_fork() -> None:
+    """A child cannot use the CUDA that its parent started, and must not call into it."""
+    global _was_forked
+    _was_forked = bool(_ask_driver.cache_info().currsize and gpu_count())
+    open_gpu.cache_clear()
+
+
+_was_forked = False
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
+
+
+def gpu_count() -> int:
+    """How many GPUs NVIDIA's driver shows to this process."""
+    return _ask_driver()[1]
 
 
 @cache
 def open_gpu() -> Backend | str:
     """The GPU back end, or why there is none."""
-    if not gpu_count():
+    status, count = _ask_driver()
+    if _was_forked or status == _NOT_INITIALISED:
+        return (
+            "CUDA cannot start in this process, as happens after a fork from one that has used it. "
+            'Start processes with multiprocessing\'s "spawn" method'
+        )
+    if status:
+        return f"NVIDIA's driver failed to start, with CUDA error {status}. Check nvidia-smi"
+    if not count:
         return (
             "no NVIDIA GPU was found. Check that nvidia-smi lists one and that "
             "CUDA_VISIBLE_DEVICES does not hide it; it also needs gpuclust's cuda12 or cuda13 "
@@ -76,7 +104,7 @@ def choose_backend(device: Any, work: float, data_on_gpu: bool = False) -> Backe
         return gpu
     if wanted == "gpu":
         raise GpuUnavailableError(f'device="gpu" cannot be used: {gpu}')
-    if gpu_count():
+    if any(_ask_driver()):
         _warn_once(gpu)
     return CPU
 

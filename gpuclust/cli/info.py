@@ -1,0 +1,33 @@
+"""`gpuclust info`: which device is used, and why."""
+
+import argparse
+import platform
+from importlib import import_module
+
+import numba
+import numpy as np
+
+from gpuclust import __version__
+from gpuclust.runtime import device, limits
+
+
+def _choice(wanted: str, has_gpu: bool) -> str:
+    if wanted == "cpu":
+        return "the CPU, because GPUCLUST_DEVICE=cpu"
+    if wanted == "gpu":
+        return f"{'the GPU' if has_gpu else 'nothing, and fail'}, because GPUCLUST_DEVICE=gpu"
+    if has_gpu:
+        return "the GPU for large jobs and for GPU arrays, and the CPU for the rest"
+    return "the CPU, because no GPU works"
+
+
+def run(arguments: argparse.Namespace) -> int:
+    wanted, gpu = device.read_device(None), device.open_gpu()
+    card = gpu if isinstance(gpu, str) else import_module("gpuclust.kernels.backend").describe()
+    versions = f"Python {platform.python_version()}, NumPy {np.__version__}"
+    print(f"gpuclust {__version__}, {versions}, Numba {numba.__version__}")
+    memory = f"{limits.available_memory() / 1e9:.1f} GB available"
+    print(f"CPU: {platform.machine()}, {limits.thread_count()} thread(s), {memory}")
+    print(f"GPU: {card}")
+    print(f"Calls use {_choice(wanted, not isinstance(gpu, str))}.")
+    return 0

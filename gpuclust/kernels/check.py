@@ -1,0 +1,135 @@
+"""Jobs that reach every route and kernel, and their comparison between the GPU and the CPU."""
+
+import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import gpuclust
+from gpuclust.formulas.jit import Array
+
+
+class Sizes(NamedTuple):
+    rows: int  # too many for the host's small routes
+    many_rows: int  # too many for a matrix of members
+
+
+SIZES = Sizes(3001, 17011)  # neither is a multiple of any tile
+
+
+def _noise(n: int, d: int) -> Array:
+    return np.random.default_rng(0).standard_normal((n, d))
+
+
+def _small_integers(n: int, d: int) -> Array:
+    """Ties everywhere, and in few columns equal rows too."""
+    return np.random.default_rng(1).integers(0, 3 if d > 4 else 2 * round(n ** (1 / d)), (n, d))
+
+
+def _bits(n: int, d: int) -> Array:
+    return _noise(n, d) > 0.5
+
+
+def _line(n: int, d: int) -> Array:
+    """Ever wider gaps: a round merges one pair."""
+    return np.outer(np.arange(n) ** 2, np.linspace(1, 2, d))
+
+
+def _far_groups(n: int, d: int) -> Array:
+    """Tight groups, inside which the coarse copy separates nothing."""
+    return _noise(n, d) + 1e7 * (np.arange(n) % 3)[:, None]
+
+
+def _tiny(n: int, d: int) -> Array:
+    """Distances that are subnormal in float32."""
+    return _noise(n, d) * 1e-41
+
+
+def _gaps(n: int, d: int) -> Array:
+    X = _noise(n, d)
+    X[1, 0], X[[3, n - 1], 1] = np.nan, np.inf
+    return X
+
+
+def _linkage_of_y(X: Array, method: str, dtype: type = np.float64, **options: Any) -> Array:
+    return gpuclust.linkage(gpuclust.pdist(X, dtype=dtype, device="cpu"), method, **options)
+
+
+def _linkage_of_y_with_weights(X: Array, method: str, **options: Any) -> Array:
+    return _linkage_of_y(X, method, weights=1 + np.arange(len(X)) % 3, **options)
+
+
+def _pdist2(X: Array, **options: Any) -> Array:
+    return np.asarray(gpuclust.pdist2(X, X[: len(X) // 3], **options))
+
+
+class Case(NamedTuple):
+    name: str
+    job: Callable[..., Array]  # of X and `device`
+    make_rows: Callable[[int, int], Array]
+    columns: int
+    is_large: bool = False
+
+
+def _case(
+    job: Callable[..., Array], rows: Callable[[int, int], Array], columns: int, **options: Any
+) -> Case:
+    is_large = options.pop("is_large", False)
+    values = [getattr(value, "__name__", str(value)) for value in options.values()]
+    words = [job.__name__, *values, "on", rows.__name__, f"x {columns}"]
+    name = " ".join(word.strip("_").replace("_", " ") for word in words)
+    return Case(name, partial(job, **options), rows, columns, is_large)
+
+
+def cases() -> list[Case]:
+    pdist, tree = gpuclust.pdist, gpuclust.linkage
+    few, many = 3, 37  # columns for a spatial tree, and for sweeps
+    metrics = "euclidean", "cosine", "cityblock", "chebychev", ("minkowski", 3), ("minkowski", 1.5)
+    return [
+        *(_case(pdist, _noise, many, metric=metric) for metric in metrics),
+        *(_case(pdist, _small_integers, many, metric=name) for name in ("hamming", "jaccard")),
+        *(_case(pdist, _bits, 1100, metric=name) for name in ("hamming", "jaccard")),
+        *(_case(pdist, _tiny, few, metric=name, dtype=np.float32) for name in ("l2", "l1")),
+        _case(pdist, _gaps, few),
+        _case(_pdist2, _gaps, many),
+        _case(_pdist2, _small_integers, few, metric="cityblock", smallest=5),
+        *(
+            _case(tree, rows, columns, method=method)
+            for method in ("single", "complete", "average", "weighted", "ward", "centroid")
+            for rows, columns in ((_noise, few), (_small_integers, few), (_small_integers, many))
+        ),
+        _case(tree, _noise, many, method="median"),
+        _case(tree, _noise, many, method="average", metric="cosine"),
+        _case(tree, _noise, few + 1, method="single", metric="cityblock"),
+        _case(tree, _bits, 200, method="single", metric="jaccard"),
+        _case(tree, _far_groups, many, method="single"),
+        _case(tree, _far_groups, many, method="ward"),
+        _case(tree, _noise, many, method="complete", is_large=True),
+        _case(tree, _far_groups, many, method="average", is_large=True),
+        _case(tree, _line, few, method="ward"),
+        _case(tree, _line, many, method="ward"),
+        _case(tree, _line, many, method="weighted", is_large=True),
+        _case(_linkage_of_y, _line, few, method="average"),
+        _case(_linkage_of_y, _small_integers, many, method="single", dtype=np.float32),
+        _case(_linkage_of_y_with_weights, _noise, few, method="ward"),
+    ]
+
+
+def compare(case: Case, sizes: Sizes) -> str | None:
+    """How the GPU's result differs from the CPU's, if any bit does."""
+    X = case.make_rows(sizes.many_rows if case.is_large else sizes.rows, case.columns)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", gpuclust.NonMonotonicWarning)
+        cpu, gpu = (case.job(X, device=device, progress=False) for device in ("cpu", "gpu"))
+    if (cpu.shape, cpu.dtype) != (gpu.shape, gpu.dtype):
+        return f"the GPU gave {gpu.shape} {gpu.dtype} and the CPU {cpu.shape} {cpu.dtype}"
+    bits = f"u{cpu.itemsize}"
+    wrong = np.flatnonzero(cpu.view(bits) != gpu.view(bits))
+    if not len(wrong):
+        return None
+    return (
+        f"{len(wrong):,} of {cpu.size:,} values differ; entry {wrong[0]:,} is "
+        f"{float(gpu.flat[wrong[0]])!r} on the GPU and {float(cpu.flat[wrong[0]])!r} on the CPU"
+    )

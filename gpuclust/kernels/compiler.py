@@ -1,0 +1,105 @@
+"""Compiles formulas into CUDA kernels with Numba, and caches them on disk.
+
+CuPy loads and launches them, as it does the .cu files. So there is one context, one stream and one
+memory pool, and nothing to synchronise between two libraries.
+"""
+
+import os
+import re
+import tempfile
+from collections.abc import Callable, Hashable
+from contextlib import suppress
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cupy
+import numba
+import numba_cuda
+import numpy as np
+from cuda.core import Linker, LinkerOptions, ObjectCode
+from numba import cuda, types
+
+from gpuclust.cpu_fallback.compiler import fingerprint
+
+# Every card from the T4 on assembles the same PTX, so checking that one text covers them all.
+_PTX_CAPABILITY = 75
+
+if not hasattr(np, "row_stack"):  # NumPy 2.5 drops it, and numba-cuda 0.30 names it on import
+    vars(np)["row_stack"] = np.vstack
+    try:
+        import_module("numba.cuda.np.arrayobj")
+    finally:
+        del vars(np)["row_stack"]
+
+
+class _ArrayKind(NamedTuple):
+    dtype: str
+    ndim: int
+    layout: str
+
+
+def flatten(value: Any, parameters: list[Any]) -> Hashable:
+    """Append a value's kernel parameters, by Numba's calling convention. Gives its kind."""
+    if isinstance(value, cupy.ndarray):
+        parameters += 0, 0, value.size, value.itemsize, value, *value.shape, *value.strides
+        return _ArrayKind(value.dtype.str, value.ndim, "C" if value.flags.c_contiguous else "A")
+    if isinstance(value, tuple):
+        return type(value), *(flatten(part, parameters) for part in value)
+    if not isinstance(value, int | float | np.generic):
+        raise TypeError(f"a kernel takes numbers and GPU arrays, not {type(value).__name__}")
+    parameters.append(number := np.asarray(value)[()])
+    return number.dtype.str
+
+
+def _numba_type(kind: Any) -> Any:
+    if isinstance(kind, str):
+        return numba.from_dtype(np.dtype(kind))
+    if isinstance(kind, _ArrayKind):
+        return types.Array(_numba_type(kind.dtype), kind.ndim, kind.layout)
+    return types.BaseTuple.from_types([*map(_numba_type, kind[1:])], kind[0])
+
+
+def to_ptx(kernel: Callable[..., None], kind: Hashable, name: str, capability: int) -> str:
+    """`kernel(first_block, arguments)` as PTX whose entry is called `name`."""
+    signature = types.void(types.int64, _numba_type(kind))
+    ptx, _ = cuda.compile_ptx(kernel, signature, cc=divmod(min(capability, _PTX_CAPABILITY), 10))
+    return ptx.replace(re.findall(r"\.entry (\S+?)\(", ptx)[0], name)
+
+
+def to_cubin(ptx: str, capability: int) -> bytes:
+    """The toolkit assembles it, since a driver refuses PTX that is newer than itself."""
+    options = LinkerOptions(arch=f"sm_{capability}")
+    return bytes(Linker(ObjectCode.from_ptx(ptx.encode()), options=options).link("cubin").code)
+
+
+def _cached(name: str, build: Callable[[], bytes]) -> bytes:
+    """Beside CuPy's own kernels, so that one setting moves both."""
+    folder = Path(os.path.expanduser(os.environ.get("CUPY_CACHE_DIR", "~/.cupy/kernel_cache")))
+    with suppress(OSError):
+        return (folder / name).read_bytes()
+    cubin = build()
+    with suppress(OSError):  # a read-only home
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder) as drafts:
+            draft = Path(drafts, name)
+            draft.write_bytes(cubin)
+            draft.replace(folder / name)  # other processes see all of it or none
+    return cubin
+
+
+@cache
+def kernel_for(
+    wrap: Callable[..., Any], body: Callable[..., None], kind: Hashable, device: int
+) -> Callable[..., None]:
+    """`wrap(body)` for arguments of this kind, loaded on the current device, which is `device`."""
+    name, capability = f"gpuclust_{body.__name__}", int(cupy.cuda.Device(device).compute_capability)
+    toolchain = numba.__version__, numba_cuda.__version__, cupy.cuda.runtime.runtimeGetVersion()
+    cubin = _cached(
+        f"{name}_{fingerprint([wrap, body], (kind, toolchain, capability))}.cubin",
+        lambda: to_cubin(to_ptx(wrap(body), kind, name, capability), capability),
+    )
+    module = cupy.cuda.Module()
+    module.load(cubin)
+    return module.get_function(name)

@@ -1,0 +1,160 @@
+"""Fills a patch of distances, by the fastest tile that suits the rows."""
+
+from typing import NamedTuple
+
+import cupy
+import numpy as np
+from numba import cuda
+
+from gpuclust.formulas.jit import Array, Record, formula
+from gpuclust.formulas.pairs import Bits, Euclidean, Squared, State, finish, start, step
+from gpuclust.formulas.points import Points, value, value_between
+from gpuclust.kernels.launch import BLOCK_THREADS, WARP, WARPS, each_block, each_pair, run_blocks
+from gpuclust.kernels.loader import raw_kernel
+
+# As in tiles.cu, which counts the bits of two rows in an int32.
+_TUNED_ROWS, _TUNED_COLUMNS = 64, 128
+_MOST_WORDS = 2**23
+# The generic tile keeps 4 x 2 states a thread, which leaves registers for any formula.
+_DOWN = 4
+_ROWS, _COLUMNS = WARPS * _DOWN, 2 * WARP
+_SIDES = _ROWS + _COLUMNS
+_DEPTH = 16
+_PITCH = _SIDES + 1  # odd, to spread one row's coordinates over the banks
+# Coordinates compared in one launch. At a T4's rated float64 speed the tuned tile needs 0.07 s for
+# them, and the generic one 0.3 s for Minkowski's power, the slowest formula.
+TUNED_WORK, GENERIC_WORK = 2**32, 2**29
+
+
+class Patch(NamedTuple):
+    """Left rows from `top` up to `bottom`, against right rows from `first` up to `end`."""
+
+    top: int
+    bottom: int
+    first: int
+    end: int
+    condensed: bool = False  # only pairs i < j, with `first` at `top` + 1
+
+
+@formula
+def row_start(patch: Patch, i: int) -> int:
+    """Pair (i, j) is at `row_start(patch, i) + j` of the patch's output."""
+    above = i - patch.top
+    skipped = above * (above + 1) >> 1 if patch.condensed else 0
+    return above * (patch.end - patch.first) - skipped - patch.first
+
+
+@formula
+def _is_inside(patch: Patch, i: int, j: int) -> bool:
+    return i < patch.bottom and j < patch.end and (i < j or not patch.condensed)
+
+
+@formula
+def _stage(staged: Array, left: Array, right: Array, top: int, first: int, done: int) -> None:
+    """Copy the next coordinates of the tile's left rows and right rows, padding with the last."""
+    k = cuda.threadIdx.x % _DEPTH
+    if done + k < left.shape[1]:
+        for side in range(cuda.threadIdx.x // _DEPTH, _SIDES, BLOCK_THREADS // _DEPTH):
+            if side < _ROWS:
+                staged[k, side] = left[min(top + side, len(left) - 1), done + k]
+            else:
+                staged[k, side] = right[min(first + side - _ROWS, len(right) - 1), done + k]
+
+
+@formula
+def _step_column(
+    pair: Record, states: tuple[State, ...], xs: tuple[float, ...], y: float
+) -> tuple[State, ...]:
+    return (
+        step(pair, states[0], xs[0], y),
+        step(pair, states[1], xs[1], y),
+        step(pair, states[2], xs[2], y),
+        step(pair, states[3], xs[3], y),
+    )
+
+
+@formula
+def _fill_tile(tile: int, left: Points, right: Array, patch: Patch, out: Array) -> None:
+    """Laid out as in tiles.cu."""
+    rows, pair = left
+    staged = cuda.shared.array((_DEPTH, _PITCH), rows.dtype)
+    along, down = divmod(tile, -((patch.top - patch.bottom) // _ROWS))
+    top, first = patch.top + down * _ROWS, patch.first + along * _COLUMNS
+    if patch.condensed and first + _COLUMNS - 1 <= top:
+        return
+    own, lane = cuda.threadIdx.x // WARP * _DOWN, cuda.threadIdx.x % WARP
+    zero = start(pair, 0.0)
+    near: tuple[State, ...] = zero, zero, zero, zero
+    far = near
+    for done in range(0, rows.shape[1], _DEPTH):
+        _stage(staged, rows, right, top, first, done)
+        cuda.syncthreads()
+        for k in range(min(_DEPTH, rows.shape[1] - done)):
+            xs = staged[k, own], staged[k, own + 1], staged[k, own + 2], staged[k, own + 3]
+            near = _step_column(pair, near, xs, staged[k, _ROWS + lane])
+            far = _step_column(pair, far, xs, staged[k, _ROWS + WARP + lane])
+        cuda.syncthreads()
+    for r in range(_DOWN):
+        i, j = top + own + r, first + lane
+        if _is_inside(patch, i, j):
+            out[row_start(patch, i) + j] = finish(pair, near[r])
+        if _is_inside(patch, i, j + WARP):
+            out[row_start(patch, i) + j + WARP] = finish(pair, far[r])
+
+
+@formula
+def _fill_own_pair(down: int, along: int, source: Record, patch: Patch, out: Array) -> None:
+    i, j = patch.top + down, patch.first + along
+    if _is_inside(patch, i, j):
+        out[row_start(patch, i) + j] = value(source, i, j)
+
+
+@formula
+def _fill_pair(
+    down: int, along: int, left: Record, right: Record, patch: Patch, out: Array
+) -> None:
+    i, j = patch.top + down, patch.first + along
+    out[row_start(patch, i) + j] = value_between(left, i, right, j)
+
+
+def is_plain(source: Record) -> bool:
+    """Whether it is Points on a C-ordered array of 8-byte numbers, which the tiles can stage."""
+    return (
+        isinstance(source, Points)
+        and isinstance(source.rows, cupy.ndarray)
+        and source.rows.dtype in (np.float64, np.int64)
+        and source.rows.flags.c_contiguous
+    )
+
+
+def _tuned_tile(points: Points) -> tuple[str, tuple[float, ...]] | None:
+    """The kernel in tiles.cu for this formula, and its last parameters."""
+    pair = points.pair
+    if isinstance(pair, Euclidean):
+        return "squares_tile", (1, float(pair.unit), 1.0)
+    if isinstance(pair, Squared):
+        return "squares_tile", (0, float(pair.unit), float(pair.factor))
+    if isinstance(pair, Bits) and points.rows.shape[1] <= _MOST_WORDS:
+        return "bits_tile", tuple(map(float, pair))
+    return None
+
+
+def fill_patch(left: Record, right: Record, patch: Patch, out: Array) -> None:
+    """Write the patch, row after row, from the start of the flat `out`. All are on the device."""
+    height, span = patch.bottom - patch.top, patch.end - patch.first
+    if not (is_plain(left) and is_plain(right)):
+        if left is right:
+            each_pair(_fill_own_pair, height, span, left, patch, out)
+        else:
+            each_pair(_fill_pair, height, span, left, right, patch, out)
+        return
+    width = left.rows.shape[1]
+    if (tuned := _tuned_tile(left)) is None:
+        tiles = -(-height // _ROWS) * -(-span // _COLUMNS)
+        most = 1 + GENERIC_WORK // (_ROWS * _COLUMNS * width)
+        each_block(_fill_tile, tiles, most, left, right.rows, patch, out)
+        return
+    tiles = -(-height // _TUNED_ROWS) * -(-span // _TUNED_COLUMNS)
+    most = 1 + TUNED_WORK // (_TUNED_ROWS * _TUNED_COLUMNS * width)
+    parameters = left.rows, right.rows, width, *map(int, patch), out, out.itemsize, *tuned[1]
+    run_blocks(raw_kernel("tiles.cu", tuned[0]), tiles, BLOCK_THREADS, most, parameters)
