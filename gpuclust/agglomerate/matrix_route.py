@@ -22,6 +22,8 @@ from gpuclust.search.lists import ListSearch
 
 # A matrix of this many clusters is finished sooner by one compiled loop than by rounds.
 SEQUENTIAL_CLUSTERS = 1024
+# Rounds need kernels of their own, and save under 0.1 s up to this many times as many clusters.
+_WORTH_COMPILING = 4
 _SHRINK = 3
 _COPY_BLOCK = 2**16
 # The share of a device's free memory that a matrix may take, leaving room for the searches.
@@ -54,11 +56,11 @@ def merge_matrix(job: Job, values: Array) -> MergeList:
     matrix = backend.put(Matrix(Condensed(values, n), job.size.copy(), job.name, method))
     if method == WARD and job.size.max() > 1:
         backend.each_pair(weigh_for_ward, n, n, matrix)
-    parts = []
+    parts, in_rounds = [], job.method.is_reducible and n > _WORTH_COMPILING * SEQUENTIAL_CLUSTERS
     while (m := len(matrix.name)) > 1:
         # Dead columns waste cache, so the matrix is copied smaller now and then.
         until = 1 if m <= SEQUENTIAL_CLUSTERS else max(m // _SHRINK, SEQUENTIAL_CLUSTERS)
-        if until > 1 and job.method.is_reducible:
+        if until > 1 and in_rounds:
             forest = merge_reducible(
                 backend, plant(backend, matrix, job.stop), ListSearch, until, job.progress
             )

@@ -3,7 +3,10 @@
 import hashlib
 import platform
 import re
+import threading
 from collections.abc import Callable, Hashable
+from concurrent.futures import Future
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from inspect import ismodule
@@ -13,6 +16,7 @@ from typing import Any
 import numba
 import numpy as np
 from llvmlite import binding
+from numba.core.caching import FunctionCache
 
 from gpuclust.formulas.jit import OPTIONS
 
@@ -51,29 +55,80 @@ def _imports(module: str) -> list[str]:
 
 def _kind(value: Any) -> Any:
     if isinstance(value, np.ndarray):
-        return value.dtype.char, value.ndim, value.flags.writeable, value.flags.c_contiguous
+        flags = value.flags
+        return (
+            value.dtype.char,
+            value.ndim,
+            flags.writeable,
+            flags.c_contiguous,
+            flags.f_contiguous and not flags.c_contiguous,
+        )
     if isinstance(value, tuple):
         return type(value), *map(_kind, value)
     return type(value)
 
 
+class _QuickCache(FunctionCache):
+    """Numba loads its whole compiler, and SciPy's BLAS, before it reads a cached function.
+
+    That takes as long as importing Numba, and kernels need none of it.
+    """
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        return super().load_overload(signature, _Unrefreshed(context))
+
+
+class _Unrefreshed:
+    def __init__(self, context: Any) -> None:
+        self._context = context
+
+    def refresh(self) -> None:
+        """Left to the first real compile."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._context, name)
+
+
+def _compile(kernel: Callable[..., Any], example: tuple[Any, ...]) -> Callable[..., Any]:
+    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **OPTIONS)(kernel)
+    with suppress(RuntimeError):  # no folder is writable
+        compiled._cache = _QuickCache(kernel)
+    compiled.compile(tuple(map(numba.typeof, example)))
+    return compiled
+
+
+def _off_main_thread(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Ctrl-C goes to the main thread. Inside LLVM's callbacks it is lost, and breaks the compile."""
+    if threading.current_thread() is not threading.main_thread():
+        return function(*arguments)
+    result: Future[Any] = Future()
+
+    def run() -> None:
+        try:
+            result.set_result(function(*arguments))
+        except BaseException as error:
+            result.set_exception(error)
+
+    try:
+        threading.Thread(target=run, name="gpuclust compiler").start()
+    except RuntimeError:  # the interpreter is shutting down
+        run()
+    return result.result()
+
+
 def kernel_for(
-    wrap: Callable[..., Any], body: Callable[..., Any], arguments: tuple[Any, ...]
+    wrap: Callable[..., Any], body: Callable[..., Any], *example: Any
 ) -> Callable[..., Any]:
-    """`wrap(body)`, compiled for arguments of these types.
+    """`wrap(body)`, compiled for arguments of exactly the example's types.
 
     Each kernel gets a cache file of its own. When signatures share one, processes that compile
     at the same time can overwrite each other's code.
     """
-    key = wrap, body, _kind(arguments)
+    key = wrap, body, _kind(example)
     if key not in _kernels:
         kernel = wrap(body)
         kernel.__qualname__ = f"{body.__name__}_{fingerprint([wrap, body], key[2])}"
-        try:
-            compiled = numba.njit(nogil=True, cache=True, no_cfunc_wrapper=True, **OPTIONS)(kernel)
-        except RuntimeError:  # no folder is writable
-            compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **OPTIONS)(kernel)
-        _kernels.setdefault(key, compiled)
+        _kernels[key] = _off_main_thread(_compile, kernel, example)
     return _kernels[key]
 
 

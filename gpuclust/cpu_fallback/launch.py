@@ -101,14 +101,14 @@ def each(
 
     `tick` hears, on this thread, how many more items have been taken up.
     """
-    _run(_Job(kernel_for(_over_range, body, arguments), count, arguments), tick)
+    _run(_Job(kernel_for(_over_range, body, 0, 0, arguments), count, arguments), tick)
 
 
 def each_pair(body: Callable[..., None], outer: int, inner: int, *arguments: Any) -> None:
     """Run `body(i, j, *arguments)` over a grid, in any order."""
     blocks = outer * -(-inner // _BLOCK_INNER)
     arguments = (inner, arguments)
-    _run(_Job(kernel_for(_over_grid, body, arguments), blocks, arguments), None)
+    _run(_Job(kernel_for(_over_grid, body, 0, 0, arguments), blocks, arguments), None)
 
 
 def _enlist(job: _Job, helpers: list[futures.Future[None]]) -> None:
@@ -122,12 +122,10 @@ def _enlist(job: _Job, helpers: list[futures.Future[None]]) -> None:
 
 
 def _run(job: _Job, tick: Callable[[int], None] | None) -> None:
-    count, arguments = job.count, job.arguments
+    count = job.count
     helpers: list[futures.Future[None]] = []
     started, reported = perf_counter(), 0
     try:
-        if job.kernel not in _seconds_per_item:
-            job.kernel(0, 0, arguments)  # compiles on this thread, where Ctrl-C is heard
         while job.taken < count:
             if not helpers and job.seconds_left() > _WORTH_THREADS_SECONDS:
                 job.threads = min(limits.thread_count(), count - job.taken)
@@ -146,8 +144,7 @@ def _run(job: _Job, tick: Callable[[int], None] | None) -> None:
     if tick is not None:
         tick(unreported)
     if count:
-        mean_pace = (perf_counter() - started) * job.threads / count
-        _seconds_per_item[job.kernel] = min(mean_pace, 8 * job.pace)  # the mean may hold a compile
+        _seconds_per_item[job.kernel] = (perf_counter() - started) * job.threads / count
 
 
 def ticker(

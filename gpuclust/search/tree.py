@@ -22,6 +22,7 @@ from gpuclust.runtime.progress import Progress
 
 LEAF_SIZE = 16
 _LEVELS_A_LAUNCH = 6
+_REBUILD = 2  # when only one in this many of its clusters is left
 # Each of these gets kernels of its own.
 _UNROLLED_COLUMNS = 2, 3
 
@@ -73,7 +74,7 @@ class TreeSearch:
 
     def find(self, queries: Array, live: Array) -> None:
         backend, clusters, neighbours = self._backend, self._clusters, self._neighbours
-        if self._tree is None or len(live) * 3 < len(self._tree.slot):
+        if self._tree is None or len(live) * _REBUILD < len(self._tree.slot):
             self._tree = build_tree(backend, clusters, live)
         fit_tree(backend, self._tree, clusters, neighbours.owner)
         backend.each(find_in_tree, len(queries), queries, self._tree, clusters, neighbours)
