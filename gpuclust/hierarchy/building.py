@@ -76,37 +76,79 @@ def linkage(
 
 
 def single(y: Any) -> Array:
-    """`linkage(y, "single")`: clusters are as near as their nearest members."""
+    """`linkage(y, "single")`: clusters are as near as their nearest members.
+
+    Examples
+    --------
+    >>> single([[0], [1], [3], [7]])[:, 2].round(2)
+    array([1., 2., 4.])
+    """
     return linkage(y, "single")
 
 
 def complete(y: Any) -> Array:
-    """`linkage(y, "complete")`: clusters are as far apart as their farthest members."""
+    """`linkage(y, "complete")`: clusters are as far apart as their farthest members.
+
+    Examples
+    --------
+    >>> complete([[0], [1], [3], [7]])[:, 2].round(2)
+    array([1., 3., 7.])
+    """
     return linkage(y, "complete")
 
 
 def average(y: Any) -> Array:
-    """`linkage(y, "average")`: by the mean distance between members (UPGMA)."""
+    """`linkage(y, "average")`: by the mean distance between members (UPGMA).
+
+    Examples
+    --------
+    >>> average([[0], [1], [3], [7]])[:, 2].round(2)
+    array([1.  , 2.5 , 5.67])
+    """
     return linkage(y, "average")
 
 
 def weighted(y: Any) -> Array:
-    """`linkage(y, "weighted")`: by the mean of the distances to a cluster's two parts (WPGMA)."""
+    """`linkage(y, "weighted")`: by the mean of the distances to a cluster's two parts (WPGMA).
+
+    Examples
+    --------
+    >>> weighted([[0], [1], [3], [7]])[:, 2].round(2)
+    array([1.  , 2.5 , 5.25])
+    """
     return linkage(y, "weighted")
 
 
 def centroid(y: Any) -> Array:
-    """`linkage(y, "centroid")`: by the distance between the clusters' means (UPGMC)."""
+    """`linkage(y, "centroid")`: by the distance between the clusters' means (UPGMC).
+
+    Examples
+    --------
+    >>> centroid([[0], [1], [3], [7]])[:, 2].round(2)
+    array([1.  , 2.5 , 5.67])
+    """
     return linkage(y, "centroid")
 
 
 def median(y: Any) -> Array:
-    """`linkage(y, "median")`: a cluster's centre is midway between its two parts' (WPGMC)."""
+    """`linkage(y, "median")`: a cluster's centre is midway between its two parts' (WPGMC).
+
+    Examples
+    --------
+    >>> median([[0], [1], [3], [7]])[:, 2].round(2)
+    array([1.  , 2.5 , 5.25])
+    """
     return linkage(y, "median")
 
 
 def ward(y: Any) -> Array:
-    """`linkage(y, "ward")`: by the growth of the sum of squares within clusters."""
+    """`linkage(y, "ward")`: by the growth of the sum of squares within clusters.
+
+    Examples
+    --------
+    >>> ward([[0], [1], [3], [7]])[:, 2].round(2)
+    array([1.  , 2.89, 6.94])
+    """
     return linkage(y, "ward")
 
 
