@@ -22,17 +22,20 @@ from gpuclust.cpu_fallback.compiler import call
 from gpuclust.cpu_fallback.launch import each, ticker
 from gpuclust.cpu_fallback.simd import WIDTH, fetch, lane, load, repeated, store
 from gpuclust.formulas.arithmetic import smaller
+from gpuclust.formulas.hints import keep_rolled
 from gpuclust.formulas.jit import Array, Real, formula
+from gpuclust.runtime.limits import thread_count
 from gpuclust.runtime.progress import Progress
 from gpuclust.tree.layout import first_places
 from gpuclust.tree.record import Tree
 
-# One task's share of a product. Its 32 columns of costs[j, r] stay in L2 cache.
-_TASK_ROWS, _TASK_COLUMNS = 32, 128
+# One task's share of a product, and how many j it takes at a time to stay in L1 cache.
+_TASK_ROWS, _TASK_COLUMNS, _DEPTH = 32, 128, 64
 _STEPS = _THROUGH_LEFT, _THROUGH_BOTH, _TRANSPOSE = 0, 1, 2
-# A row with more additions than this goes to all threads; the others share calls of about 50 ms.
+# A row with more additions than this goes to all threads; the others share calls.
 _THREADED_WORK = 2**22
-_WORK_A_CALL = 2**28
+# A core does about 2^33 additions a second, and hears Ctrl-C between calls.
+_WORK_A_CALL, _WORK_A_LAUNCH = 2**28, 2**31
 # What moving one entry costs, in additions.
 _WORK_AN_ENTRY = 32
 
@@ -42,7 +45,7 @@ Span = tuple[int, int]
 class Paths(NamedTuple):
     children: Array
     spans: Array  # for each node, its first place, that of its right child, and its end
-    costs: Array  # a spare row, and spare columns, let Lanes read past the end of a block
+    costs: Array  # spare rows and columns let Lanes read past the end of a block
 
 
 def plan_paths(tree: Tree) -> Paths:
@@ -50,7 +53,7 @@ def plan_paths(tree: Tree) -> Paths:
     n, first = tree.n, first_places(tree)
     middle = np.concatenate([first[:n], first[tree.children[:, 1]]])
     # An odd number of cache lines a row spreads a column over all the sets of the cache.
-    costs = np.zeros((n + 1, (n + WIDTH - 1) // WIDTH * WIDTH | WIDTH))
+    costs = np.zeros((n + 4, (n + WIDTH - 1) // WIDTH * WIDTH | WIDTH))
     return Paths(tree.children, np.column_stack([first, middle, first + tree.size]), costs)
 
 
@@ -72,19 +75,25 @@ def _write(costs: Array, r: int, c: int, end: int, found: Real) -> None:
 
 @formula
 def _multiply(costs: Array, rows: Span, columns: Span, through: Span) -> None:
-    stride, last = costs.shape[1], rows[1] - 1
-    for c in range(columns[0], columns[1], WIDTH):
-        for r in range(rows[0], rows[1], 4):
-            p = q = s = t = repeated(math.inf, WIDTH)
-            for j in range(through[0], through[1]):
-                onward = load(costs, j * stride + c, WIDTH)
-                p = smaller(onward + fetch(costs, j * stride + r), p)
-                q = smaller(onward + fetch(costs, j * stride + r + 1), q)
-                s = smaller(onward + fetch(costs, j * stride + r + 2), s)
-                t = smaller(onward + fetch(costs, j * stride + r + 3), t)
-            found = p, q, s, t
-            for k in range(min(4, last + 1 - r)):
-                _write(costs, r + k, c, columns[1], found[k])
+    stride = costs.shape[1]
+    for first in range(through[0], through[1], _DEPTH):
+        for c in range(columns[0], columns[1], WIDTH):
+            for r in range(rows[0], rows[1], 4):
+                p = q = s = t = repeated(math.inf, WIDTH)
+                if first > through[0]:
+                    at = r * stride + c
+                    p, q = load(costs, at, WIDTH), load(costs, at + stride, WIDTH)
+                    s, t = load(costs, at + 2 * stride, WIDTH), load(costs, at + 3 * stride, WIDTH)
+                for j in range(first, min(first + _DEPTH, through[1])):
+                    keep_rolled()
+                    onward = load(costs, j * stride + c, WIDTH)
+                    p = smaller(onward + fetch(costs, j * stride + r), p)
+                    q = smaller(onward + fetch(costs, j * stride + r + 1), q)
+                    s = smaller(onward + fetch(costs, j * stride + r + 2), s)
+                    t = smaller(onward + fetch(costs, j * stride + r + 3), t)
+                found = p, q, s, t
+                for k in range(min(4, rows[1] - r)):
+                    _write(costs, r + k, c, columns[1], found[k])
 
 
 @formula
@@ -104,8 +113,9 @@ def _count_tasks(paths: Paths, row: int, step: int) -> tuple[int, int]:
 
 
 @formula
-def _run_task(task: int, paths: Paths, row: int, step: int) -> None:
+def _run_task(item: int, skipped: int, paths: Paths, row: int, step: int) -> None:
     _, spans, costs = paths
+    task = skipped + item
     down, across = _sides(paths, row, step)
     tasks_across = _count_tasks(paths, row, step)[1]
     top = spans[down, 0] + task // tasks_across * _TASK_ROWS
@@ -129,7 +139,7 @@ def _run_rows(paths: Paths, first: int, end: int) -> None:
         for step in range(_TRANSPOSE + 1):
             down, across = _count_tasks(paths, row, step)
             for task in range(down * across):
-                _run_task(task, paths, row, step)
+                _run_task(task, 0, paths, row, step)
 
 
 def row_work(paths: Paths) -> Array:
@@ -141,6 +151,16 @@ def row_work(paths: Paths) -> Array:
     return products[left] * size[right] + products[right] * size[left] + _WORK_AN_ENTRY * entries
 
 
+def _run_on_threads(paths: Paths, row: int, work: int, progress: Progress) -> None:
+    """In slices of bounded work: `each` cannot tell the length of a task from those before it."""
+    counts = [int(math.prod(_count_tasks(paths, row, step))) for step in _STEPS]
+    tick = ticker(progress, sum(counts), work)
+    most = max(_WORK_A_LAUNCH * min(counts) // work, thread_count())
+    for step, count in zip(_STEPS, counts, strict=True):
+        for skipped in range(0, count, most):
+            each(_run_task, min(most, count - skipped), skipped, paths, row, step, tick=tick)
+
+
 def solve_paths(paths: Paths, progress: Progress) -> None:
     """Turn the costs of neighbours into the costs of paths. `progress` advances by `row_work`."""
     work = row_work(paths)
@@ -149,11 +169,8 @@ def solve_paths(paths: Paths, progress: Progress) -> None:
     starts_call[1:] |= is_large[:-1]
     starts = np.flatnonzero(starts_call).tolist()
     for first, end in zip(starts, [*starts[1:], len(work)], strict=True):
-        if not is_large[first]:
+        if is_large[first]:
+            _run_on_threads(paths, first, int(work[first]), progress)
+        else:
             call(_run_rows, paths, first, end)
             progress.advance(int(work[first:end].sum()))
-            continue
-        counts = [int(math.prod(_count_tasks(paths, first, step))) for step in _STEPS]
-        tick = ticker(progress, sum(counts), int(work[first]))
-        for step, count in zip(_STEPS, counts, strict=True):
-            each(_run_task, count, paths, first, step, tick=tick)
