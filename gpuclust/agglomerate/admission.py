@@ -12,12 +12,14 @@ from gpuclust.formulas.jit import Array
 from gpuclust.formulas.methods import AVERAGE, COMPLETE, SINGLE, WEIGHTED
 from gpuclust.inputs.dissimilarities import Given
 from gpuclust.inputs.names import look_up
-from gpuclust.inputs.table import read_array
+from gpuclust.inputs.table import is_sparse, read_array
+from gpuclust.metrics.compact import stays_narrow, stays_sparse
 from gpuclust.runtime.limits import require_matrix_memory, require_memory
 
 # Peak memory, from bench/: each row's neighbours, lists and merge, and copies of the prepared rows.
 _BYTES_A_ROW = 330
 _ROW_COPIES_SINGLE, _ROW_COPIES = 2.5, 3.5
+_BYTES_A_SPARSE_ENTRY = 80
 _MOST_WEIGHT = 2**40
 
 
@@ -62,6 +64,22 @@ def why_matrix(given: Given, method: Method) -> str | None:
     return None
 
 
+def _bytes_of_coordinates(given: Given, method: Method) -> float:
+    """For each row: its prepared form, and the searches' copies of it."""
+    table, metric, d = given.table, given.metric, given.table.shape[1]
+    if stays_sparse([table], metric):
+        return _BYTES_A_SPARSE_ENTRY * table.values.nnz / given.n
+    counts = metric.definition is not None and metric.definition.family == "counts"
+    is_bits = counts and (not table.is_dense or table.values.dtype == bool)
+    copies = _ROW_COPIES_SINGLE if method.code == SINGLE else _ROW_COPIES
+    return (
+        8
+        * (-(-d // 64) if is_bits else d)
+        * (copies - stays_narrow(table, metric))
+        * (not table.is_on_gpu)
+    )
+
+
 def admit(given: Given, method: Method, savememory: bool) -> None:
     n, job = given.n, f"{method.name} linkage"
     if n > MOST_ROWS:
@@ -78,9 +96,9 @@ def admit(given: Given, method: Method, savememory: bool) -> None:
         )
         require_matrix_memory(n, job, advice)
     elif given.form == "rows":
-        copies = _ROW_COPIES_SINGLE if method.code == SINGLE else _ROW_COPIES
-        each_row = _BYTES_A_ROW + copies * given.metric.bytes_a_row(given.table)
-        may_hold_matrix = method.code in (COMPLETE, AVERAGE, WEIGHTED)
+        each_row = _BYTES_A_ROW + _bytes_of_coordinates(given, method)
+        by_members = method.code in (COMPLETE, AVERAGE, WEIGHTED) or is_sparse(given.table.values)
+        may_hold_matrix = by_members and method.code != SINGLE
         needed = n * each_row + may_hold_matrix * 8 * pair_count(min(n, MOST_MATRIX_CLUSTERS))
         advice = f"That is {each_row:,.0f} bytes a row; use fewer rows or columns."
         require_memory(needed, f"{job} on {n:,} x {given.table.shape[1]:,}", advice)

@@ -1,53 +1,118 @@
-"""Collapsing equal rows, whose ties would otherwise merge one pair a round."""
+"""Finding equal rows, whose ties would otherwise merge one pair a round."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from gpuclust.cpu_fallback.compiler import call
-from gpuclust.cpu_fallback.launch import each
+from gpuclust.formulas.arithmetic import to_bits
 from gpuclust.formulas.clusters import NOBODY
-from gpuclust.formulas.jit import Array, formula
+from gpuclust.formulas.hints import prefetch
+from gpuclust.formulas.jit import Array, Record, formula, generic
+from gpuclust.formulas.narrow import NarrowPoints
+from gpuclust.formulas.points import coordinate
+from gpuclust.formulas.sparse import SparsePoints
+from gpuclust.runtime.backend import Backend
 
 _MIXER = -0x61C8864680B583EB  # 2^64 over the golden ratio, as an int64
+_PREFETCH = 16
 _SIGN = -(2**63)
 
 
-@formula
-def _word(words: Array, row: int, k: int, are_floats: bool) -> int:
-    return 0 if are_floats and words[row, k] == _SIGN else words[row, k]  # -0.0 equals 0.0
+@generic
+def word_count(words: Record, row: int) -> int:
+    raise NotImplementedError
+
+
+@generic
+def word(words: Record, row: int, k: int) -> int:
+    """Equal rows have equal words."""
+    raise NotImplementedError
+
+
+class PlainWords(NamedTuple):
+    bits: Array
+    are_floats: bool
+
+    def word_count(self, row: int) -> int:
+        return self.bits.shape[1]
+
+    def word(self, row: int, k: int) -> int:
+        return 0 if self.are_floats and self.bits[row, k] == _SIGN else self.bits[row, k]  # -0.0
+
+
+class NarrowWords(NamedTuple):
+    points: NarrowPoints
+
+    def word_count(self, row: int) -> int:
+        return self.points.stored.array.shape[1]
+
+    def word(self, row: int, k: int) -> int:
+        return to_bits(coordinate(self.points, row, k) + 0.0)
+
+
+class SparseWords(NamedTuple):
+    start: Array
+    end: Array
+    indices: Array
+    bits: Array
+
+    def word_count(self, row: int) -> int:
+        return 2 * (self.end[row] - self.start[row])
+
+    def word(self, row: int, k: int) -> int:
+        place = self.start[row] + (k >> 1)
+        return self.bits[place] if k & 1 else self.indices[place]
+
+
+def _words_of(points: Record) -> Record:
+    if isinstance(points, NarrowPoints):
+        return NarrowWords(points)
+    if isinstance(points, SparsePoints):
+        (start, indices, data), chosen = points.by_row, points.chosen
+        return SparseWords(start[chosen], start[chosen + 1], indices, data.view(np.int64))
+    return PlainWords(points.rows.view(np.int64), points.rows.dtype.kind == "f")
 
 
 @formula
-def _hash_row(row: int, words: Array, are_floats: bool, hashes: Array) -> None:
-    mixed = 0
-    for k in range(words.shape[1]):
-        word = _word(words, row, k, are_floats)
-        mixed = (mixed ^ word ^ (word >> 32 & 0xFFFFFFFF)) * _MIXER
+def _hash_row(row: int, words: Record, hashes: Array) -> None:
+    mixed = np.int64(1)
+    for k in range(word_count(words, row)):
+        bits = np.int64(word(words, row, k))
+        mixed = (mixed ^ bits ^ (bits >> 32 & 0xFFFFFFFF)) * _MIXER
         mixed ^= mixed >> 29 & 0x7FFFFFFFF
     hashes[row] = mixed
 
 
 @formula
-def _find_firsts(words: Array, are_floats: bool, hashes: Array, table: Array, first: Array) -> None:
-    for row in range(len(words)):
-        place = hashes[row] >> 20 & (len(table) - 1)
-        while table[place] != NOBODY:
-            other = table[place]
-            is_equal = hashes[other] == hashes[row]
-            for k in range(words.shape[1] if is_equal else 0):
-                is_equal &= _word(words, row, k, are_floats) == _word(words, other, k, are_floats)
-            if is_equal:
-                break
-            place = (place + 1) & (len(table) - 1)
+def _find_firsts(hashes: Array, table: Array, first: Array) -> None:
+    mask = len(table) - 1
+    for row in range(len(hashes)):
+        prefetch(table, hashes[min(row + _PREFETCH, len(hashes) - 1)] >> 20 & mask)
+        place = hashes[row] >> 20 & mask
+        while table[place] != NOBODY and hashes[table[place]] != hashes[row]:
+            place = (place + 1) & mask
         if table[place] == NOBODY:
             table[place] = row
         first[row] = table[place]
 
 
-def first_equal_rows(rows: Array) -> Array:
-    """For each row, the first row that equals it."""
-    words, are_floats = rows.view(np.int64), rows.dtype.kind == "f"
-    hashes, first = np.empty(len(rows), np.int64), np.empty(len(rows), np.int64)
-    each(_hash_row, len(rows), words, are_floats, hashes)
-    table = np.full(2 << len(rows).bit_length(), NOBODY, np.int32)
-    call(_find_firsts, words, are_floats, hashes, table, first)
-    return first
+@formula
+def _confirm(row: int, words: Record, first: Array) -> None:
+    """A row whose hash merely collides stays apart, and merges in its turn."""
+    other, count = first[row], word_count(words, row)
+    is_equal = count == word_count(words, other)
+    for k in range(count if is_equal else 0):
+        is_equal &= word(words, row, k) == word(words, other, k)
+    first[row] = other if is_equal else row
+
+
+def first_equal_rows(backend: Backend, points: Record) -> Array:
+    """For each row, the first row that equals it, on the host. `points` is on the device."""
+    n, words = points.shape[0], _words_of(points)
+    hashes, first = backend.xp.empty(n, np.int64), np.empty(n, np.int64)
+    backend.each(_hash_row, n, words, hashes)
+    call(_find_firsts, backend.get(hashes), np.full(2 << n.bit_length(), NOBODY, np.int32), first)
+    if (first != np.arange(n)).any():
+        backend.each(_confirm, n, words, first := backend.put(first))
+    return backend.get(first)

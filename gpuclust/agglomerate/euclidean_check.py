@@ -3,6 +3,7 @@
 import numpy as np
 
 from gpuclust.formulas.condensed import Condensed, row_offset
+from gpuclust.runtime.backend import Backend
 
 # The test is cubic, so it looks at no more than this many evenly spread rows.
 _SAMPLE = 100
@@ -10,13 +11,16 @@ _SAMPLE = 100
 _TOLERANCE = 1e-6
 
 
-def seems_euclidean(distances: Condensed) -> bool:
+def seems_euclidean(distances: Condensed, backend: Backend) -> bool:
     """By Schoenberg's test (1935): the Gram matrix about the first row is positive semidefinite."""
     y, n = distances
     m = min(n, _SAMPLE)
     rows = np.arange(m) * (n - 1) // max(m - 1, 1)
     places = row_offset(n, rows)[:, None] + rows  # type: ignore[arg-type, index]
-    upper = np.triu(y[np.maximum(places, 0)], 1).astype(np.float64) if n > 2 else np.zeros((1, 1))
+    places = (
+        np.maximum(places, 0) if isinstance(y, np.ndarray) else backend.put(np.maximum(places, 0))
+    )
+    upper = np.triu(backend.get(y[places]), 1).astype(np.float64) if n > 2 else np.zeros((1, 1))
     if not upper.any():
         return True
     squares = np.square(upper / upper.max())

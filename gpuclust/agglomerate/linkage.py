@@ -13,12 +13,13 @@ from gpuclust.agglomerate.matrix_route import merge_distances
 from gpuclust.agglomerate.merges import MergeList, assemble, completed_above
 from gpuclust.agglomerate.methods import Method, read_method
 from gpuclust.agglomerate.points_route import merge_points
+from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.distances.defined import defined_distances, defined_points
+from gpuclust.distances.row_sets import take
 from gpuclust.formulas.clusters import SLACK
 from gpuclust.formulas.condensed import pair_count
 from gpuclust.formulas.jit import Array
 from gpuclust.formulas.methods import SINGLE
-from gpuclust.formulas.points import Points
 from gpuclust.inputs.dissimilarities import Given, Rows, identify
 from gpuclust.runtime.device import choose_backend
 from gpuclust.runtime.progress import Progress
@@ -41,14 +42,17 @@ def _merges(given: Given, job: Job, last_first: bool) -> tuple[MergeList, bool]:
     if given.n == 1:
         return MergeList(job.name[:0], job.name[:0], np.empty(0)), True
     if isinstance(data, Rows) and why_matrix(given, job.method) is None:
-        rows, pair = defined_points(data)
-        rows = np.ascontiguousarray(rows[::-1]) if last_first else rows
-        return merge_points(job, Points(rows, pair)), True
+        points = defined_points(data, job.backend)
+        return merge_points(
+            job, take(job.backend, points, job.name[::-1]) if last_first else points
+        ), True
     is_built_in = isinstance(data, Rows) and data.metric.definition is not None
     distances = (
         defined_distances(data, job.backend, job.progress) if isinstance(data, Rows) else data
     )
-    suits = not job.method.on_squares or (not is_built_in and seems_euclidean(distances.condensed))
+    suits = not job.method.on_squares or (
+        not is_built_in and seems_euclidean(distances.condensed, job.backend)
+    )
     job = job._replace(name=job.name[::-1].copy()) if last_first else job
     return merge_distances(job, distances), suits
 
@@ -66,7 +70,10 @@ def find_merges(
     n = given.n
     # A spatial tree makes few columns much cheaper than their pairs suggest.
     d = given.table.shape[1] if given.form == "rows" else 32
-    backend = choose_backend(device, min(pair_count(n) * d, n * 2e4 * 2.0 ** min(d, 64)))
+    work = min(pair_count(n) * d, n * 2e4 * 2.0 ** min(d, 64))
+    backend = choose_backend(device, work, given.table.is_on_gpu)
+    if backend is CPU:
+        given = given._replace(table=given.table.on_host())
     try:
         with Progress(progress, f"{method.name} linkage", n - 1, "merges") as bar:
             bar.advance(0)
@@ -120,7 +127,7 @@ def linkage_up_to(
     weights: Any = None,
 ) -> Array:
     """`linkage`'s rows before the first one above `height`, and then merges of height inf."""
-    chosen, given = read_method(method), identify(X_or_y, metric)
+    chosen, given = read_method(method), identify(X_or_y, metric, resident=True)
     admit(given, chosen, read_savememory(savememory))
     # MATLAB's single linkage takes the last of tied pairs, and its other methods the first.
     Z, suits = build_tree(given, chosen, weights, device, progress, chosen.code == SINGLE, height)

@@ -92,18 +92,35 @@ def _copy_block(block: int, y: Array, scale: float, on_squares: bool, values: Ar
         target[k] = mul(scaled, scaled) if on_squares else scaled
 
 
-def merge_distances(job: Job, distances: Distances) -> MergeList:
-    """Gives heights for values."""
-    (y, _), on_squares = distances.condensed, job.method.on_squares
-    if job.method.code == SINGLE:
-        return in_order(
-            job.method, spanning_tree(on_device_for_matrix(job, y.nbytes), distances.condensed)
-        )
-    shift = min(TOP_EXPONENT - math.frexp(distances.largest)[1], 1000) if on_squares else 0
-    if on_squares:
-        job = job._replace(stop=(stop := job.stop * 2.0**shift) * stop)
+def _working_copy(distances: Distances, scale: float, on_squares: bool) -> Array:
+    y = distances.condensed.y
+    if not isinstance(y, np.ndarray):
+        values = y.astype(np.float64)
+        values += 0.0
+        values *= scale
+        if on_squares:
+            values *= values
+        return values
     values = np.empty(len(y)) if distances.own is None else distances.own
     if on_squares or distances.own is None:
-        CPU.each(_copy_block, -(-len(y) // _COPY_BLOCK), y, 2.0**shift, on_squares, values)
-    merges = in_order(job.method, merge_matrix(on_device_for_matrix(job, values.nbytes), values))
-    return merges._replace(value=np.sqrt(merges.value) * 2.0**-shift) if on_squares else merges
+        CPU.each(_copy_block, -(-len(y) // _COPY_BLOCK), y, scale, on_squares, values)
+    return values
+
+
+def merge_distances(job: Job, distances: Distances) -> MergeList:
+    """Gives the merges in order, with heights for values."""
+    y, on_squares, is_single = (
+        distances.condensed.y,
+        job.method.on_squares,
+        job.method.code == SINGLE,
+    )
+    source, job = job.backend, on_device_for_matrix(job, y.nbytes if is_single else 8 * len(y))
+    if job.backend is CPU:
+        distances = distances._replace(condensed=source.get(distances.condensed))
+    if is_single:
+        return in_order(job.method, spanning_tree(job, distances.condensed))
+    scale = 2.0 ** min(TOP_EXPONENT - math.frexp(distances.largest)[1], 1000) if on_squares else 1.0
+    if on_squares:
+        job = job._replace(stop=(job.stop * scale) * (job.stop * scale))
+    merges = in_order(job.method, merge_matrix(job, _working_copy(distances, scale, on_squares)))
+    return merges._replace(value=np.sqrt(merges.value) / scale) if on_squares else merges

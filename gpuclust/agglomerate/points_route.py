@@ -5,22 +5,29 @@ import math
 import numpy as np
 
 from gpuclust.agglomerate.duplicates import first_equal_rows
-from gpuclust.agglomerate.forest import SearchKind, merges_of, plant
+from gpuclust.agglomerate.forest import Forest, SearchKind, merges_of, plant
 from gpuclust.agglomerate.job import Job
 from gpuclust.agglomerate.matrix_route import merge_matrix, on_device_for_matrix
 from gpuclust.agglomerate.merges import MergeList, concatenated, in_order
 from gpuclust.agglomerate.schedule import merge_irreducible, merge_reducible
 from gpuclust.agglomerate.spanning import boruvka
-from gpuclust.cpu_fallback.backend import CPU
+from gpuclust.distances import row_sets
 from gpuclust.formulas import pairs
 from gpuclust.formulas.bit_counts import is_zero_on_equal_rows
 from gpuclust.formulas.centres import Centres
 from gpuclust.formulas.clusters import NOBODY
 from gpuclust.formulas.condensed import pair_count
 from gpuclust.formulas.jit import Array, Record
-from gpuclust.formulas.members import BoxedMembers, CentredMembers, Members, members_of
-from gpuclust.formulas.methods import AVERAGE, COMPLETE, SINGLE, WEIGHTED
-from gpuclust.formulas.points import Points
+from gpuclust.formulas.members import (
+    BoxedMembers,
+    CentredMembers,
+    Members,
+    centre_matrix,
+    members_of,
+)
+from gpuclust.formulas.methods import AVERAGE, COMPLETE, SINGLE, WEIGHTED, halves
+from gpuclust.formulas.sparse import SparsePoints
+from gpuclust.metrics import compact
 from gpuclust.search.lists import ListSearch, has_squares
 from gpuclust.search.member_rows import groups_of
 from gpuclust.search.tree import TreeSearch, depth_for
@@ -33,17 +40,18 @@ MOST_MATRIX_CLUSTERS = 16384
 _NORMS = pairs.Euclidean, pairs.Squared, pairs.Cityblock, pairs.Chebychev, pairs.WholeMinkowski
 
 
-def _suits_tree(points: Points) -> bool:
+def _suits_tree(points: Record) -> bool:
     """A tree's work a row grows about threefold with each column, and a sweep's with the rows."""
-    pair, (n, d) = points.pair, points.rows.shape
-    if not isinstance(pair, _NORMS) and not (
-        isinstance(pair, pairs.Minkowski) and pair.exponent > 1
-    ):
+    pair, (n, d) = points.pair, points.shape
+    is_norm = isinstance(pair, _NORMS) or (isinstance(pair, pairs.Minkowski) and pair.exponent > 1)
+    if not is_norm or isinstance(points, SparsePoints):
         return False
     return d <= 4 or math.log(n, 2.2) >= d + (6 if has_squares(points) else 4)
 
 
-def _needs_members(points: Points, method: int) -> bool:
+def _needs_members(points: Record, method: int) -> bool:
+    if isinstance(points, SparsePoints):
+        return method != SINGLE
     is_mean = method in (AVERAGE, WEIGHTED)
     return method == COMPLETE or (is_mean and not isinstance(points.pair, pairs.Squared))
 
@@ -53,30 +61,31 @@ def matrix_clusters(n: int, in_tree: bool) -> int:
     return min(8 * math.isqrt(n), MOST_MATRIX_CLUSTERS) if in_tree else MOST_MATRIX_CLUSTERS
 
 
-def _merge_by_matrix(job: Job, points: Points) -> MergeList:
+def _merge_by_matrix(job: Job, points: Record) -> MergeList:
     count = pair_count(len(job.name))
     holder = on_device_for_matrix(job, 8 * count)
     values = holder.backend.xp.empty(count)
     with job.progress.part("distances", count, "pairs") as progress:
-        job.backend.distances(points, None, values, progress)
+        row_sets.distances(job.backend, points, None, values, progress)
     return merge_matrix(holder, values)
 
 
-def _centres(job: Job, points: Points) -> Centres:
+def _centres(job: Job, points: Record) -> Centres:
     xp, put = job.backend.xp, job.backend.put
-    offset, spread = xp.zeros(points.rows.shape), xp.zeros(len(job.name))
+    offset, spread = xp.zeros(points.shape), xp.zeros(len(job.name))
     return Centres(points, offset, put(job.size.copy()), spread, put(job.name), job.method.code)
 
 
-def _members(job: Job, points: Points, in_tree: bool) -> Record:
+def _members(job: Job, points: Record, in_tree: bool) -> Record:
     xp, put, n, method = job.backend.xp, job.backend.put, len(job.name), job.method.code
     members = Members(
         points,
         following=xp.full(n, NOBODY, np.int64),
         last=xp.arange(n),
         count=xp.ones(n, np.int64),
-        weight=put(job.size) if method == AVERAGE else xp.ones(n),
+        weight=xp.ones(n) if method == COMPLETE or halves(method) else put(job.size),
         size=put(job.size.copy()),
+        spread=xp.zeros(n),
         name=put(job.name),
         method=method,
     )
@@ -87,11 +96,17 @@ def _members(job: Job, points: Points, in_tree: bool) -> Record:
     return CentredMembers(members, _centres(job, points), members.name)
 
 
-def _merge_members(job: Job, points: Points, kind: SearchKind) -> MergeList:
+def _merge(job: Job, clusters: Record, kind: SearchKind, until: int) -> Forest:
+    drive = merge_reducible if job.method.is_reducible else merge_irreducible
+    return drive(job.backend, plant(job.backend, clusters, job.stop), kind, until, job.progress)
+
+
+def _merge_members(job: Job, points: Record, kind: SearchKind) -> MergeList:
     backend, n = job.backend, len(job.name)
     clusters = _members(job, points, kind is TreeSearch)
     until = 1 if isinstance(clusters, BoxedMembers) else matrix_clusters(n, kind is TreeSearch)
-    forest = merge_reducible(backend, plant(backend, clusters, job.stop), kind, until, job.progress)
+    forest = _merge(job, clusters, kind, until)
+    forest = forest if job.method.is_reducible else backend.put(forest)
     merges, live = merges_of(backend, forest), forest.live
     if not forest.goes_on():
         return merges
@@ -100,32 +115,33 @@ def _merge_members(job: Job, points: Points, kind: SearchKind) -> MergeList:
     live = live[backend.xp.argsort(members.name[live])]
     values = backend.xp.empty(pair_count(len(live)))
     with job.progress.part("distances", n * n // 2, "pairs") as progress:
-        backend.group_distances(groups_of(backend, members, live), None, values, progress)
+        row_sets.group_distances(backend, groups_of(backend, members, live), None, values, progress)
+    if job.method.on_squares:
+        backend.each_pair(centre_matrix, len(live), len(live), members, live, values)
     rest = job._replace(name=backend.get(members.name[live]), size=backend.get(members.size[live]))
     return concatenated(merges, merge_matrix(rest, values))
 
 
-def _merge_distinct(job: Job, points: Points) -> MergeList:
+def _merge_distinct(job: Job, points: Record) -> MergeList:
     backend, method, n = job.backend, job.method.code, len(job.name)
     in_tree, needs_members = _suits_tree(points), _needs_members(points, method)
     if n <= FEW_ROWS or (needs_members and not in_tree and n <= MOST_MATRIX_CLUSTERS):
         return _merge_by_matrix(job, points)
-    points = backend.put(points)
     kind: SearchKind = TreeSearch if in_tree else ListSearch
+    if (
+        in_tree
+        or not has_squares(points)
+        or 8 * math.prod(points.shape) < compact.WIDEST_COPY_BYTES
+    ):
+        points = row_sets.widened(backend, points)
     if in_tree:
         order = backend.spatial_order(points.rows, depth_for(n))
-        job, points = (
-            job.of_rows(backend.get(order)),
-            Points(backend.xp.take(points.rows, order, axis=0), points.pair),
-        )
+        job, points = job.of_rows(backend.get(order)), points.take(order)
     if method == SINGLE:
         return boruvka(backend, points, backend.put(job.name), kind, job.stop, job.progress)
     if needs_members:
         return _merge_members(job, points, kind)
-    forest = plant(backend, _centres(job, points), job.stop)
-    if job.method.is_reducible:
-        return merges_of(backend, merge_reducible(backend, forest, kind, 1, job.progress))
-    return merges_of(CPU, merge_irreducible(backend, forest, kind, job.progress))
+    return merges_of(backend, _merge(job, _centres(job, points), kind, 1))
 
 
 def _heights(values: Array, pair: Record, on_squares: bool) -> Array:
@@ -151,23 +167,20 @@ def _working_pair(pair: Record, on_squares: bool) -> Record:
     return pair._replace(unit=1.0) if hasattr(pair, "unit") else pair
 
 
-def merge_points(job: Job, points: Points) -> MergeList:
+def merge_points(job: Job, points: Record) -> MergeList:
     """Rows are in the order of their names. Gives the merges in order, with heights for values."""
-    rows, n, on_squares = points.rows, len(job.name), job.method.on_squares
-    copies = np.empty(0, np.int64)
-    collapses = n > FEW_ROWS and is_zero_on_equal_rows(points.pair)
-    first = first_equal_rows(rows) if collapses else job.name
-    if collapses and len(copies := np.flatnonzero(first != job.name)):
+    backend, pair, on_squares = job.backend, points.pair, job.method.on_squares
+    points = backend.put(points)._replace(pair=_working_pair(pair, on_squares))
+    collapses = len(job.name) > FEW_ROWS and is_zero_on_equal_rows(pair)
+    first = first_equal_rows(backend, points) if collapses else job.name
+    if len(copies := np.flatnonzero(first != job.name)):
         distinct = np.flatnonzero(first == job.name)
-        job, rows = (
-            job._replace(size=np.bincount(first, job.size)).of_rows(distinct),
-            rows[distinct],
-        )
+        job = job._replace(size=np.bincount(first, job.size)).of_rows(distinct)
+        points = points.take(backend.put(distinct))
         copies = copies[np.argsort(first[copies], kind="stable")]
         job.progress.advance(len(copies))
     merges = MergeList(first[copies], copies, np.zeros(len(copies)))
-    if len(rows) > 1:
-        job = job._replace(stop=_working_value(job.stop, points.pair, on_squares))
-        found = _merge_distinct(job, Points(rows, _working_pair(points.pair, on_squares)))
-        merges = concatenated(merges, in_order(job.method, found))
-    return merges._replace(value=_heights(merges.value, points.pair, on_squares))
+    if len(job.name) > 1:
+        job = job._replace(stop=_working_value(job.stop, pair, on_squares))
+        merges = concatenated(merges, in_order(job.method, _merge_distinct(job, points)))
+    return merges._replace(value=_heights(merges.value, pair, on_squares))

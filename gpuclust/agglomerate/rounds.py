@@ -34,10 +34,10 @@ def _mark_kept(i: int, live: Array, neighbours: Neighbours, name: Array, flags: 
 
 @formula
 def _join_pair(
-    i: int, kept: Array, gone: Array, clusters: Record, owner: Array, is_merged: Array
+    i: int, kept: Array, gone: Array, clusters: Record, neighbours: Neighbours, is_merged: Array
 ) -> None:
-    join(clusters, kept[i], gone[i])
-    owner[gone[i]], is_merged[kept[i]], is_merged[gone[i]] = kept[i], True, True
+    join(clusters, kept[i], gone[i], neighbours.value[gone[i]])
+    neighbours.owner[gone[i]], is_merged[kept[i]], is_merged[gone[i]] = kept[i], True, True
 
 
 @formula
@@ -62,7 +62,7 @@ def _merge_mutual(backend: Backend, forest: Forest, search: Search) -> tuple[For
     search.before_merging(kept, gone)
     if isinstance(clusters, Matrix):
         update_matrix(backend, clusters, neighbours, live, gone)
-    backend.each(_join_pair, len(kept), kept, gone, clusters, neighbours.owner, is_merged)
+    backend.each(_join_pair, len(kept), kept, gone, clusters, neighbours, is_merged)
     backend.each(_mark_stale, len(live), live, neighbours, is_merged, is_live, is_stale)
     return forest._replace(live=live[xp.flatnonzero(is_live)]), live[xp.flatnonzero(is_stale)]
 

@@ -54,11 +54,11 @@ def merge_reducible(
 
 
 def merge_irreducible(
-    backend: Backend, forest: Forest, kind: SearchKind, progress: Progress
+    backend: Backend, forest: Forest, kind: SearchKind, until: int, progress: Progress
 ) -> Forest:
     """Centroid and median: the device finds the first neighbours, and the host merges."""
     kind(backend, forest.clusters, forest.neighbours, progress).find(forest.live, forest.live)
     forest = backend.get(forest)
-    while forest.goes_on():
-        forest = merge_one_by_one(backend, forest, kind, 1, progress)
+    while forest.goes_on(until):
+        forest = merge_one_by_one(backend, forest, kind, until, progress)
     return forest

@@ -95,7 +95,7 @@ def _advance(
             _replay(tournament, value, gone)
             owner[gone], value[gone] = kept, height
             tournament.changed_at[kept] = tournament.changed_at[gone] = merged
-            merge(finder, clusters, owner, kept, gone)
+            merge(finder, clusters, forest.neighbours, kept, gone)
             slot = kept
         other, found = nearest(finder, clusters, slot)
         partner[slot], value[slot] = other, math.inf if other == NOBODY else found

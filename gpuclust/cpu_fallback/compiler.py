@@ -98,7 +98,7 @@ def _compile(kernel: Callable[..., Any], example: tuple[Any, ...]) -> Callable[.
 
 
 def _off_main_thread(function: Callable[..., Any], *arguments: Any) -> Any:
-    """Ctrl-C goes to the main thread. Inside LLVM's callbacks it is lost, and breaks the compile."""
+    """Ctrl-C goes to the main thread, and inside LLVM's callbacks it breaks the compile."""
     if threading.current_thread() is not threading.main_thread():
         return function(*arguments)
     result: Future[Any] = Future()

@@ -3,12 +3,12 @@
 import numpy as np
 
 from gpuclust.cpu_fallback.launch import each, ticker
-from gpuclust.cpu_fallback.simd import WIDTH, fetch, lane, load, repeated, store
+from gpuclust.cpu_fallback.simd import WIDTH, lane, load, repeated, store
 from gpuclust.formulas.condensed import row_offset
 from gpuclust.formulas.hints import keep_rolled
-from gpuclust.formulas.jit import Array, Real, formula
+from gpuclust.formulas.jit import Array, Real, Record, formula
 from gpuclust.formulas.pairs import finish, start, step
-from gpuclust.formulas.points import Points
+from gpuclust.formulas.points import Points, column_count, coordinate
 from gpuclust.runtime.progress import Progress
 
 # A tile's panels stay in a core's L2 cache while its band of rows passes over them.
@@ -17,39 +17,42 @@ BAND_ROWS = 64
 
 
 @formula
-def _pack_panel(panel: int, rows: Array, order: Array, panels: Array) -> None:
+def _pack_panel(panel: int, points: Record, order: Array, panels: Array) -> None:
     for place in range(panels.shape[2]):
         row = order[min(panel * panels.shape[2] + place, len(order) - 1)]
-        for k in range(rows.shape[1]):
-            panels[panel, k, place] = rows[row, k]
+        for k in range(panels.shape[1]):
+            panels[panel, k, place] = coordinate(points, row, k)
 
 
-def pack_panels(rows: Array, order: Array, lanes: int = WIDTH) -> Array:
-    """`rows[order]` as panels x columns x lanes, on cache lines, padded with the last row."""
-    shape = -(-len(order) // lanes), rows.shape[1], lanes
+def pack_panels(source: Array | Record, order: Array, lanes: int = WIDTH) -> Array:
+    """Some rows as panels x columns x lanes, on cache lines, padded with the last row."""
+    is_array = isinstance(source, np.ndarray)
+    points, dtype = (
+        (Points(source, 0), source.dtype) if is_array else (source, np.dtype(np.float64))
+    )
+    shape = -(-len(order) // lanes), points.shape[1], lanes
     size = shape[0] * shape[1] * shape[2]
-    buffer = np.empty(size + 64, rows.dtype)
-    skip = -buffer.ctypes.data % 64 // rows.itemsize
+    buffer = np.empty(size + 64, dtype)
+    skip = -buffer.ctypes.data % 64 // dtype.itemsize
     panels = buffer[skip : skip + size].reshape(shape)
-    each(_pack_panel, len(panels), rows, order, panels)
+    each(_pack_panel, len(panels), points, order, panels)
     return panels
 
 
 @formula
 def four_rows(
-    points: Points, chosen: tuple[int, ...], panels: Array, panel: int
+    points: Record, chosen: tuple[int, ...], panels: Array, panel: int
 ) -> tuple[Real, ...]:
     """The distances from each of four chosen rows to the rows of one panel."""
-    rows, pair = points
-    width = rows.shape[1]
+    pair, width = points.pair, column_count(points)
     a = b = c = d = start(pair, repeated(0.0, WIDTH))
     for k in range(width):
         keep_rolled()
         column = load(panels, (panel * width + k) * WIDTH, WIDTH)
-        a = step(pair, a, column, fetch(rows, chosen[0] * width + k))
-        b = step(pair, b, column, fetch(rows, chosen[1] * width + k))
-        c = step(pair, c, column, fetch(rows, chosen[2] * width + k))
-        d = step(pair, d, column, fetch(rows, chosen[3] * width + k))
+        a = step(pair, a, column, coordinate(points, chosen[0], k))
+        b = step(pair, b, column, coordinate(points, chosen[1], k))
+        c = step(pair, c, column, coordinate(points, chosen[2], k))
+        d = step(pair, d, column, coordinate(points, chosen[3], k))
     return finish(pair, a), finish(pair, b), finish(pair, c), finish(pair, d)
 
 

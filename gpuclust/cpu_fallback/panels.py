@@ -20,10 +20,10 @@ from gpuclust.formulas.centres import Centres, centre_difference, centre_value
 from gpuclust.formulas.clusters import tag
 from gpuclust.formulas.coarse import Coarse, coarse_key, key_terms
 from gpuclust.formulas.condensed import Condensed, pair_index, row_offset
-from gpuclust.formulas.hints import keep_rolled, prefetch
+from gpuclust.formulas.hints import keep_rolled, natural, prefetch
 from gpuclust.formulas.jit import Array, Real, Record, formula, generic
 from gpuclust.formulas.methods import WARD
-from gpuclust.formulas.points import Points
+from gpuclust.formulas.points import Points, coordinate
 
 COARSE_WIDTH = 16
 # Each row of y is a page of its own. Counting it as this much keeps a block within the TLB.
@@ -38,7 +38,7 @@ def four_targets(panels: Record, panel: int, targets: tuple[int, ...]) -> tuple[
 
 
 class PointPanels(NamedTuple):
-    points: Points
+    points: Record
     rows: Array
 
     def four_targets(self, panel: int, targets: tuple[int, ...]) -> tuple[Real, ...]:
@@ -58,10 +58,10 @@ class CentrePanels(NamedTuple):
             keep_rolled()
             place = (panel * width + k) * WIDTH
             column = load(self.rows, place, WIDTH), load(self.offsets, place, WIDTH)
-            a = _add_square(a, column, centres, targets[0] * width + k)
-            b = _add_square(b, column, centres, targets[1] * width + k)
-            c = _add_square(c, column, centres, targets[2] * width + k)
-            d = _add_square(d, column, centres, targets[3] * width + k)
+            a = _add_square(a, column, centres, targets[0], k)
+            b = _add_square(b, column, centres, targets[1], k)
+            c = _add_square(c, column, centres, targets[2], k)
+            d = _add_square(d, column, centres, targets[3], k)
         tags = load(self.tags, panel * WIDTH, WIDTH)
         return (
             centre_value(centres.method, a, tags, tag(centres, targets[0])),
@@ -72,8 +72,10 @@ class CentrePanels(NamedTuple):
 
 
 @formula
-def _add_square(total: Real, column: tuple[Real, Real], centres: Centres, place: int) -> Real:
-    row, offset = fetch(centres.points.rows, place), fetch(centres.offset, place)
+def _add_square(
+    total: Real, column: tuple[Real, Real], centres: Centres, slot: int, k: int
+) -> Real:
+    row, offset = coordinate(centres.points, slot, k), centres.offset[natural(slot), k]
     difference = centre_difference(column[0], row, column[1], offset)
     return fma(difference, difference, total)
 
@@ -175,10 +177,11 @@ def lay_out_panels(source: Record, slots: Array) -> tuple[Record, Layout]:
     if isinstance(source, Condensed):
         padded = np.append(slots, np.full(-len(slots) % WIDTH + WIDTH, slots[-1]))
         return CondensedPanels(source, padded), Layout(WIDTH, np.float64, _BYTES_A_ROW_OF_Y)
-    if isinstance(source, Points):
-        layout = Layout(WIDTH, np.float64, source.rows[0].nbytes)
-        return PointPanels(source, pack_panels(source.rows, slots)), layout
-    rows, offsets = (pack_panels(array, slots) for array in (source.points.rows, source.offset))
+    points = source.points if isinstance(source, Centres) else source
+    rows = pack_panels(points.rows if isinstance(points, Points) else points, slots)
+    if source is points:
+        return PointPanels(points, rows), Layout(WIDTH, np.float64, 8 * points.shape[1])
+    offsets = pack_panels(source.offset, slots)
     tags = _side_by_side(source.size if source.method == WARD else source.spread, slots, WIDTH)
     layout = Layout(WIDTH, np.float64, 2 * source.offset[0].nbytes)
     return CentrePanels(source, rows, offsets, tags), layout

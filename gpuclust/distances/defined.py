@@ -4,13 +4,15 @@ import math
 
 import numpy as np
 
+from gpuclust.distances import row_sets
 from gpuclust.distances.fill import fill_distances
 from gpuclust.formulas.condensed import pair_count
+from gpuclust.formulas.jit import Record
 from gpuclust.formulas.pairs import Minkowski
-from gpuclust.formulas.points import Points
 from gpuclust.formulas.ratios import BrayCurtis
 from gpuclust.inputs.dissimilarities import Distances, Rows, checked_distances
 from gpuclust.metrics.abundances import opposite_rows
+from gpuclust.metrics.compact import prepare_compactly
 from gpuclust.runtime.backend import Backend
 from gpuclust.runtime.progress import Progress
 
@@ -18,11 +20,14 @@ from gpuclust.runtime.progress import Progress
 _LARGEST_ROOT_EXPONENT = 900
 
 
-def defined_points(rows: Rows) -> Points:
-    """The rows, prepared for a built-in metric."""
+def defined_points(rows: Rows, backend: Backend | None = None) -> Record:
+    """The rows, prepared for a built-in metric: as `Points`, or given a back end, compactly."""
     table, metric = rows
     assert metric.definition is not None
-    prepared = metric.definition.prepare([table], metric.parameter)
+    if backend is None:
+        prepared = metric.definition.prepare([table], metric.parameter)
+    else:
+        prepared = prepare_compactly(backend, [table], metric)
     if len(prepared.undefined):
         more = len(prepared.undefined) - 1
         raise ValueError(
@@ -51,5 +56,5 @@ def defined_distances(rows: Rows, backend: Backend, progress: Progress) -> Dista
         if rows.metric.definition is None:
             fill_distances(backend, rows.metric, [rows.table], y, part)
         else:
-            backend.distances(defined_points(rows), None, y, part)
+            row_sets.distances(backend, defined_points(rows, backend), None, y, part)
     return checked_distances(y, rows.n, rows.table, f"distances under {rows.metric.name}")

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from gpuclust.cpu_fallback.backend import CPU
+from gpuclust.distances import row_sets
 from gpuclust.formulas.condensed import row_offset
 from gpuclust.formulas.jit import Array
-from gpuclust.formulas.points import Points
 from gpuclust.inputs.table import Table
+from gpuclust.metrics.compact import prepare_compactly
 from gpuclust.metrics.distfun import call_distfun
 from gpuclust.metrics.prepared import Prepared
 from gpuclust.metrics.table import Metric
@@ -42,17 +43,19 @@ def check_out(out: Any, shape: tuple[int, ...], dtype: Any, tables: Sequence[Tab
 
 def split(prepared: Prepared, first: int, last: int) -> Prepared:
     """Some neighbouring rows."""
-    (rows, pair), undefined = prepared.points, prepared.undefined
+    undefined = prepared.undefined
     inside = undefined[(undefined >= first) & (undefined < last)]
-    return prepared._replace(points=Points(rows[first:last], pair), undefined=inside - first)
+    return prepared._replace(
+        points=prepared.points.take(slice(first, last)), undefined=inside - first
+    )
 
 
 def fill_prepared(
     backend: Backend, left: Prepared, right: Prepared | None, out: Array, progress: Progress
 ) -> None:
     """Fill the flat `out` with left x right, or with left's own pairs in pdist order."""
-    backend.distances(left.points, None if right is None else right.points, out, progress)
-    xp, n = array_module(not isinstance(out, np.ndarray)), len(left.points.rows)
+    row_sets.distances(backend, left.points, None if right is None else right.points, out, progress)
+    xp, n = array_module(not isinstance(out, np.ndarray)), left.points.shape[0]
     if left.has_infinity:  # inf - inf gives a NaN whose bits differ between devices
         for first in range(0, len(out), _NAN_BLOCK):
             block = out[first : first + _NAN_BLOCK]
@@ -81,9 +84,8 @@ def fill_distances(
     if metric.function is not None:
         call_distfun(metric.function, tables[0], tables[1] if tables[1:] else None, out, progress)
         return
-    assert metric.definition is not None
-    prepared = metric.definition.prepare(tables, metric.parameter)
-    n, total = tables[0].shape[0], len(prepared.points.rows)
+    prepared = prepare_compactly(backend, tables, metric)
+    n, total = tables[0].shape[0], prepared.points.shape[0]
     if len(tables) == 1:
         fill_prepared(backend, prepared, None, out, progress)
     else:

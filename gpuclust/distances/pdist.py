@@ -54,7 +54,7 @@ def pdist(
     array([7., 3., 4.])
     """
     chosen = read_metric(metric, parameter)
-    table = read_table(X)
+    table = read_table(X, resident=True)
     n, d = table.shape
     on_gpu = table.from_gpu if out is None else not isinstance(out, np.ndarray)
     backend = choose_backend(device, pair_count(n) * d, on_gpu)

@@ -7,10 +7,12 @@ import numpy as np
 
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.distances.fill import check_out, fill_distances, fill_prepared, read_dtype, split
+from gpuclust.distances.row_sets import widened
 from gpuclust.formulas.extremes import select_extremes
 from gpuclust.formulas.jit import Array
 from gpuclust.inputs.counts import read_count
 from gpuclust.inputs.table import Table, read_table
+from gpuclust.metrics.compact import prepare_compactly
 from gpuclust.metrics.table import Metric, read_metric
 from gpuclust.runtime.backend import Backend
 from gpuclust.runtime.device import array_module, choose_backend
@@ -36,9 +38,9 @@ def _bands(
         fill_distances(backend, metric, [X, Y], grid.reshape(-1), progress)
         yield 0, np.ascontiguousarray(grid.T)
         return
-    prepared = metric.definition.prepare([X, Y], metric.parameter)
+    prepared = prepare_compactly(backend, [X, Y], metric)
+    prepared = prepared._replace(points=backend.put(widened(backend, prepared.points)))
     right = split(prepared, 0, n)
-    right = right._replace(points=backend.put(right.points))
     band = backend.xp.empty((min(m, backend.band_rows(n)), n))
     for first in range(0, m, len(band)):
         left = split(prepared, n + first, n + first + len(band))
@@ -100,7 +102,7 @@ def pdist2(
     (array([1., 3.]), array([2, 1]))
     """
     chosen = read_metric(metric, parameter)
-    left, right = read_table(X, "X"), read_table(Y, "Y")
+    left, right = read_table(X, "X", resident=True), read_table(Y, "Y", resident=True)
     (n, d), m = left.shape, right.shape[0]
     if right.shape[1] != d:
         raise ValueError(

@@ -7,9 +7,11 @@ squared distance to the centre m. So average and weighted linkage on cosine need
 from typing import NamedTuple
 
 from gpuclust.formulas.arithmetic import fma, mul
-from gpuclust.formulas.jit import Array, Real, formula
-from gpuclust.formulas.methods import AVERAGE, WARD, WEIGHTED, share, ward_factor
-from gpuclust.formulas.points import Points
+from gpuclust.formulas.clusters import tag
+from gpuclust.formulas.hints import natural
+from gpuclust.formulas.jit import Array, Real, Record, formula
+from gpuclust.formulas.methods import WARD, share, ward_factor
+from gpuclust.formulas.points import coordinate
 
 
 @formula
@@ -25,10 +27,27 @@ def centre_value(method: int, square: Real, tag_a: Real, tag_b: Real) -> Real:
     return square + (tag_a + tag_b)
 
 
+@formula
+def joined_spread(
+    method: int, sizes: tuple[float, float], spreads: tuple[float, float], square: float
+) -> float:
+    """v of the union of two clusters whose centres are at this squared distance."""
+    first, second = share(method, sizes[1], sizes[0]), share(method, sizes[0], sizes[1])
+    return fma(first, fma(second, square, spreads[0]), mul(second, spreads[1]))
+
+
+@formula
+def _difference(centres: "Centres", a: int, b: int, k: int) -> float:
+    row_a, row_b = coordinate(centres.points, a, k), coordinate(centres.points, b, k)
+    return centre_difference(
+        row_a, row_b, centres.offset[natural(a), k], centres.offset[natural(b), k]
+    )
+
+
 class Centres(NamedTuple):
     """A centre is its slot's row plus an offset: a plain mean would lose tight, distant groups."""
 
-    points: Points
+    points: Record  # dense
     offset: Array
     size: Array
     spread: Array  # v above; 0 for the other methods
@@ -36,29 +55,25 @@ class Centres(NamedTuple):
     method: int
 
     def value(self, a: int, b: int) -> float:
-        rows, offset = self.points.rows, self.offset
         square = 0.0
-        for k in range(rows.shape[1]):
-            difference = centre_difference(rows[a, k], rows[b, k], offset[a, k], offset[b, k])
+        for k in range(self.offset.shape[1]):
+            difference = _difference(self, a, b, k)
             square = fma(difference, difference, square)
-        tags = self.size if self.method == WARD else self.spread
-        return centre_value(self.method, square, tags[a], tags[b])
+        return centre_value(self.method, square, tag(self, a), tag(self, b))
 
-    def join(self, kept: int, gone: int) -> None:
-        rows, offset, spread = self.points.rows, self.offset, self.spread
-        weight = share(self.method, self.size[kept], self.size[gone])
-        square = 0.0
-        for k in range(rows.shape[1]):
-            step = centre_difference(rows[gone, k], rows[kept, k], offset[gone, k], offset[kept, k])
+    def join(self, kept: int, gone: int, between: float) -> None:
+        offset, spread, sizes = self.offset, self.spread, (self.size[kept], self.size[gone])
+        weight, square = share(self.method, sizes[0], sizes[1]), 0.0
+        for k in range(offset.shape[1]):
+            step = _difference(self, gone, kept, k)
             offset[kept, k] = fma(weight, step, offset[kept, k])
             square = fma(step, step, square)
-        if self.method == AVERAGE or self.method == WEIGHTED:
-            rest = share(self.method, self.size[gone], self.size[kept])
-            spread[kept] = fma(rest, fma(weight, square, spread[kept]), mul(weight, spread[gone]))
+        if self.method < WARD:
+            spread[kept] = joined_spread(self.method, sizes, (spread[kept], spread[gone]), square)
         self.size[kept] += self.size[gone]
 
     def position(self, slot: int, k: int, origin: float) -> float:
-        return (self.points.rows[slot, k] - origin) + self.offset[slot, k]
+        return (coordinate(self.points, slot, k) - origin) + self.offset[natural(slot), k]
 
     def tag(self, slot: int) -> float:
         return self.size[slot] if self.method == WARD else self.spread[slot]

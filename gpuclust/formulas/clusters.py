@@ -45,8 +45,8 @@ def is_nearer(found: float, slot: int, best: float, partner: int, name: Array) -
 
 
 @generic
-def join(clusters: Record, kept: int, gone: int) -> None:
-    """Merge two clusters. Merges of distinct clusters may run at the same time."""
+def join(clusters: Record, kept: int, gone: int, between: float) -> None:
+    """Merge two clusters at that value. Merges of distinct clusters may run at the same time."""
     raise NotImplementedError
 
 

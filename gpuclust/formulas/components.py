@@ -7,13 +7,13 @@ from gpuclust.formulas.arithmetic import atomic_min, from_bits, to_bits
 from gpuclust.formulas.clusters import NOBODY, Neighbours, ceiling, pair_key, report
 from gpuclust.formulas.jit import Array, Record, formula
 from gpuclust.formulas.pairs import finish, rough_of
-from gpuclust.formulas.points import value
+from gpuclust.formulas.points import coordinate, value
 
 
 class Components(NamedTuple):
     """Slots stay rows. A row's neighbour is the nearest row of another component."""
 
-    points: Record  # Points, or Condensed distances
+    points: Record  # prepared rows, or Condensed distances
     group: Array  # each row's component
     shortest: Array  # the bits of the shortest edge yet seen to leave each component
     clear: Array  # each row's clearance, which growing components can only widen
@@ -37,7 +37,7 @@ class Components(NamedTuple):
         self.clear[slot] = least
 
     def position(self, slot: int, k: int, origin: float) -> float:
-        return self.points.rows[slot, k] - origin
+        return coordinate(self.points, slot, k) - origin
 
     def tag(self, slot: int) -> float:
         return float(self.group[slot])

@@ -13,8 +13,8 @@ def nearest(finder: Record, clusters: Record, query: int) -> tuple[int, float]:
 
 
 @generic
-def merge(finder: Record, clusters: Record, owner: Array, kept: int, gone: int) -> None:
-    """Join two clusters, and keep the finder up to date. `owner` knows of the merge already."""
+def merge(finder: Record, clusters: Record, neighbours: Record, kept: int, gone: int) -> None:
+    """Join two clusters, and keep the finder up to date. `neighbours` holds the merge already."""
     raise NotImplementedError
 
 

@@ -12,12 +12,11 @@ A mean from A to B and from B to A may differ by a rounding.
 from typing import NamedTuple
 
 from gpuclust.formulas.arithmetic import fma, larger, mul
-from gpuclust.formulas.jit import Array, Real, formula
-from gpuclust.formulas.points import Points
+from gpuclust.formulas.jit import Array, Real, Record, formula
 
 
 class Groups(NamedTuple):
-    points: Points  # the rows of the first group, then of the second, and so on
+    points: Record  # the rows of the first group, then of the second, and so on
     weight: Array  # of each row
     start: Array  # each group's first row, and then the number of rows
     mass: Array  # the sum of each group's weights; 1 for complete linkage

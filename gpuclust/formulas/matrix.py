@@ -24,7 +24,7 @@ class Matrix(NamedTuple):
     def value(self, a: int, b: int) -> float:
         return self.values.y[natural(pair_index(self.values.n, a, b))]
 
-    def join(self, kept: int, gone: int) -> None:
+    def join(self, kept: int, gone: int, between: float) -> None:
         self.size[kept] += self.size[gone]
 
     def update_values(self, kept: int, gone: int, live: Array) -> None:

@@ -3,24 +3,30 @@
 from typing import NamedTuple
 
 from gpuclust.formulas.arithmetic import LARGEST, larger, mul, smaller
-from gpuclust.formulas.centres import Centres
+from gpuclust.formulas.centres import Centres, joined_spread
 from gpuclust.formulas.clusters import NOBODY, SLACK, join, position, value_within
+from gpuclust.formulas.condensed import row_offset
 from gpuclust.formulas.groups import fold, mean_of
 from gpuclust.formulas.jit import Array, Record, formula
-from gpuclust.formulas.methods import AVERAGE, COMPLETE, WEIGHTED
+from gpuclust.formulas.methods import CENTROID, COMPLETE, WARD, halves, ward_factor
 from gpuclust.formulas.pairs import finish, rough, rough_of, start, step
-from gpuclust.formulas.points import Points, value
+from gpuclust.formulas.points import coordinate, value
 
 
 class Members(NamedTuple):
-    """A cluster's rows are a linked list from its slot on; a merge appends one to another."""
+    """A cluster's rows are a linked list from its slot on; a merge appends one to another.
 
-    points: Points
+    Sparse rows would have dense centres, so they take ward, centroid and median this way too: the
+    squared distance of two centres is the mean square less both spreads.
+    """
+
+    points: Record
     following: Array  # the next row, or NOBODY
     last: Array  # a cluster's last row
     count: Array  # its number of rows
     weight: Array  # of each row within its cluster
     size: Array
+    spread: Array  # as in `Centres`, for the methods that centres define
     name: Array
     method: int
 
@@ -39,21 +45,26 @@ class Members(NamedTuple):
             if farthest and total > cap:
                 break
             other = self.following[other]
-        return mean_of(total, mass(self, a), mass(self, b))
+        mean = mean_of(total, mass(self, a), mass(self, b))
+        return mean if self.method < WARD else _from_mean_square(self, a, b, mean, self.method)
 
-    def join(self, kept: int, gone: int) -> None:
+    def join(self, kept: int, gone: int, between: float) -> None:
         self.following[self.last[kept]] = gone
         self.last[kept] = self.last[gone]
         self.count[kept] += self.count[gone]
+        sizes, spreads = (self.size[kept], self.size[gone]), (self.spread[kept], self.spread[gone])
+        if self.method >= WARD:
+            square = between / ward_factor(sizes[0], sizes[1]) if self.method == WARD else between
+            self.spread[kept] = joined_spread(self.method, sizes, spreads, square)
         self.size[kept] += self.size[gone]
-        row = kept if self.method == WEIGHTED else NOBODY
+        row = kept if halves(self.method) else NOBODY
         while row != NOBODY:
             # Rows this light count for nothing, and subnormal weights are slow.
             self.weight[row] = mul(self.weight[row], 0.5) if self.weight[row] > 2.0**-400 else 0.0
             row = self.following[row]
 
     def position(self, slot: int, k: int, origin: float) -> float:
-        return self.points.rows[slot, k] - origin
+        return coordinate(self.points, slot, k) - origin
 
     def from_square(self, square: float) -> float:
         return finish(self.points.pair, (square,))
@@ -61,7 +72,29 @@ class Members(NamedTuple):
 
 @formula
 def mass(members: Members, slot: int) -> float:
-    return members.size[slot] if members.method == AVERAGE else 1.0
+    return 1.0 if members.method == COMPLETE or halves(members.method) else members.size[slot]
+
+
+@formula
+def _from_mean_square(members: Members, a: int, b: int, mean: float, method: int) -> float:
+    square = larger(mean - (members.spread[a] + members.spread[b]), 0.0)
+    return mul(square, ward_factor(members.size[a], members.size[b])) if method == WARD else square
+
+
+@formula
+def centre_band(
+    i: int, j: int, members: Members, queries: Array, targets: Array, band: Array
+) -> None:
+    """Turn a band of mean squares into values."""
+    band[i, j] = _from_mean_square(members, queries[i], targets[j], band[i, j], members.method)
+
+
+@formula
+def centre_matrix(i: int, j: int, members: Members, slots: Array, values: Array) -> None:
+    """Turn mean squares in pdist order into the squared distances of the centres."""
+    if i < j:
+        place = row_offset(len(slots), i) + j
+        values[place] = _from_mean_square(members, slots[i], slots[j], values[place], CENTROID)
 
 
 @formula
@@ -86,9 +119,9 @@ class CentredMembers(NamedTuple):
     def value_within(self, a: int, b: int, cap: float) -> float:
         return value_within(self.members, a, b, cap)
 
-    def join(self, kept: int, gone: int) -> None:
-        join(self.members, kept, gone)
-        join(self.centres, kept, gone)
+    def join(self, kept: int, gone: int, between: float) -> None:
+        join(self.members, kept, gone, between)
+        join(self.centres, kept, gone, between)
 
     def position(self, slot: int, k: int, origin: float) -> float:
         return position(self.centres, slot, k, origin)
@@ -126,8 +159,8 @@ class BoxedMembers(NamedTuple):
             row = following[row]
         return greatest
 
-    def join(self, kept: int, gone: int) -> None:
-        join(self.members, kept, gone)
+    def join(self, kept: int, gone: int, between: float) -> None:
+        join(self.members, kept, gone, between)
         for k in range(self.box.shape[2]):
             self.box[kept, 0, k] = smaller(self.box[kept, 0, k], self.box[gone, 0, k])
             self.box[kept, 1, k] = larger(self.box[kept, 1, k], self.box[gone, 1, k])

@@ -6,15 +6,20 @@ Lance and Williams, "A general theory of classificatory sorting strategies" (196
 from gpuclust.formulas.arithmetic import fma, larger, mul, smaller
 from gpuclust.formulas.jit import formula
 
+# Those from WARD on are defined by centres, and those from CENTROID on are not reducible.
 SINGLE, COMPLETE, AVERAGE, WEIGHTED, WARD, CENTROID, MEDIAN = range(7)
+
+
+@formula
+def halves(method: int) -> bool:
+    """Whether two clusters count the same in their union, whatever their sizes."""
+    return (method == WEIGHTED) | (method == MEDIAN)
 
 
 @formula
 def share(method: int, size_a: float, size_b: float) -> float:
     """How much b counts for in the merged cluster."""
-    if method == WEIGHTED or method == MEDIAN:  # noqa: SIM109
-        return 0.5
-    return size_b / (size_a + size_b)
+    return 0.5 if halves(method) else size_b / (size_a + size_b)
 
 
 @formula

@@ -50,10 +50,10 @@ class SpatialTree(NamedTuple):
         partner, best, _ = _walk(self, clusters, query)
         return partner, best
 
-    def merge(self, clusters: Record, owner: Array, kept: int, gone: int) -> None:
-        join(clusters, kept, gone)
+    def merge(self, clusters: Record, neighbours: Neighbours, kept: int, gone: int) -> None:
+        join(clusters, kept, gone, neighbours.value[gone])
         for slot in kept, gone:
-            fit_leaf(self.home[slot, 0], self, clusters, owner)
+            fit_leaf(self.home[slot, 0], self, clusters, neighbours.owner)
             node = (len(self.span) + self.home[slot, 0]) >> 1
             while node and _fit_node(self, node):
                 node >>= 1

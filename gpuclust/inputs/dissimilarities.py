@@ -51,13 +51,19 @@ class Given(NamedTuple):
     def checked(self) -> Rows | Distances:
         """Read every value, and refuse those that cannot be clustered."""
         table, n = self.table, self.n
+        if self.form == "vector" and table.is_on_gpu:
+            y = table.values.reshape(-1)
+            if y.dtype in (np.float64, np.float32) and table.is_finite() and y.min() >= 0:
+                y = y if y.flags.c_contiguous else y.copy()
+                return Distances(Condensed(y, n), float(y.max()), None)
+            table = table.on_host()
         if self.form == "vector":
             return checked_distances(table.values.reshape(-1), n, table, "distances")
         if self.form == "square":
-            return checked_distances(condense(table), n, table, "precomputed distances")
+            return checked_distances(condense(table.on_host()), n, table, "precomputed distances")
         require_finite(table)
-        is_dense = isinstance(table.values, np.ndarray)
-        if not self.is_metric_named and is_dense and is_distance_or_similarity(table.values):
+        may_mislead = not self.is_metric_named and table.is_dense and table.shape[1] == n
+        if may_mislead and is_distance_or_similarity(table.dense()):
             raise ValueError(
                 "X is square and symmetric with a zero or unit diagonal, so it may hold distances "
                 'or similarities. Pass metric="precomputed" for distances, or metric="euclidean" '
@@ -120,12 +126,12 @@ def _rows_of_vector(table: Table) -> int:
     return rows_of_length(table.values.size, advice)
 
 
-def identify(data: Any, metric: Any, default: str = "euclidean") -> Given:
+def identify(data: Any, metric: Any, default: str = "euclidean", resident: bool = False) -> Given:
     """`default` is the metric for rows when none is named."""
     precomputed = isinstance(metric, str) and metric.strip().lower() == "precomputed"
     chosen = read_metric(default if metric is None or precomputed else metric)
-    table = read_array(data, "X")
-    shape, is_dense = table.shape, isinstance(table.values, np.ndarray)
+    table = read_array(data, "X", resident)
+    shape, is_dense = table.shape, table.is_dense
     if precomputed and not is_dense:
         raise TypeError('metric="precomputed" needs a dense matrix, which holds every distance')
     is_flat = len(shape) == 1 or (len(shape) == 2 and shape[0] == 1 and table.row_labels is None)

@@ -1,5 +1,6 @@
 """X as users pass it, as one kind of object that can name its rows and columns."""
 
+import math
 import sys
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 
 from gpuclust.formulas.jit import Array
 from gpuclust.inputs.packed import PackedBits
+from gpuclust.runtime.device import open_gpu
 from gpuclust.runtime.limits import require_memory
 
 _DLPACK_HOST_DEVICES = 1, 3  # ordinary and pinned memory
@@ -15,7 +17,7 @@ _DLPACK_HOST_DEVICES = 1, 3  # ordinary and pinned memory
 
 @dataclass(frozen=True)
 class Table:
-    values: Any  # a NumPy array of real numbers, a CSR matrix or PackedBits; never written to
+    values: Any  # real numbers in a NumPy or CuPy array, CSR matrix or PackedBits; read only
     name: str = "X"
     row_labels: Any = None
     column_labels: Any = None
@@ -31,9 +33,34 @@ class Table:
     def column(self, index: int) -> str:
         return _describe("column", index, self.column_labels)
 
+    @property
+    def is_on_gpu(self) -> bool:
+        """Only tables read with `resident` can be."""
+        return self.is_dense and not isinstance(self.values, np.ndarray)
+
+    @property
+    def is_dense(self) -> bool:
+        return not isinstance(self.values, PackedBits) and not is_sparse(self.values)
+
+    def on_host(self) -> "Table":
+        return replace(self, values=self.values.get()) if self.is_on_gpu else self
+
+    def is_finite(self) -> bool:
+        if isinstance(self.values, PackedBits) or self.values.dtype.kind != "f":
+            return True
+        stored = self.values if self.is_dense else self.values.data
+        return not stored.size or (math.isfinite(stored.min()) and math.isfinite(stored.max()))
+
+    def place_of(self, index: int) -> tuple[int, int]:
+        """The row and column of a stored number."""
+        if self.is_dense:
+            return divmod(index, self.shape[1])
+        row = int(np.searchsorted(self.values.indptr, index, "right")) - 1
+        return row, int(self.values.indices[index])
+
     def dense(self) -> Array:
-        if isinstance(self.values, np.ndarray):
-            return self.values
+        if self.is_dense:
+            return self.on_host().values
         n, d = self.shape
         packed = isinstance(self.values, PackedBits)
         itemsize = 1 if packed else self.values.dtype.itemsize
@@ -102,8 +129,8 @@ def _as_array(data: Any, name: str) -> Array:
     return _from_objects(np.asarray(data, object), name) if values.dtype.kind in "OUS" else values
 
 
-def read_array(data: Any, name: str) -> Table:
-    """Real numbers of any shape. Missing entries become NaN."""
+def read_array(data: Any, name: str, resident: bool = False) -> Table:
+    """Real numbers of any shape; missing ones become NaN. `resident` leaves a GPU array there."""
     if isinstance(data, Table):
         return data
     if isinstance(data, PackedBits):
@@ -113,10 +140,15 @@ def read_array(data: Any, name: str) -> Table:
     from_gpu = False
     if is_sparse(data):
         values = data.tocsr()
+        if not values.has_canonical_format:  # an entry may be stored in parts
+            values = values.copy()
+            values.sum_duplicates()
     elif hasattr(data, "__dlpack_device__") and not isinstance(data, np.ndarray):
         from_gpu = data.__dlpack_device__()[0] not in _DLPACK_HOST_DEVICES
         detached = data.detach() if hasattr(data, "detach") else data  # PyTorch's gradients
-        if from_gpu:
+        if from_gpu and resident and not isinstance(gpu := open_gpu(), str):
+            values = gpu.xp.from_dlpack(detached)
+        elif from_gpu:
             values = np.from_dlpack(detached, device="cpu")
         else:
             values = (np.asarray if hasattr(detached, "__array__") else np.from_dlpack)(detached)
@@ -138,24 +170,18 @@ def require_rows(table: Table) -> Table:
     return table
 
 
-def read_table(data: Any, name: str = "X") -> Table:
-    return require_rows(read_array(data, name))
+def read_table(data: Any, name: str = "X", resident: bool = False) -> Table:
+    return require_rows(read_array(data, name, resident))
 
 
 def require_finite(table: Table) -> None:
-    values = table.values
-    if isinstance(values, PackedBits) or values.dtype.kind != "f":
+    if table.is_finite():
         return
-    stored = values.data if is_sparse(values) else values
-    if stored.size == 0 or (np.isfinite(stored.min()) and np.isfinite(stored.max())):
-        return
+    stored = table.dense() if table.is_dense else table.values.data
     first = int(np.argmin(np.isfinite(stored)))
-    if is_sparse(values):
-        row, column = int(np.searchsorted(values.indptr, first, "right")) - 1, values.indices[first]
-    else:
-        row, column = divmod(first, values.shape[1])
+    row, column = table.place_of(first)
     entry = "a missing value (NaN)" if np.isnan(stored.flat[first]) else "an infinite value"
     raise ValueError(
-        f"{table.name} has {entry} at {table.row(row)}, {table.column(int(column))}: "
+        f"{table.name} has {entry} at {table.row(row)}, {table.column(column)}: "
         "fill it in, or drop the row"
     )

@@ -25,7 +25,7 @@ class GpuBackend:
     each = staticmethod(each)
     each_pair = staticmethod(each_pair)
     distances = staticmethod(distances)
-    group_distances = staticmethod(group_distances)
+    group_distances = group_distances
     spatial_order = staticmethod(spatial_order)
     filter_precision = staticmethod(filter_precision)
     sweep = staticmethod(sweep)

@@ -1,84 +1,19 @@
-"""Bands of distances between rows, folded down each left group and then across each right one."""
+"""Distances between groups of rows, from bands of the tiles' distances."""
 
-from typing import NamedTuple
-
-import cupy
-import numpy as np
-
-from gpuclust.formulas.condensed import row_offset
-from gpuclust.formulas.groups import Groups, fold, mean_of
-from gpuclust.formulas.jit import Array, formula
-from gpuclust.kernels import memory
-from gpuclust.kernels.launch import each_pair, paced
+from gpuclust.formulas.groups import Groups
+from gpuclust.formulas.jit import Array
+from gpuclust.kernels.launch import paced
 from gpuclust.kernels.tiles import Patch, fill_patch
+from gpuclust.runtime.backend import Backend
+from gpuclust.runtime.folded_bands import fold_bands
 from gpuclust.runtime.progress import Progress
 
 
-class _Side(NamedTuple):
-    """Groups without their rows, so that one kernel folds for every metric."""
-
-    weight: Array
-    start: Array
-    mass: Array
-    farthest: bool
-
-
-class _Band(NamedTuple):
-    patch: Patch
-    values: Array  # the patch's rows x columns
-    first_group: int  # that of its top row
-
-
-@formula
-def _fold_down(
-    down: int, along: int, left: _Side, band: _Band, carried: Array, carrying: Array
+def group_distances(
+    backend: Backend, left: Groups, right: Groups | None, out: Array, progress: Progress
 ) -> None:
-    """A group's column replaces its last row's distance, or is carried on to the next band."""
-    (patch, values, _), a, j = band, band.first_group + down, band.patch.first + along
-    low, high = left.start[a], left.start[a + 1]
-    column = carried[j] if low < patch.top else 0.0
-    for i in range(max(low, patch.top), min(high, patch.bottom)):
-        column = fold(left.farthest, column, left.weight[i], values[i - patch.top, along])
-    if high > patch.bottom:
-        carrying[j] = column
-    else:
-        values[high - 1 - patch.top, along] = column
+    def fill(top: int, first: int, values: Array) -> None:
+        patch = Patch(top, top + values.shape[0], first, first + values.shape[1])
+        fill_patch(left.points, (right or left).points, patch, values.reshape(-1))
 
-
-@formula
-def _fold_across(
-    down: int, b: int, left: _Side, right: _Side, band: _Band, condensed: bool, out: Array
-) -> None:
-    a, groups = band.first_group + down, len(right.mass)
-    if a < b or not condensed:
-        columns, total = band.values[left.start[a + 1] - 1 - band.patch.top], 0.0
-        for j in range(right.start[b], right.start[b + 1]):
-            total = fold(left.farthest, total, right.weight[j], columns[j - band.patch.first])
-        offset = row_offset(groups, a) if condensed else a * groups
-        out[offset + b] = mean_of(total, left.mass[a], right.mass[b])
-
-
-def _side(groups: Groups) -> _Side:
-    return _Side(groups.weight, groups.start, groups.mass, groups.farthest)
-
-
-def group_distances(left: Groups, right: Groups | None, out: Array, progress: Progress) -> None:
-    condensed, other = right is None, left if right is None else right
-    start, columns, sides = memory.get(left.start), len(other.weight), (_side(left), _side(other))
-    rows = int(start[-2] if condensed else start[-1])  # in pdist order the last group has no pairs
-    height = max(1, min(memory.band_rows(columns), rows))
-    scratch, carries = cupy.empty(height * columns), (cupy.empty(columns), cupy.empty(columns))
-    for top in paced(range(0, rows, height)):
-        bottom = min(top + height, rows)
-        edges = np.searchsorted(start, [top, bottom - 1, bottom], "right") - 1
-        first_group, last_group, first_unfinished = map(int, edges)
-        patch = Patch(top, bottom, int(start[first_group + 1]) if condensed else 0, columns)
-        span = columns - patch.first
-        flat = scratch[: (bottom - top) * span]
-        fill_patch(left.points, other.points, patch, flat)
-        band = _Band(patch, flat.reshape(-1, span), first_group)
-        each_pair(_fold_down, last_group + 1 - first_group, span, sides[0], band, *carries)
-        finished = first_unfinished - first_group
-        each_pair(_fold_across, finished, len(other.mass), *sides, band, condensed, out)
-        carries = carries[1], carries[0]
-        progress.advance(len(flat) - condensed * (bottom - top) * min(bottom - top, span) // 2)
+    fold_bands(backend, left, right, out, fill, progress, paced)

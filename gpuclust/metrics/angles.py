@@ -8,39 +8,30 @@ from collections.abc import Sequence
 import numpy as np
 
 from gpuclust.cpu_fallback.launch import each
-from gpuclust.formulas.arithmetic import LARGEST, fma, from_bits, larger, mul, sqrt, to_bits
 from gpuclust.formulas.jit import Array, formula
+from gpuclust.formulas.narrow import Floats, by_recipe, write_unit_recipe
 from gpuclust.formulas.pairs import Squared
 from gpuclust.formulas.points import Points
 from gpuclust.inputs.table import Table
 from gpuclust.metrics.prepared import TOP_EXPONENT, Prepared, clear_rows, stacked
 
-_LENGTH = 2.0**TOP_EXPONENT
-_PAIR = Squared(0.5, 1 / _LENGTH)
+LENGTH = 2.0**TOP_EXPONENT
+
+
+def unit_rows(rows: Array, undefined: Array, centre: bool) -> Prepared:
+    """Rows that have been given LENGTH."""
+    why = "is constant" if centre else "is all zeros"
+    return Prepared(Points(rows, Squared(0.5, 1 / LENGTH)), undefined, why)
 
 
 @formula
-def _normalise_row(i: int, rows: Array, centre: bool, is_undefined: Array) -> None:
-    row = rows[i]
-    peak = 0
+def _normalise_row(
+    i: int, stored: Floats, centre: bool, recipe: Array, is_undefined: Array
+) -> None:
+    is_undefined[i] |= not write_unit_recipe(stored, i, centre, LENGTH, recipe[i])
+    row, own = stored.array[i], recipe[i]
     for k in range(len(row)):
-        peak = max(peak, to_bits(abs(row[k])))  # as bits, NaN is largest of all
-    # A power of two that brings the row near 1, so that its squares neither overflow nor vanish.
-    scale = larger(from_bits(max(2046 - (peak >> 52), 0) << 52), 2.0**-1022)
-    # The first value is taken off before the mean, so a constant row becomes exactly zero.
-    first = mul(row[0], scale) if centre else 0.0
-    mean = squares = 0.0
-    if centre:
-        for k in range(len(row)):
-            mean += mul(row[k], scale) - first
-        mean /= len(row)
-    for k in range(len(row)):
-        row[k] = (mul(row[k], scale) - first) - mean
-        squares = fma(row[k], row[k], squares)
-    is_undefined[i] |= not 0.0 < squares <= LARGEST
-    length = sqrt(squares) / _LENGTH
-    for k in range(len(row)):
-        row[k] /= length
+        row[k] = by_recipe(row[k], own)
 
 
 @formula
@@ -59,9 +50,8 @@ def _rank_row(i: int, rows: Array, order: Array) -> None:
 def _normalised(rows: Array, centre: bool, is_undefined: Array | None = None) -> Prepared:
     if is_undefined is None:
         is_undefined = np.zeros(len(rows), bool)
-    each(_normalise_row, len(rows), rows, centre, is_undefined)
-    why = "is constant" if centre else "is all zeros"
-    return Prepared(Points(rows, _PAIR), clear_rows(rows, is_undefined), why)
+    each(_normalise_row, len(rows), Floats(rows), centre, np.empty((len(rows), 4)), is_undefined)
+    return unit_rows(rows, clear_rows(rows, is_undefined), centre)
 
 
 def cosine(tables: Sequence[Table], parameter: None) -> Prepared:

@@ -29,6 +29,8 @@ def _dense_block(table: Table, block: slice) -> Array:
 def is_binary(table: Table) -> bool:
     if isinstance(table.values, PackedBits) or table.values.dtype == bool:
         return True
+    if is_sparse(table.values):
+        return bool(((table.values.data == 0) | (table.values.data == 1)).all())
     blocks = (_dense_block(table, block) for block in _blocks(table))
     return all(((values == 0) | (values == 1)).all() for values in blocks)
 
@@ -37,6 +39,9 @@ def first_count(table: Table) -> tuple[int, int, float] | None:
     """The row, column and value of the first entry that is not 0, 1 or missing."""
     if isinstance(table.values, PackedBits) or table.values.dtype == bool:
         return None
+    if is_sparse(table.values):
+        found = first_count(Table(table.values.data[:, None]))
+        return found and (*table.place_of(found[0]), found[2])
     for block in _blocks(table):
         values = _dense_block(table, block)
         if (is_count := (values != 0) & (values != 1) & (values == values)).any():

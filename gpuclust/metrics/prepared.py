@@ -27,7 +27,7 @@ NO_ROWS = np.empty(0, np.int64)
 
 
 class Prepared(NamedTuple):
-    points: Points
+    points: Record  # Points, unless they were prepared compactly
     undefined: Array = NO_ROWS  # rows whose every distance is NaN; they hold zeros
     why_undefined: str = ""  # for rows that are finite
     has_infinity: bool = False

@@ -4,8 +4,6 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from gpuclust.inputs.names import look_up
-from gpuclust.inputs.packed import PackedBits
-from gpuclust.inputs.table import Table
 from gpuclust.metrics import abundances, angles, binary, counts, norms, whitening
 from gpuclust.metrics.prepared import Preparation
 
@@ -15,31 +13,31 @@ class Definition(NamedTuple):
     prepare: Preparation
     parameter: str | None = None  # what its parameter is, if it takes one
     is_euclidean: bool = False  # whether it is the Euclidean distance of the prepared rows
-    packs_bits: bool = False  # whether rows of zeros and ones take a bit a column
+    family: str = ""  # "norm", "cosine", "correlation" or "counts", which have compact forms
 
 
 DEFINITIONS = (
-    Definition("euclidean fasteuclidean l2", norms.euclidean, is_euclidean=True),
-    Definition("squaredeuclidean fastsquaredeuclidean sqeuclidean", norms.squared),
+    Definition("euclidean fasteuclidean l2", norms.euclidean, is_euclidean=True, family="norm"),
+    Definition("squaredeuclidean fastsquaredeuclidean sqeuclidean", norms.squared, family="norm"),
     Definition("seuclidean fastseuclidean", whitening.seuclidean, "scale", is_euclidean=True),
     Definition("mahalanobis", whitening.mahalanobis, "covariance", is_euclidean=True),
-    Definition("cityblock manhattan l1", norms.cityblock),
-    Definition("chebychev chebyshev maximum infinity", norms.chebychev),
-    Definition("minkowski", norms.minkowski, "exponent"),
-    Definition("cosine", angles.cosine),
-    Definition("correlation pearson", angles.correlation),
+    Definition("cityblock manhattan l1", norms.cityblock, family="norm"),
+    Definition("chebychev chebyshev maximum infinity", norms.chebychev, family="norm"),
+    Definition("minkowski", norms.minkowski, "exponent", family="norm"),
+    Definition("cosine", angles.cosine, family="cosine"),
+    Definition("correlation pearson", angles.correlation, family="correlation"),
     Definition("spearman", angles.spearman),
-    Definition("hamming matching", counts.hamming, packs_bits=True),
-    Definition("jaccard tanimoto", counts.jaccard, packs_bits=True),
-    Definition("binary", binary.presence_jaccard, packs_bits=True),
-    Definition("dice sorensen", binary.dice, packs_bits=True),
-    Definition("rogerstanimoto", binary.rogers_tanimoto, packs_bits=True),
+    Definition("hamming matching", counts.hamming, family="counts"),
+    Definition("jaccard tanimoto", counts.jaccard, family="counts"),
+    Definition("binary", binary.presence_jaccard, family="counts"),
+    Definition("dice sorensen", binary.dice, family="counts"),
+    Definition("rogerstanimoto", binary.rogers_tanimoto, family="counts"),
     Definition(
-        "asymmetricsokalsneath sokalsneath", binary.asymmetric_sokal_sneath, packs_bits=True
+        "asymmetricsokalsneath sokalsneath", binary.asymmetric_sokal_sneath, family="counts"
     ),
-    Definition("symmetricsokalsneath", binary.symmetric_sokal_sneath, packs_bits=True),
-    Definition("russellrao", binary.russell_rao, packs_bits=True),
-    Definition("yule", binary.yule, packs_bits=True),
+    Definition("symmetricsokalsneath", binary.symmetric_sokal_sneath, family="counts"),
+    Definition("russellrao", binary.russell_rao, family="counts"),
+    Definition("yule", binary.yule, family="counts"),
     Definition("canberra", abundances.canberra),
     Definition("braycurtis", abundances.braycurtis),
     Definition("jensenshannon", abundances.jensenshannon),
@@ -58,12 +56,6 @@ class Metric(NamedTuple):
     @property
     def name(self) -> str:
         return "a callable metric" if self.definition is None else self.definition.names.split()[0]
-
-    def bytes_a_row(self, table: Table) -> float:
-        """Of the prepared rows, as far as the table's shape and type tell."""
-        is_bits = isinstance(table.values, PackedBits) or table.values.dtype == bool
-        counts_bits = self.definition is not None and self.definition.packs_bits
-        return 8 * -(-table.shape[1] // 64) if is_bits and counts_bits else 8 * table.shape[1]
 
 
 def read_metric(metric: Any, parameter: Any = None) -> Metric:

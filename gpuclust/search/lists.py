@@ -7,6 +7,7 @@ import math
 
 import numpy as np
 
+from gpuclust.distances.row_sets import sweep, widened
 from gpuclust.formulas.centres import Centres
 from gpuclust.formulas.clusters import NOBODY, Neighbours
 from gpuclust.formulas.coarse import FLOAT32_ROUNDING, LONGEST, Coarse, encode_slot
@@ -23,8 +24,10 @@ from gpuclust.formulas.lists import (
 )
 from gpuclust.formulas.matrix import Matrix
 from gpuclust.formulas.members import Members
+from gpuclust.formulas.narrow import NarrowPoints
 from gpuclust.formulas.pairs import Euclidean, Squared
 from gpuclust.formulas.points import Points
+from gpuclust.metrics.prepared import TOP_EXPONENT
 from gpuclust.runtime.backend import Backend
 from gpuclust.runtime.progress import Progress
 from gpuclust.search.member_rows import member_rows
@@ -34,16 +37,19 @@ _ORIGIN_SAMPLE = 255
 
 
 def has_squares(points: Record) -> bool:
-    """Whether distances follow from dot products."""
-    return isinstance(points, Points) and isinstance(points.pair, Euclidean | Squared)
+    """Whether distances follow from dot products of dense rows."""
+    return isinstance(points, Points | NarrowPoints) and isinstance(
+        points.pair, Euclidean | Squared
+    )
 
 
-def blank_coarse(backend: Backend, rows: Array, count: int) -> Coarse:
-    """Room for `count` centres within the hull of `rows`. A median origin ignores outliers."""
-    xp, d = backend.xp, rows.shape[1]
-    sample = xp.sort(rows[:: 1 + len(rows) // _ORIGIN_SAMPLE], axis=0)
-    origin = sample[len(sample) // 2].copy()
-    widest = float(xp.maximum(rows.max(axis=0) - origin, origin - rows.min(axis=0)).max())
+def blank_coarse(backend: Backend, points: Record, count: int) -> Coarse:
+    """Room for `count` centres within the points' hull. A median origin ignores outliers."""
+    xp, (n, d) = backend.xp, points.shape
+    sample = widened(backend, points.take(xp.arange(0, n, 1 + n // _ORIGIN_SAMPLE))).rows
+    origin = xp.sort(sample, axis=0)[len(sample) // 2].copy()
+    is_plain = isinstance(points, Points)
+    widest = float(points.rows.max() - points.rows.min()) if is_plain else 2.0 ** (TOP_EXPONENT + 1)
     zoom = 2.0 ** min(math.frexp(LONGEST / math.sqrt(d))[1] - math.frexp(widest)[1] - 1, 500)
     largest_code, dot_error = backend.filter_precision(d)
     scale, term, divisor = (xp.ones(count, np.float32) for _ in range(3))
@@ -70,7 +76,7 @@ class ListSearch:
         self._is_uncoded = xp.ones(slots, bool)
         self._coarse: Coarse | None = None
         if not isinstance(clusters, Matrix) and has_squares(clusters.points):
-            self._coarse = blank_coarse(backend, clusters.points.rows, slots)
+            self._coarse = blank_coarse(backend, clusters.points, slots)
 
     def before_merging(self, kept: Array, gone: Array) -> None:
         self._each(combine_floors, kept, gone)
@@ -106,7 +112,7 @@ class ListSearch:
         is_other = self._backend.xp.ones(len(self._lists.floor), bool)
         is_other[queries] = False
         with self._progress.part("searching", len(queries) * len(live), "pairs") as progress:
-            self._backend.sweep(source, queries, live[is_other[live]], self._lists, progress)
+            sweep(self._backend, source, queries, live[is_other[live]], self._lists, progress)
 
     def _refill_coarsely(self, coarse: Coarse, queries: Array, live: Array) -> None:
         uncoded = live[self._is_uncoded[live]]

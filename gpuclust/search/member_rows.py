@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from gpuclust.distances.row_sets import group_distances, widened
 from gpuclust.formulas.groups import Groups
 from gpuclust.formulas.jit import Array
-from gpuclust.formulas.members import Members, lay_out
-from gpuclust.formulas.methods import COMPLETE
-from gpuclust.formulas.points import Points
+from gpuclust.formulas.members import Members, centre_band, lay_out
+from gpuclust.formulas.methods import COMPLETE, WARD
 from gpuclust.runtime.backend import Backend
 from gpuclust.runtime.progress import Progress
 
@@ -18,7 +18,7 @@ def groups_of(backend: Backend, members: Members, slots: Array) -> Groups:
     start = xp.concatenate([xp.zeros(1, np.int64), xp.cumsum(members.count[slots])])
     rows, mass = xp.empty(int(start[-1]), np.int64), xp.empty(len(slots))
     backend.each(lay_out, len(slots), members, slots, start, rows, mass)
-    points = Points(members.points.rows[rows], members.points.pair)
+    points = widened(backend, members.points.take(rows))
     return Groups(points, members.weight[rows], start, mass, members.method == COMPLETE)
 
 
@@ -34,5 +34,7 @@ def member_rows(
             slots = queries[first : first + len(band)]
             values = band[: len(slots)]
             left = groups_of(backend, members, slots)
-            backend.group_distances(left, right, values.reshape(-1), part)
+            group_distances(backend, left, right, values.reshape(-1), part)
+            if members.method >= WARD:
+                backend.each_pair(centre_band, *values.shape, members, slots, targets, values)
             yield slots, values

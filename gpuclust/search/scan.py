@@ -58,13 +58,13 @@ class Scan(NamedTuple):
                     partner, best = slot, found
         return partner, best
 
-    def merge(self, clusters: Record, owner: Array, kept: int, gone: int) -> None:
+    def merge(self, clusters: Record, neighbours: Neighbours, kept: int, gone: int) -> None:
         behind = self.queue[_place(self, gone) : self.length[0]]
         for i in range(len(behind) - 1):
             behind[i] = behind[i + 1]
         self.length[0] -= 1
         update_values(clusters, kept, gone, self.queue[: self.length[0]])
-        join(clusters, kept, gone)
+        join(clusters, kept, gone, neighbours.value[gone])
         self.has_merged[kept] = True
 
 
@@ -134,8 +134,8 @@ class CoarseScan(NamedTuple):
                         within = smaller(mul(zoomed, SLACK), _LARGEST_KEY)
         return partner, best
 
-    def merge(self, clusters: Centres, owner: Array, kept: int, gone: int) -> None:
-        join(clusters, kept, gone)
+    def merge(self, clusters: Centres, neighbours: Neighbours, kept: int, gone: int) -> None:
+        join(clusters, kept, gone, neighbours.value[gone])
         self.has_merged[kept] = True
         coarse, codes, terms = self.panels.coarse, self.panels.codes, self.panels.terms
         terms[self.rank[gone] // COARSE_WIDTH, 1, self.rank[gone] % COARSE_WIDTH] = math.inf
@@ -155,7 +155,7 @@ def _encode_queue(place: int, queue: Array, coarse: Coarse, clusters: Centres) -
 
 def open_coarse_scan(clusters: Centres, queue: Array) -> CoarseScan:
     slots = len(clusters.name)
-    coarse = blank_coarse(CPU, clusters.points.rows, len(queue))
+    coarse = blank_coarse(CPU, clusters.points, len(queue))
     CPU.each(_encode_queue, len(queue), queue, coarse, clusters)
     panels = coarse_panels(coarse, np.arange(len(queue)))
     return CoarseScan(panels, queue, _ranks(queue, slots), np.zeros(slots, bool))

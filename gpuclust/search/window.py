@@ -27,6 +27,7 @@ class Window(NamedTuple):
     members: Members
     rows: Array  # held rows x slots
     row_of: Array  # each slot's row, or NOBODY
+    slot_in: Array  # each row's slot, if `row_of` agrees
     name: Array
 
     def value(self, a: int, b: int) -> float:
@@ -36,18 +37,21 @@ class Window(NamedTuple):
         return self.row_of[slot] != NOBODY
 
     def update_values(self, kept: int, gone: int, live: Array) -> None:
-        """These methods need neither the merge's value nor the third cluster's size."""
-        rows, method = self.rows, self.members.method
-        sizes = self.members.size[kept], self.members.size[gone], 0.0
+        rows, method, size = self.rows, self.members.method, self.members.size
         to_kept, to_gone = rows[self.row_of[kept]], rows[self.row_of[gone]]
+        between, size_kept, size_gone = to_kept[gone], size[kept], size[gone]
         for slot in range(len(to_kept)):
-            to_kept[slot] = updated(method, to_kept[slot], to_gone[slot], 0.0, sizes)
+            sizes = size_kept, size_gone, size[slot]
+            to_kept[slot] = updated(method, to_kept[slot], to_gone[slot], between, sizes)
         for row in range(len(rows)):
-            rows[row, kept] = updated(method, rows[row, kept], rows[row, gone], 0.0, sizes)
+            slot = self.slot_in[row]
+            if self.row_of[slot] == row:
+                sizes = size_kept, size_gone, size[slot]
+                rows[row, kept] = updated(method, rows[row, kept], rows[row, gone], between, sizes)
         self.row_of[gone] = NOBODY
 
-    def join(self, kept: int, gone: int) -> None:
-        join(self.members, kept, gone)
+    def join(self, kept: int, gone: int, between: float) -> None:
+        join(self.members, kept, gone, between)
 
 
 def window_rows(slots: int) -> int:
@@ -55,15 +59,14 @@ def window_rows(slots: int) -> int:
 
 
 def open_window(members: Members) -> Window:
-    slots = len(members.name)
-    return Window(
-        members, np.zeros((window_rows(slots), slots)), np.full(slots, NOBODY), members.name
-    )
+    slots, count = len(members.name), window_rows(len(members.name))
+    row_of, slot_in = np.full(slots, NOBODY), np.zeros(count, np.int64)
+    return Window(members, np.zeros((count, slots)), row_of, slot_in, members.name)
 
 
 def slide(backend: Backend, window: Window, neighbours: Neighbours, progress: Progress) -> None:
     """Hold the clusters whose pairs come first, their partners, and the largest that are held."""
-    members, rows, row_of, name = window
+    members, rows, row_of, slot_in, name = window
     queue = in_order_of_pairs(neighbours, name)
     first, live = queue[: len(rows)], np.sort(queue)
     pairs = np.column_stack([first, neighbours.partner[first]]).reshape(-1)
@@ -75,6 +78,7 @@ def slide(backend: Backend, window: Window, neighbours: Neighbours, progress: Pr
     row_of[np.setdiff1d(held, wanted)] = NOBODY
     missing = wanted[row_of[wanted] == NOBODY]
     row_of[missing] = np.setdiff1d(np.arange(len(rows)), row_of[wanted])[: len(missing)]
+    slot_in[row_of[missing]] = missing
     on_device = map(backend.put, (members, missing, live))
     for slots, values in member_rows(backend, *on_device, progress):  # type: ignore[call-arg]
         for row, found in zip(row_of[backend.get(slots)], backend.get(values), strict=True):

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 from gpuclust.agglomerate.duplicates import first_equal_rows
+from gpuclust.cpu_fallback.backend import CPU
+from gpuclust.formulas.points import Points
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.int64])
@@ -10,10 +12,10 @@ def test_each_row_finds_the_first_that_equals_it(dtype, n, columns):
     rows = np.random.default_rng(0).integers(-1, 2, (n, columns)).astype(dtype)
     first = {}
     expected = [first.setdefault(tuple(row), i) for i, row in enumerate(rows.tolist())]
-    assert first_equal_rows(rows).tolist() == expected
+    assert first_equal_rows(CPU, Points(rows, None)).tolist() == expected
 
 
 def test_the_sign_of_zero_counts_only_in_bits():
     rows = np.array([[0.0], [-0.0]])
-    assert first_equal_rows(rows).tolist() == [0, 0]
-    assert first_equal_rows(rows.view(np.int64)).tolist() == [0, 1]
+    assert first_equal_rows(CPU, Points(rows, None)).tolist() == [0, 0]
+    assert first_equal_rows(CPU, Points(rows.view(np.int64), None)).tolist() == [0, 1]

@@ -1,0 +1,172 @@
+"""Preparing rows without a dense float64 copy on the host: sparse, narrow, or on a GPU.
+
+A metric's own preparation is run on a small stand-in, to learn its pair formula and its scale.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from gpuclust.cpu_fallback.backend import CPU
+from gpuclust.formulas import pairs
+from gpuclust.formulas.jit import Array, Record, formula
+from gpuclust.formulas.narrow import Floats, Halves, NarrowPoints, by_recipe, write_unit_recipe
+from gpuclust.formulas.points import Points
+from gpuclust.formulas.sparse import (
+    Compressed,
+    CountedSparse,
+    SparsePoints,
+    SummedSparse,
+    write_total,
+)
+from gpuclust.inputs.table import Table, is_sparse
+from gpuclust.metrics.angles import LENGTH, unit_rows
+from gpuclust.metrics.binary import Binary
+from gpuclust.metrics.counts import coded, is_binary
+from gpuclust.metrics.prepared import Prepared
+from gpuclust.metrics.table import Metric
+from gpuclust.runtime.backend import Backend
+
+# float32 and float16 rows are left as they are once their float64 copy would take this much.
+# Under it, the copy is quicker to read and needs no kernels of its own.
+WIDEST_COPY_BYTES = 2**28
+# Sparse rows of bits are packed while that takes at most this many words for each bit that is set.
+_WORDS_A_SET_BIT = 1
+
+_SUMS = pairs.Euclidean, pairs.Squared, pairs.Cityblock, pairs.WholeMinkowski, pairs.Hamming
+
+
+def _prepare(metric: Metric, values: Any, like: Table) -> Prepared:
+    assert metric.definition is not None
+    return metric.definition.prepare([Table(values, like.name)], metric.parameter)
+
+
+def stays_sparse(tables: Sequence[Table], metric: Metric) -> bool:
+    family = metric.definition and metric.definition.family
+    if family not in ("norm", "cosine", "counts") or not all(is_sparse(t.values) for t in tables):
+        return False
+    words = sum(table.shape[0] * math.ceil(table.shape[1] / 64) for table in tables)
+    is_full = words <= _WORDS_A_SET_BIT * sum(table.values.nnz for table in tables)
+    return not (family == "counts" and is_full and all(map(is_binary, tables)))
+
+
+def stays_narrow(table: Table, metric: Metric) -> bool:
+    values, family = table.values, metric.definition and metric.definition.family
+    if family not in ("norm", "cosine", "correlation") or not table.is_dense:
+        return False
+    if table.is_on_gpu:
+        return values.dtype.kind == "f"
+    is_narrow = values.dtype in (np.float32, np.float16) and values.flags.c_contiguous
+    return is_narrow and 8 * values.size >= WIDEST_COPY_BYTES
+
+
+@formula
+def _write_recipe(i: int, stored: Record, centre: bool, recipe: Array, is_defined: Array) -> None:
+    is_defined[i] = write_unit_recipe(stored, i, centre, LENGTH, recipe[i])
+
+
+def narrow(backend: Backend, table: Table, metric: Metric) -> Prepared:
+    """Finite rows, on the back end's device."""
+    assert metric.definition is not None
+    xp, n, family = backend.xp, table.shape[0], metric.definition.family
+    values = xp.ascontiguousarray(backend.put(table.values))
+    stored = Halves(values.view(np.int16)) if values.dtype == np.float16 else Floats(values)
+    recipe = xp.zeros((n, 4))
+    if family == "norm":
+        largest = max(float(values.max()), -float(values.min()))
+        prepared = _prepare(metric, np.array([[largest]]), table)
+        recipe[:, 0], recipe[:, 3] = 1 / prepared.points.pair.unit, 1.0
+    else:
+        is_defined, centre = xp.empty(n, bool), family == "correlation"
+        backend.each(_write_recipe, n, stored, centre, recipe, is_defined)
+        recipe[xp.flatnonzero(~is_defined), 3] = 0.0
+        prepared = unit_rows(None, np.flatnonzero(~backend.get(is_defined)), centre)
+    return prepared._replace(
+        points=NarrowPoints(stored, xp.arange(n), recipe, prepared.points.pair)
+    )
+
+
+@formula
+def _normalise_entries(i: int, start: Array, data: Array, recipe: Array, is_defined: Array) -> None:
+    """Zeros add nothing to a length, so these are the dense row's bits."""
+    row = data[:, start[i] : start[i + 1]]
+    is_defined[i] = write_unit_recipe(Floats(row), 0, False, LENGTH, recipe[i])
+    for k in range(row.shape[1]):
+        row[0, k] = by_recipe(row[0, k], recipe[i])
+
+
+def _cosine_entries(matrix: Any) -> Prepared:
+    n = matrix.shape[0]
+    data, is_defined = matrix.data.astype(np.float64)[None], np.empty(n, bool)
+    CPU.each(
+        _normalise_entries, n, matrix.indptr.astype(np.int64), data, np.empty((n, 4)), is_defined
+    )
+    return unit_rows(data[0], np.flatnonzero(~is_defined), centre=False)
+
+
+def _entries(matrix: Any, tables: Sequence[Table], metric: Metric) -> Prepared:
+    """Its `rows` are the matrix's stored numbers, as the pair formula reads them."""
+    assert metric.definition is not None
+    if metric.definition.family == "cosine":
+        return _cosine_entries(matrix)
+    is_gap = matrix.data != matrix.data
+    undefined = np.unique(np.searchsorted(matrix.indptr, np.flatnonzero(is_gap), "right") - 1)
+    column = np.append(np.where(is_gap, 0, matrix.data), np.zeros(1, matrix.dtype))[:, None]
+    if metric.definition.family == "norm":
+        prepared = _prepare(metric, column, tables[0])
+        points = prepared.points._replace(rows=prepared.points.rows[:-1, 0])
+        return prepared._replace(points=points, undefined=undefined)
+    if isinstance(metric.definition.prepare, Binary):
+        metric.definition.prepare.check(tables)
+    row = np.zeros((1, matrix.shape[1]), np.int8)
+    row[0, 0] = (
+        0 if isinstance(metric.definition.prepare, Binary) or is_binary(Table(column)) else 2
+    )
+    pair = _prepare(metric, row, tables[0]).points.pair
+    codes = (
+        coded([Table(column)], pair).points.rows if row[0, 0] else np.ones(column.shape, np.int64)
+    )
+    return Prepared(Points(codes[:-1, 0], pair), undefined)
+
+
+def _compressed(matrix: Any) -> Compressed:
+    return Compressed(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64), matrix.data)
+
+
+def sparse(tables: Sequence[Table], metric: Metric) -> Prepared:
+    from scipy.sparse import csr_array, vstack
+
+    matrix = csr_array(vstack([table.values for table in tables], format="csr"), copy=True)
+    matrix.eliminate_zeros()
+    prepared = _entries(matrix, tables, metric)
+    data, pair = prepared.points
+    data[
+        np.repeat(np.isin(np.arange(matrix.shape[0]), prepared.undefined), np.diff(matrix.indptr))
+    ] = 0
+    used, columns = np.unique(
+        matrix.indices, return_inverse=True
+    )  # there may be billions of others
+    matrix = csr_array((data, columns, matrix.indptr), (matrix.shape[0], max(len(used), 1)))
+    kind = {pairs.Bits: CountedSparse, **dict.fromkeys(_SUMS, SummedSparse)}.get(
+        type(pair), SparsePoints
+    )
+    n = matrix.shape[0]
+    points = kind(_compressed(matrix), _compressed(matrix.tocsc()), np.empty(n), np.arange(n), pair)
+    CPU.each(write_total, n, points)
+    return prepared._replace(points=points)
+
+
+def prepare_compactly(backend: Backend, tables: Sequence[Table], metric: Metric) -> Prepared:
+    """As the metric's own preparation, but the points may be sparse or narrow."""
+    assert metric.definition is not None
+    if stays_sparse(tables, metric):
+        return sparse(tables, metric)
+    tables = [table.on_host() if backend is CPU else table for table in tables]
+    is_together = len(tables) == 1 or all(table.is_on_gpu for table in tables)
+    if is_together and all(stays_narrow(table, metric) and table.is_finite() for table in tables):
+        parts = [table.values for table in tables]
+        whole = Table(backend.xp.concatenate(parts)) if len(parts) > 1 else tables[0]
+        return narrow(backend, whole, metric)
+    return metric.definition.prepare([table.on_host() for table in tables], metric.parameter)

@@ -1,0 +1,99 @@
+"""Sparse and narrow rows against the same values as a dense float64 array."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import gpuclust
+from gpuclust.cpu_fallback.backend import CPU
+from gpuclust.formulas.narrow import Halves, NarrowPoints, entry
+from gpuclust.formulas.sparse import SparsePoints
+from gpuclust.inputs.table import read_table
+from gpuclust.metrics import compact
+from gpuclust.metrics.table import read_metric
+from tests.routes import steer
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+METHODS = "single", "complete", "average", "weighted", "centroid", "median", "ward"
+
+
+def documents(n=90, d=400, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.lognormal(size=(n, d)) * (rng.random((n, d)) < 1.5 / np.arange(1, d + 1))
+    X[7], X[11] = X[3], X[5] * (1 + 1e-9 * rng.random(d))  # a copy, and one that nearly cancels
+    return X
+
+
+def points_of(X, metric):
+    return compact.prepare_compactly(CPU, [read_table(X)], read_metric(metric)).points
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "cityblock", "chebychev", "hamming"])
+def test_sparse_distances_are_the_dense_ones(metric):
+    X = documents()
+    S = sparse.coo_matrix(X)
+    assert isinstance(points_of(S, metric), SparsePoints)
+    np.testing.assert_allclose(gpuclust.pdist(S, metric), gpuclust.pdist(X, metric), rtol=1e-11)
+    found = gpuclust.pdist2(S, sparse.csr_array(X[:9]), metric)
+    np.testing.assert_allclose(found, gpuclust.pdist2(X, X[:9], metric), rtol=1e-11)
+
+
+@pytest.mark.parametrize("metric", ["jaccard", "dice", "hamming", "yule"])
+def test_sparse_bits_give_the_same_bits(metric):
+    X = documents(d=4000) > 0
+    assert isinstance(points_of(sparse.csr_array(X), metric), SparsePoints)
+    assert np.array_equal(gpuclust.pdist(sparse.csr_array(X), metric), gpuclust.pdist(X, metric))
+
+
+def test_a_billion_columns_are_never_made_dense():
+    S = sparse.csr_array(([3.0, 4.0, 1.0], ([0, 1, 2], [0, 10**9, 10**9])), (3, 10**9 + 1))
+    assert gpuclust.linkage(S).tolist() == [[2, 3, 3], [1, 4, np.sqrt(10)]]
+
+
+def test_sparse_gaps_empty_rows_and_split_entries():
+    S = sparse.csr_array(([1.0, 2.0, np.nan, 4.0], [0, 0, 1, 1], [0, 2, 2, 3, 4]), (4, 2))
+    for metric in "euclidean", "cosine":
+        np.testing.assert_allclose(gpuclust.pdist(S, metric), gpuclust.pdist(S.toarray(), metric))
+    assert S.nnz == 4  # the input is as it was
+    with pytest.raises(ValueError, match="row 1 of X is all zeros"):
+        gpuclust.linkage(S[[0, 1, 3]], "average", "cosine")
+
+
+@pytest.mark.parametrize("pace", ["rounds", "mixed"])
+@pytest.mark.parametrize("method", METHODS)
+def test_sparse_rows_give_the_dense_tree(monkeypatch, method, pace):
+    X = documents()
+    expected = gpuclust.linkage(X, method)
+    steer(monkeypatch, pace=pace)
+    Z = gpuclust.linkage(sparse.csr_array(X), method)
+    assert np.array_equal(Z[:, :2], expected[:, :2])
+    np.testing.assert_allclose(Z[:, 2], expected[:, 2], rtol=1e-9)
+
+
+def test_every_finite_half_is_read_exactly():
+    halves = np.arange(2**16).astype(np.uint16).view(np.float16)
+    halves = halves[np.isfinite(halves)][::7]
+    stored = Halves(halves.view(np.int16)[None])
+    assert [entry(stored, 0, k) for k in range(len(halves))] == halves.tolist()
+
+
+@pytest.mark.parametrize(
+    ("dtype", "method", "metric"),
+    [
+        (np.float32, "ward", "euclidean"),
+        (np.float32, "average", "correlation"),
+        (np.float16, "single", "cosine"),
+    ],
+)
+def test_narrow_rows_give_the_same_bits(monkeypatch, dtype, method, metric):
+    rng = np.random.default_rng(1)
+    X = np.vstack([rng.normal(size=(70, 24)), 1 + np.eye(24)]).astype(
+        dtype
+    )  # ties need exact sweeps
+    X[5] = X[2]
+    steer(monkeypatch)
+    expected = gpuclust.linkage(X.astype(float), method, metric)
+    monkeypatch.setattr(compact, "WIDEST_COPY_BYTES", 0)
+    assert isinstance(points_of(X, metric), NarrowPoints)
+    assert np.array_equal(gpuclust.linkage(X, method, metric), expected)
+    assert np.array_equal(gpuclust.pdist(X, metric), gpuclust.pdist(X.astype(float), metric))
