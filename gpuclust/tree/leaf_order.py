@@ -46,7 +46,8 @@ def _cost(neighbours: _Neighbours, a: int, b: int) -> float:
 
 
 @formula
-def _fill_costs(a: int, neighbours: _Neighbours, costs: Array) -> None:
+def _fill_row(i: int, top: int, neighbours: _Neighbours, costs: Array) -> None:
+    a = top + i
     for b in range(a + 1, neighbours.condensed.n):
         costs[a, b] = _cost(neighbours, a, b)
 
@@ -131,7 +132,10 @@ def optimally_turned(
         scale = _least_positive(distances) if is_inverse else scale_under(distances.largest)
         leaves = inverse(paths.spans[:n, 0])
         neighbours = _Neighbours(distances.condensed, leaves, is_inverse, scale)
-        each(_fill_costs, n, neighbours, paths.costs)
+        band = _PAIRS_A_CALL // n + 1
+        for top in range(0, n, band):
+            each(_fill_row, min(band, n - top), top, neighbours, paths.costs)
+            bar.advance(0)
         solve_paths(paths, bar)
     return _turned_along_best_path(tree, paths, neighbours)
 
