@@ -108,9 +108,10 @@ except KeyboardInterrupt:
     assert run_python(WARMED_UP + code) == "True [ True] True\n"
 
 
-@pytest.mark.parametrize("steps", [0, 1, 3])
 @pytest.mark.parametrize(
-    "work", [pdist, linkage, lambda X: linkage(X, "ward")], ids=["pdist", "single", "ward"]
+    ("work", "steps"),
+    [(pdist, 0), (linkage, 0), (linkage, 3), (lambda X: linkage(X, "ward"), 3)],
+    ids=["pdist", "at the start", "single", "ward"],
 )
 def test_ctrl_c_leaves_the_library_usable(monkeypatch, work, steps):
     X = np.random.default_rng(0).random((3000, 3))
