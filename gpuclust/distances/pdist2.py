@@ -127,4 +127,5 @@ def pdist2(
             return D
         k, sign = min(_read_count(smallest, largest), n), 1.0 if largest is None else -1.0
         D, rows = _extremes(CPU if chosen.function else backend, chosen, left, right, k, sign, bar)
+    backend.release()
     return xp.asarray(D, dtype, order="C"), xp.asarray(rows, order="C")
