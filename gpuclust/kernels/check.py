@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import gpuclust
+from gpuclust import distance
 from gpuclust.formulas.jit import Array
 
 
@@ -16,7 +17,7 @@ class Sizes(NamedTuple):
     many_rows: int  # too many for a matrix of members
 
 
-SIZES = Sizes(3001, 17011)  # neither is a multiple of any tile
+SIZES = Sizes(3001, 30011)  # neither is a multiple of any tile
 
 
 def _noise(n: int, d: int) -> Array:
@@ -65,6 +66,18 @@ def _pdist2(X: Array, **options: Any) -> Array:
     return np.asarray(gpuclust.pdist2(X, X[: len(X) // 3], **options))
 
 
+def _pdist_with_weights(X: Array, **options: Any) -> Array:
+    return distance.pdist(X, w=np.linspace(0.1, 2, X.shape[1]), **options)
+
+
+def _cophenet(X: Array, **options: Any) -> Array:
+    return np.array([gpuclust.cophenet(gpuclust.linkage(X, device="cpu"), X, **options)])
+
+
+def _silhouette(X: Array, **options: Any) -> Array:
+    return gpuclust.silhouette(X, 1 + np.arange(len(X)) % 7, **options)
+
+
 class Case(NamedTuple):
     name: str
     job: Callable[..., Array]  # of X and `device`
@@ -87,10 +100,13 @@ def cases() -> list[Case]:
     pdist, tree = gpuclust.pdist, gpuclust.linkage
     few, many = 3, 37  # columns for a spatial tree, and for sweeps
     metrics = "euclidean", "cosine", "cityblock", "chebychev", ("minkowski", 3), ("minkowski", 1.5)
+    on_counts = "hamming", "jaccard", "braycurtis", "jensenshannon"
+    on_bits = "hamming", "jaccard", "russellrao", "yule"
     return [
         *(_case(pdist, _noise, many, metric=metric) for metric in metrics),
-        *(_case(pdist, _small_integers, many, metric=name) for name in ("hamming", "jaccard")),
-        *(_case(pdist, _bits, 1100, metric=name) for name in ("hamming", "jaccard")),
+        *(_case(pdist, _small_integers, many, metric=name) for name in on_counts),
+        *(_case(pdist, _bits, 1100, metric=name) for name in on_bits),
+        _case(_pdist_with_weights, _noise, many, metric="canberra"),
         *(_case(pdist, _tiny, few, metric=name, dtype=np.float32) for name in ("l2", "l1")),
         _case(pdist, _gaps, few),
         _case(_pdist2, _gaps, many),
@@ -114,6 +130,9 @@ def cases() -> list[Case]:
         _case(_linkage_of_y, _line, few, method="average"),
         _case(_linkage_of_y, _small_integers, many, method="single", dtype=np.float32),
         _case(_linkage_of_y_with_weights, _noise, few, method="ward"),
+        _case(gpuclust.clusterdata, _noise, few, method="ward", height=1.0),
+        _case(_cophenet, _noise, few),
+        *(_case(_silhouette, _noise, many, metric=name) for name in ("euclidean", "cosine")),
     ]
 
 

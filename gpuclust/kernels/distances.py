@@ -11,9 +11,6 @@ from gpuclust.kernels.launch import paced
 from gpuclust.kernels.tiles import Patch, fill_patch
 from gpuclust.runtime.progress import Progress
 
-# A band for the host is copied in one wait, which a disk behind a memmap may slow.
-_MOST_COPIED_BYTES = 2**26
-
 
 def _bands(rows: int, columns: int, condensed: bool, most: int) -> Iterator[tuple[Patch, slice]]:
     """Whole rows of at most `most` pairs, or else one row, and their place in the output."""
@@ -34,7 +31,7 @@ def _fill(left: Record, right: Record | None, out: Array, progress: Progress) ->
             fill_patch(left, other, patch, out[place])
             progress.advance(place.stop - place.start)
         return
-    most = min(memory.scratch_items(out.itemsize), _MOST_COPIED_BYTES // out.itemsize)
+    most = min(memory.scratch_items(out.itemsize), memory.MOST_COPIED_BYTES // out.itemsize)
     scratch = cupy.empty(min(max(most, shape[1]), len(out)), out.dtype)
     for patch, place in _bands(*shape, most):
         band = scratch[: place.stop - place.start]

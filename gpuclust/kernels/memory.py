@@ -1,6 +1,6 @@
 """Moving arrays and records between the host and the current device, and what fits there."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import cupy
@@ -12,6 +12,8 @@ from gpuclust.formulas.jit import Array
 _SCRATCH_SHARE = 1 / 8
 # An H100 writes this in a third of a millisecond, which is long enough to hide a launch.
 MOST_SCRATCH_BYTES = 2**30
+# A copy is one wait, in which Ctrl-C is not heard, and a disk behind a memmap may slow it.
+MOST_COPIED_BYTES = 2**26
 
 
 def _moved(data: Any, move: Callable[[Array], Array], seen: dict[int, Array]) -> Any:
@@ -24,13 +26,29 @@ def _moved(data: Any, move: Callable[[Array], Array], seen: dict[int, Array]) ->
     return seen.get(id(data), data)
 
 
+def _pieces(on_host: Array, on_device: Array) -> Iterator[tuple[Array, Array]]:
+    on_host, on_device = on_host.reshape(-1), on_device.reshape(-1)
+    size = MOST_COPIED_BYTES // on_host.itemsize
+    for first in range(0, len(on_host), size):
+        yield on_host[first : first + size], on_device[first : first + size]
+
+
 def _to_device(array: Array) -> Array:
+    """`cupy.asarray` would first copy all of it to pinned memory, which it then keeps."""
     if isinstance(array, cupy.ndarray):
         return array
-    # cupy.asarray would first copy all of it to pinned memory, which it then keeps.
     copy = cupy.empty(array.shape, array.dtype)
-    if array.size:
-        copy.set(np.ascontiguousarray(array))
+    for source, target in _pieces(np.ascontiguousarray(array), copy):
+        target.set(source)
+    return copy
+
+
+def _to_host(array: Array) -> Array:
+    if not isinstance(array, cupy.ndarray):
+        return array
+    copy = np.empty(array.shape, array.dtype)
+    for target, source in _pieces(copy, cupy.ascontiguousarray(array)):
+        source.get(out=target)
     return copy
 
 
@@ -39,7 +57,7 @@ def put(data: Any) -> Any:
 
 
 def get(data: Any) -> Any:
-    return _moved(data, lambda array: array.get() if isinstance(array, cupy.ndarray) else array, {})
+    return _moved(data, _to_host, {})
 
 
 def available_memory() -> float:

@@ -58,11 +58,12 @@ struct WarpList {
 };
 
 template <typename Value, typename Row>
-__device__ __forceinline__ void select_row(const Row row, int64 query, const int64* targets,
+__device__ __forceinline__ void select_row(const Row row, int query, const int64* targets,
                                            int count, const Lists lists) {
   __shared__ Entry<Value> kept[MOST_THREADS];
   const int thread = threadIdx.x, threads = blockDim.x, lane = thread % WARP;
-  const int64 place = query * lists.length + lane, group = lists.group[query];
+  const int64 place = (int64)query * lists.length + lane;
+  const int group = lists.group[query];
 
   // Every warp starts from the last entry so far, and the first warp holds the entries themselves.
   Entry<Value> held = Entry<Value>::unused();
@@ -73,21 +74,22 @@ __device__ __forceinline__ void select_row(const Row row, int64 query, const int
                           held.of_lane(lists.length - 1), lane, lists.length};
 
   for (int first = thread / WARP * WARP * IN_FLIGHT; first < count; first += threads * IN_FLIGHT) {
-    Value values[IN_FLIGHT];
-    bool may_enter = false;
+    // Bit u marks a value worth a second look. Reading those again spares the scan's registers.
+    unsigned marks = 0;
+    if (count - first >= WARP * IN_FLIGHT) {
+      const Row own = row.from(first + lane);
 #pragma unroll
-    for (int u = 0; u < IN_FLIGHT; ++u) {
-      const int j = first + u * WARP + lane;
-      values[u] = row(j < count ? j : count - 1);
-      may_enter |= values[u] <= list.last.value;
+      for (int u = 0; u < IN_FLIGHT; ++u) marks |= (own(u * WARP) <= list.last.value) << u;
+    } else {
+      marks = (1 << (count - first - lane + WARP - 1) / WARP) - 1;
     }
-    if (!__ballot_sync(ALL_LANES, may_enter)) continue;
-#pragma unroll
+    if (!__ballot_sync(ALL_LANES, marks)) continue;
+#pragma unroll 1
     for (int u = 0; u < IN_FLIGHT; ++u) {
       const int j = first + u * WARP + lane;
       Entry<Value> offered = Entry<Value>::unused();
-      if (j < count && values[u] <= list.last.value && lists.group[targets[j]] != group) {
-        offered = {values[u], (int)lists.name[targets[j]], (int)targets[j]};
+      if (marks >> u & 1 && (int)lists.group[targets[j]] != group) {
+        offered = {row(j), (int)lists.name[targets[j]], (int)targets[j]};
       }
       list.offer(offered);
     }
@@ -103,9 +105,11 @@ __device__ __forceinline__ void select_row(const Row row, int64 query, const int
   }
 }
 
-// Each value is read once, so it is streamed past the cache, which keeps the targets' terms.
+// Most values are read once, so they stream past the cache, which keeps the targets' terms.
 struct ExactRow {
   const double* values;
+
+  __device__ ExactRow from(int j) const { return {values + j}; }
 
   __device__ double operator()(int j) const { return __ldcs(values + j); }
 };
@@ -115,13 +119,17 @@ struct CoarseRow {
   const float *dots, *scales, *terms, *divisors;
   float scale, term, divisor;
 
+  __device__ CoarseRow from(int j) const {
+    return {dots + j, scales + j, terms + j, divisors + j, scale, term, divisor};
+  }
+
   __device__ float operator()(int j) const {
     const float key = fmaf(__ldcs(dots + j) * scale, -__ldg(scales + j), term + __ldg(terms + j));
     return key / (divisor + __ldg(divisors + j));
   }
 };
 
-extern "C" __global__ void __launch_bounds__(MOST_THREADS)
+extern "C" __global__ void __launch_bounds__(MOST_THREADS, 2)
     select_exact(int64 first_block, const double* values, int64 pitch, const int64* queries,
                  const int64* targets, int64 count, int* slot, double* bound, const int64* group,
                  const int64* name, int64 length) {
@@ -131,7 +139,7 @@ extern "C" __global__ void __launch_bounds__(MOST_THREADS)
 }
 
 // Both kinds of terms are rows of scales, terms and divisors, `terms_pitch` apart.
-extern "C" __global__ void __launch_bounds__(MOST_THREADS)
+extern "C" __global__ void __launch_bounds__(MOST_THREADS, 2)
     select_coarse(int64 first_block, const float* dots, int64 pitch, const int64* queries,
                   const int64* targets, int64 count, int* slot, double* bound, const int64* group,
                   const int64* name, int64 length, const float* query_terms,

@@ -95,7 +95,7 @@ __device__ __forceinline__ void fill_tile(int64 tile, const typename Pair::Word*
       }
     }
     __syncthreads();
-#pragma unroll 2
+#pragma unroll 1  // any more spills the totals
     for (int k = 0; k < depth; ++k) {
       typename Pair::Word y[ACROSS];
 #pragma unroll
