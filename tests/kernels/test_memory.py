@@ -1,0 +1,61 @@
+"""Transfers, and work under a limit on the device's memory."""
+
+import gc
+
+import numpy as np
+import pytest
+
+import gpuclust
+from gpuclust.formulas.pairs import Euclidean
+from gpuclust.formulas.points import Points
+from gpuclust.kernels import check
+
+
+@pytest.fixture
+def pool(gpu):
+    gc.collect()
+    pool = gpu.xp.get_default_memory_pool()
+    yield pool
+    pool.set_limit(size=0)
+
+
+def _rows(n, d):
+    return np.random.default_rng(0).standard_normal((n, d))
+
+
+def test_an_array_that_a_record_holds_twice_stays_one_array(gpu):
+    rows = _rows(3, 2)
+    first, second = gpu.put((Points(rows, Euclidean(2.0)), rows))
+    assert first.rows is second
+    assert gpu.put(first).rows is second
+    first, second = gpu.get((first, second))
+    assert first.rows is second
+    assert np.array_equal(second, rows)
+    assert first.pair == Euclidean(2.0)
+
+
+@pytest.mark.filterwarnings("ignore::gpuclust.NonEuclideanWarning")
+def test_results_do_not_depend_on_the_memory_and_all_of_it_comes_back(gpu, pool):
+    """The limit is under the size of y, so only tiles fit, and the matrix stays on the host."""
+    n = 4 * check.SIZES.rows
+    gpu.release()
+    X, before = _rows(n, 23), pool.total_bytes()
+    pool.set_limit(size=before + 3 * n * n)
+    for job in (
+        lambda device: gpuclust.pdist(X, device=device),
+        lambda device: gpuclust.pdist2(X, X[:99], smallest=3, device=device)[1],
+        lambda device: gpuclust.linkage(X, "ward", device=device),
+        lambda device: gpuclust.linkage(X, "ward", ("minkowski", 1), device=device),
+    ):
+        assert np.array_equal(job("gpu"), job("cpu"))
+        assert pool.total_bytes() == before
+
+
+def test_a_job_that_cannot_fit_is_a_memory_error_and_leaves_the_device_usable(gpu, pool):
+    X = _rows(check.SIZES.rows, 3)
+    pool.set_limit(size=pool.used_bytes() + 2 * X.nbytes)
+    with pytest.raises(MemoryError):
+        gpuclust.linkage(X, "ward", device="gpu")
+    pool.set_limit(size=0)
+    on_gpu, on_cpu = (gpuclust.linkage(X, "ward", device=device) for device in ("gpu", "cpu"))
+    assert np.array_equal(on_gpu, on_cpu)

@@ -1,0 +1,32 @@
+"""Every job of `gpuclust check`, on the emulator and on a card."""
+
+import pytest
+
+from gpuclust.kernels import check
+from tests.routes import watch
+
+# What some jobs are there to reach, at the emulator's sizes.
+_ROUTES = {
+    "linkage single on noise x 3": "tree",
+    "linkage ward on small integers x 37": "coarse sweep",
+    "linkage ward on far groups x 37": "exact sweep",
+    "linkage single on far groups x 37": "exact sweep",
+    "linkage complete on noise x 37": "Scan of Window",
+    "linkage average on small integers x 37": "matrix rounds",
+    "linkage ward on line x 3": "SpatialTree of Centres",
+    "linkage ward on line x 37": "CoarseScan of Centres",
+    "linkage weighted on line x 37": "member rows",
+    "linkage of y average on line x 3": "Scan of Matrix",
+}
+
+
+@pytest.mark.parametrize("case", check.cases(), ids=lambda case: case.name)
+def test_the_gpu_gives_the_bits_of_the_cpu(gpu, monkeypatch, request, case):
+    seen = watch(monkeypatch)
+    assert check.compare(case, check.SIZES) is None
+    if case.name in _ROUTES and not request.node.get_closest_marker("card"):
+        assert _ROUTES[case.name] in seen
+
+
+def test_each_route_has_its_job():
+    assert set(_ROUTES) <= {case.name for case in check.cases()}

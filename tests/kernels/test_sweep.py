@@ -1,0 +1,93 @@
+"""Candidate lists from `select` and `sweep`, against a sort."""
+
+import numpy as np
+import pytest
+
+from gpuclust.formulas.centres import Centres
+from gpuclust.formulas.clusters import NOBODY
+from gpuclust.formulas.coarse import encode_slot
+from gpuclust.formulas.lists import Lists
+from gpuclust.formulas.methods import WARD
+from gpuclust.formulas.pairs import Squared
+from gpuclust.formulas.points import Points
+from gpuclust.runtime.progress import Progress
+from gpuclust.search.lists import LIST_LENGTH, blank_coarse
+from tests.kernels.sources import Transposed
+
+
+def _lists(rng, slots, groups, length=LIST_LENGTH):
+    """Full of stale entries, which a refill must not keep."""
+    entries = np.zeros((slots, length), np.int32), np.full((slots, length), -1.0)
+    return Lists(*entries, np.zeros(slots), rng.permutation(slots) % groups, rng.permutation(slots))
+
+
+def _assert_first(lists, values, queries, targets):
+    length = lists.slot.shape[1]
+    for query, row in zip(queries, values, strict=True):
+        order = np.lexsort((lists.name[targets], row))
+        order = order[lists.group[targets[order]] != lists.group[query]][:length]
+        unused = length - len(order)
+        assert lists.slot[query].tolist() == targets[order].tolist() + [NOBODY] * unused
+        assert lists.bound[query].tolist() == row[order].tolist() + [np.inf] * unused
+
+
+@pytest.mark.parametrize("length", [1, LIST_LENGTH, 32])
+@pytest.mark.parametrize("count", [3, 33, 300, 20011])
+def test_select_orders_by_value_and_then_by_name(gpu, count, length):
+    rng = np.random.default_rng(count)
+    targets, queries = rng.permutation(count + 6)[:count], np.arange(6)
+    falling, ties = -np.arange(count, dtype=float), rng.integers(0, 4, count)
+    values = np.array([rng.random(count), falling, -falling, ties, 0 * ties, np.inf + ties])
+    lists = gpu.put(_lists(rng, count + 6, 5, length))
+    gpu.select(*gpu.put((values, queries, targets)), lists)
+    _assert_first(gpu.get(lists), values, queries, targets)
+
+
+def _squares(rows, queries):
+    return np.square(rows[queries, None] - rows).sum(axis=2)
+
+
+@pytest.mark.parametrize("kind", ["plain", "transposed"])
+@pytest.mark.parametrize("queries", [0, 1, 150])
+def test_an_exact_sweep_merges_its_tiles(gpu, small_scratch, kind, queries):
+    rng, n = np.random.default_rng(queries), 331
+    rows, order = rng.integers(0, 3, (n, 5)).astype(float), rng.permutation(n)
+    source = Points(rows, Squared(1.0)) if kind == "plain" else Transposed(rows.T, Squared(1.0))
+    lists, sides = gpu.put(_lists(rng, n, 40)), (order[:queries], order[queries:])
+    gpu.sweep(*gpu.put((source, *sides)), lists, Progress(False))
+    _assert_first(gpu.get(lists), _squares(rows, sides[0]), sides[0], np.arange(n))
+    assert (gpu.get(lists.bound)[sides[1]] == -1).all()
+
+
+@pytest.mark.parametrize("columns", [7, 768])
+def test_a_coarse_sweep_gives_close_lower_bounds(gpu, small_scratch, columns):
+    rng, n = np.random.default_rng(columns), 203
+    rows = rng.standard_normal((n, columns)) * rng.uniform(0.5, 2, (n, 1))
+    slots, lists = gpu.put(np.arange(n)), gpu.put(_lists(rng, n, n))
+    points, sizes = Points(rows, Squared(1.0)), np.ones(n)
+    centres = gpu.put(Centres(points, 0 * rows, sizes, 0 * sizes, slots, WARD))
+    coarse = blank_coarse(gpu, centres.points.rows, n)
+    gpu.each(encode_slot, n, slots, coarse, centres)
+    gpu.sweep(coarse, slots[:90], slots[90:], lists, Progress(False))
+    found, bounds = gpu.get(lists.slot)[:90], gpu.get(lists.bound)[:90] / coarse.zoom**2
+    squares = _squares(rows, np.arange(90))
+    listed = np.take_along_axis(squares, found.astype(int), axis=1)
+    assert (bounds <= listed).all()
+    assert (bounds >= 0.9 * listed).all()
+    np.put_along_axis(squares, found.astype(int), np.inf, axis=1)
+    np.fill_diagonal(squares, np.inf)
+    assert (bounds[:, -1] <= squares.min(axis=1)).all()
+
+
+@pytest.mark.parametrize("columns", [8, 4096])
+def test_products_are_within_the_stated_error(gpu, columns):
+    """Codes of one sign make the largest partial sums, and so the worst truncation."""
+    from gpuclust.kernels.products import dot_products
+
+    largest, error = gpu.filter_precision(columns)
+    codes = np.random.default_rng(0).integers(largest // 2, largest + 1, (40, columns))
+    halves, dots = gpu.put(codes.astype(np.float16)), gpu.xp.empty((16, 40), np.float32)
+    dot_products(halves[:16], halves, dots)
+    lengths = np.linalg.norm(codes, axis=1)
+    allowed = error * np.outer(lengths[:16], lengths)
+    assert (abs(gpu.get(dots) - codes[:16] @ codes.T) <= allowed).all()
