@@ -255,7 +255,7 @@ CASES = [
     ),
     _leaf_order(3001, 16, "average", speedup=10),
     _leaf_order(1009, 16, "ward", **LARGE),
-    _leaf_order(1009, 16, "single", **LARGE),
+    _leaf_order(3001, 16, "single", speedup=10),
     Case(
         "cophenet from X, 100,003 x 3",
         partial(_line, 100_003),

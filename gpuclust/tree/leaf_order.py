@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuclust.cpu_fallback.compiler import call
-from gpuclust.cpu_fallback.launch import each
+from gpuclust.cpu_fallback.launch import each, each_pair
 from gpuclust.distances.defined import defined_distances
 from gpuclust.formulas.arithmetic import mul
 from gpuclust.formulas.condensed import Condensed, pair_count
@@ -36,9 +36,9 @@ class _Neighbours(NamedTuple):
 
 
 @formula
-def _cost(neighbours: _Neighbours, a: int, b: int) -> float:
-    condensed, leaf, is_inverse, scale = neighbours
-    distance = value(condensed, leaf[a], leaf[b])
+def _cost(neighbours: _Neighbours, i: int, j: int) -> float:
+    condensed, _, is_inverse, scale = neighbours
+    distance = value(condensed, i, j)
     if not is_inverse:
         return mul(distance, scale)
     # 1/0 outweighs any sum of other inverses, yet stays finite, so that they still count.
@@ -46,10 +46,27 @@ def _cost(neighbours: _Neighbours, a: int, b: int) -> float:
 
 
 @formula
-def _fill_row(i: int, top: int, neighbours: _Neighbours, costs: Array) -> None:
-    a = top + i
-    for b in range(a + 1, neighbours.condensed.n):
-        costs[a, b] = _cost(neighbours, a, b)
+def _fill_row(item: int, top: int, neighbours: _Neighbours, spans: Array, costs: Array) -> None:
+    """Reads y in order, so each cost lands on either side of the diagonal, with 0 opposite."""
+    i = top + item
+    for j in range(i + 1, neighbours.condensed.n):
+        costs[spans[i, 0], spans[j, 0]] = _cost(neighbours, i, j)
+
+
+@formula
+def _fold_upwards(item: int, b: int, top: int, costs: Array) -> None:
+    if b > item:
+        costs[top + item, top + b] += costs[top + b, top + item]
+
+
+def _fill_costs(paths: Paths, neighbours: _Neighbours, progress: Progress) -> None:
+    n = neighbours.condensed.n
+    band = _PAIRS_A_CALL // n + 1
+    for top in range(0, n, band):
+        each(_fill_row, min(band, n - top), top, neighbours, paths.spans, paths.costs)
+        progress.advance(0)
+    for top in range(0, n, band):
+        each_pair(_fold_upwards, min(band, n - top), n - top, top, paths.costs)
 
 
 @formula
@@ -76,7 +93,7 @@ def _trace(
     Returns the row to go on with, and how many of its candidates on the left have been tried.
     """
     children, spans, costs = paths
-    n = len(children) + 1
+    n, leaf = len(children) + 1, neighbours.leaf
     while row >= 0 and budget > 0:
         left, right = children[row, 0], children[row, 1]
         start, stop = ends[n + row, 0], ends[n + row, 1]
@@ -85,7 +102,7 @@ def _trace(
         first, end = far_half(spans, right, w)
         tried, budget = tried + 1, budget - (end - first)
         for k in range(first, end):
-            if (_cost(neighbours, m, k) + costs[u, m]) + costs[w, k] == costs[u, w]:
+            if (_cost(neighbours, leaf[m], leaf[k]) + costs[u, m]) + costs[w, k] == costs[u, w]:
                 ends[left, side], ends[left, 1 - side] = u, m
                 ends[right, side], ends[right, 1 - side] = k, w
                 row, tried = row - 1, 0
@@ -132,10 +149,7 @@ def optimally_turned(
         scale = _least_positive(distances) if is_inverse else scale_under(distances.largest)
         leaves = inverse(paths.spans[:n, 0])
         neighbours = _Neighbours(distances.condensed, leaves, is_inverse, scale)
-        band = _PAIRS_A_CALL // n + 1
-        for top in range(0, n, band):
-            each(_fill_row, min(band, n - top), top, neighbours, paths.costs)
-            bar.advance(0)
+        _fill_costs(paths, neighbours, bar)
         solve_paths(paths, bar)
     return _turned_along_best_path(tree, paths, neighbours)
 
