@@ -1,5 +1,7 @@
 """Exact hierarchical clustering on GPUs and CPUs, with MATLAB's interface."""
 
+# SciPy imports this on our first call, which Python refuses once the main thread has ended.
+import concurrent.futures.thread  # noqa: F401
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
