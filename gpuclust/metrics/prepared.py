@@ -59,11 +59,10 @@ def _require_range(rows: Array, pair: Record, largest: float, shift: int) -> Non
     peaks = np.sort(np.abs(rows[:: 1 + len(rows) // _RANGE_SAMPLE]).max(axis=1))
     peaks = peaks[peaks > 0]
     if len(peaks) and peaks[len(peaks) // 4] * 2.0**shift < _HEADROOM * 2.0 ** (-1022 / degree):
-        row, column = np.argwhere(np.abs(rows) == largest)[0]
         raise ValueError(
-            f"{rows[row, column]:g}, at row {row}, column {column}, is so far beyond values like "
+            f"the value of greatest magnitude, {largest:g}, is so far beyond values like "
             f"{peaks[len(peaks) // 4]:g} that float64 cannot hold the distances of both. If it "
-            "marks a missing value, fill it in or drop the row"
+            "marks a missing value, fill it in or drop its row"
         )
 
 

@@ -1,7 +1,9 @@
 import math
+import re
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 from gpuclust import linkage, pdist
 from tests import naive
@@ -51,8 +53,9 @@ def test_a_far_outlier_leaves_the_other_distances_alone(metric):
 def test_an_outlier_that_would_flatten_the_other_distances_is_named(metric, outlier):
     rows = X.copy()
     rows[7, 2] = outlier
-    with pytest.raises(ValueError, match="at row 7, column 2, is so far beyond"):
-        pdist(rows, metric)
+    for table in rows, sparse.csr_array(rows):
+        with pytest.raises(ValueError, match=re.escape(f"{abs(outlier):g}, is so far beyond")):
+            pdist(table, metric)
 
 
 def test_whole_exponents_keep_the_ties_of_whole_numbers():
