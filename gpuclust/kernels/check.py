@@ -132,6 +132,7 @@ def cases() -> list[Case]:
         _case(_linkage_of_y_with_weights, _noise, few, method="ward"),
         _case(gpuclust.clusterdata, _noise, few, method="ward", height=1.0),
         _case(_cophenet, _noise, few),
+        _case(_silhouette, _noise, few, metric="euclidean"),
         *(_case(_silhouette, _noise, many, metric=name) for name in ("euclidean", "cosine")),
     ]
 

@@ -21,6 +21,7 @@ _SMALL_CONSTANTS = {
     "agglomerate.matrix_route.SEQUENTIAL_CLUSTERS": 24,
     "agglomerate.rounds.FEW_CLUSTERS": 32,
     "agglomerate.rounds.THIN_CLUSTERS": 64,
+    "distances.streamed._SHORTEST_SIDE": 56,
     "kernels.launch.ITEMS_A_LAUNCH": 128,
     "kernels.launch.PAIRS_A_LAUNCH": 4096,
     "kernels.tiles.TUNED_WORK": 2**19,
