@@ -15,7 +15,7 @@ SCHEDULES = {
 
 def steer(monkeypatch, search="lists", pace="mixed"):
     """Only norms can take the "tree" search. `pace` is a key of SCHEDULES."""
-    monkeypatch.setattr(points_route, "_suits_tree", lambda points: search == "tree")
+    monkeypatch.setattr(points_route, "_suits_tree", lambda *points: search == "tree")
     monkeypatch.setattr(points_route, "FEW_ROWS", 1)
     monkeypatch.setattr(points_route, "MOST_MATRIX_CLUSTERS", 24)
     monkeypatch.setattr(matrix_route, "SEQUENTIAL_CLUSTERS", 8)

@@ -28,8 +28,10 @@ from gpuclust.formulas.members import (
 from gpuclust.formulas.methods import AVERAGE, COMPLETE, SINGLE, WEIGHTED, halves
 from gpuclust.formulas.sparse import SparsePoints
 from gpuclust.metrics import compact
+from gpuclust.runtime.backend import Backend
 from gpuclust.search.lists import ListSearch, has_squares
 from gpuclust.search.member_rows import groups_of
+from gpuclust.search.probe import lies_flat
 from gpuclust.search.tree import TreeSearch, depth_for
 
 # Up to this many rows, a matrix and one compiled loop beat any search.
@@ -37,16 +39,20 @@ FEW_ROWS = 512
 # The most clusters of members that are handed to a matrix: 1 GiB.
 MOST_MATRIX_CLUSTERS = 16384
 
+# The rows for which a sweep costs as much as a tree would in no columns: exact, and filtered.
+_SWEEP_ROWS = 24, 110
+
 _NORMS = pairs.Euclidean, pairs.Squared, pairs.Cityblock, pairs.Chebychev, pairs.WholeMinkowski
 
 
-def _suits_tree(points: Record) -> bool:
-    """A tree's work a row grows about threefold with each column, and a sweep's with the rows."""
+def _suits_tree(backend: Backend, points: Record) -> bool:
+    """A tree's work a row grows about 2.2 times with each column, and a sweep's with the rows."""
     pair, (n, d) = points.pair, points.shape
     is_norm = isinstance(pair, _NORMS) or (isinstance(pair, pairs.Minkowski) and pair.exponent > 1)
     if not is_norm or isinstance(points, SparsePoints):
         return False
-    return d <= 4 or math.log(n, 2.2) >= d + (6 if has_squares(points) else 4)
+    has_few_columns = d <= 4 or (d < 32 and n >= _SWEEP_ROWS[has_squares(points)] * (11**d // 5**d))
+    return has_few_columns or lies_flat(backend, points)
 
 
 def _needs_members(points: Record, method: int) -> bool:
@@ -92,7 +98,9 @@ def _members(job: Job, points: Record, in_tree: bool) -> Record:
     if not in_tree:
         return members
     if method == COMPLETE:
-        return BoxedMembers(members, xp.stack([points.rows, points.rows], axis=1), members.name)
+        box = xp.stack([points.rows, points.rows], axis=1)
+        outermost = xp.repeat(xp.arange(n, dtype=np.int32), 2 * box.shape[2]).reshape(box.shape)
+        return BoxedMembers(members, box, outermost, members.name)
     return CentredMembers(members, _centres(job, points), members.name)
 
 
@@ -124,7 +132,7 @@ def _merge_members(job: Job, points: Record, kind: SearchKind) -> MergeList:
 
 def _merge_distinct(job: Job, points: Record) -> MergeList:
     backend, method, n = job.backend, job.method.code, len(job.name)
-    in_tree, needs_members = _suits_tree(points), _needs_members(points, method)
+    in_tree, needs_members = _suits_tree(backend, points), _needs_members(points, method)
     if n <= FEW_ROWS or (needs_members and not in_tree and n <= MOST_MATRIX_CLUSTERS):
         return _merge_by_matrix(job, points)
     kind: SearchKind = TreeSearch if in_tree else ListSearch

@@ -16,6 +16,8 @@ from gpuclust.search.window import open_window, slide
 
 # A finder is built afresh once this share of its clusters is left.
 _STRETCH = 0.7
+# Clusters of this many times the mean number of members wait for the others to catch up.
+_MOST_MEMBERS = 8
 
 
 def merge_one_by_one(
@@ -29,7 +31,11 @@ def merge_one_by_one(
     if kind is TreeSearch:
         tree = build_tree(CPU, clusters, live)
         fit_tree(CPU, tree, clusters, neighbours.owner)
-        return merge_in_sequence(forest, tree, max(until, len(live) // 4), progress)
+        # A cluster that swallowed the others one by one would go through its members each time.
+        until, most = max(until, len(live) // 4), _MOST_MEMBERS * slots // len(live)
+        while forest.goes_on(until):
+            forest, most = merge_in_sequence(forest, tree, until, progress, None, most), 2 * most
+        return forest
     queue = in_order_of_pairs(neighbours, clusters.name)
     if isinstance(clusters, Members):
         window = open_window(clusters)

@@ -16,7 +16,7 @@ import numpy as np
 from gpuclust.agglomerate.forest import Forest
 from gpuclust.cpu_fallback.compiler import call
 from gpuclust.formulas.clusters import MOST_ROWS, NOBODY, Neighbours, pair_key
-from gpuclust.formulas.finders import is_ready, merge, nearest
+from gpuclust.formulas.finders import is_ready, member_count, merge, nearest
 from gpuclust.formulas.jit import Array, Record, formula
 from gpuclust.runtime.progress import Progress
 
@@ -68,32 +68,39 @@ def _start(tournament: Tournament, neighbours: Neighbours, name: Array) -> None:
 
 
 @formula
+def _withdraw(tournament: Tournament, value: Array, slot: int) -> None:
+    tournament.winner[len(value) + slot] = NOBODY
+    _replay(tournament, value, slot)
+
+
+@formula
 def _advance(
-    forest: Forest, finder: Record, tournament: Tournament, merged: int, goal: int, steps: int
+    forest: Forest,
+    finder: Record,
+    tournament: Tournament,
+    merged: int,
+    limits: tuple[int, int, int],
 ) -> tuple[int, bool]:
     """Gives the merges so far, and whether it stopped at a cluster that is not ready."""
-    clusters, name, (partner, value, owner) = (
-        forest.clusters,
-        forest.clusters.name,
-        forest.neighbours,
-    )
+    clusters, (partner, value, owner) = forest.clusters, forest.neighbours
+    name, (goal, steps, most_members) = clusters.name, limits
     for _ in range(steps):
-        if merged == goal:
-            break
         slot = tournament.winner[1]
-        other = partner[slot]
-        is_current = (
-            other != NOBODY and tournament.changed_at[other] <= tournament.searched_at[slot]
-        )
+        if merged == goal or slot == NOBODY or value[slot] > forest.stop:
+            break
+        other, searched_at = partner[slot], tournament.searched_at[slot]
+        is_current = other != NOBODY and tournament.changed_at[other] <= searched_at
         if not is_ready(clusters, slot) or (is_current and not is_ready(clusters, other)):
             return merged, True
+        is_blocked = is_current and tournament.winner[len(name) + other] == NOBODY
+        if is_blocked or member_count(clusters, slot) > most_members:
+            _withdraw(tournament, value, slot)
+            continue
         if is_current:
             kept, gone = (slot, other) if name[slot] < name[other] else (other, slot)
-            forest.gone[merged] = gone
-            merged += 1
-            height, tournament.winner[len(name) + gone] = value[slot], NOBODY
-            _replay(tournament, value, gone)
-            owner[gone], value[gone] = kept, height
+            forest.gone[merged], merged = gone, merged + 1
+            _withdraw(tournament, value, gone)
+            owner[gone], value[gone] = kept, value[slot]
             tournament.changed_at[kept] = tournament.changed_at[gone] = merged
             merge(finder, clusters, forest.neighbours, kept, gone)
             slot = kept
@@ -111,29 +118,30 @@ def merge_in_sequence(
     until: int,
     progress: Progress,
     make_ready: Callable[[], None] | None = None,
+    most_members: int = MOST_ROWS,
 ) -> Forest:
     """Until `until` clusters are left. Neighbours must be current, or NOBODY with a lower bound.
 
-    `make_ready` must ready the clusters of the first pair.
+    `make_ready` must ready the clusters of the first pair. A cluster of more than `most_members`
+    withdraws, as does one whose neighbour has; it may then end early. What is left to come first
+    is still a mutual pair, if the method is reducible and the finder sees every cluster.
     """
     slots, neighbours = len(forest.clusters.name), forest.neighbours
     times = np.zeros((2, slots), np.int64)
     tournament = Tournament(np.empty(2 * slots, np.int64), np.empty(slots, np.int64), *times)
     call(_start, tournament, neighbours, forest.clusters.name)
-    merged, steps = forest.merged, 1 + _FIRST_CALL_PAIRS // slots
-    while merged < slots - until:
-        started, before = perf_counter(), merged
-        merged, is_waiting = call(
-            _advance, forest, finder, tournament, merged, slots - until, steps
-        )
+    merged, goal, steps = forest.merged, slots - until, 1 + _FIRST_CALL_PAIRS // slots
+    while merged < goal and (first := tournament.winner[1]) != NOBODY:
+        if neighbours.value[first] > forest.stop:
+            break
+        started, before, limits = perf_counter(), merged, (goal, steps, most_members)
+        merged, is_waiting = call(_advance, forest, finder, tournament, merged, limits)
         if is_waiting:
             assert make_ready is not None
             make_ready()
         else:
             steps = 1 + int(steps * min(_SECONDS_A_CALL / (perf_counter() - started + 1e-9), 4))
         progress.advance(merged - before)
-        if neighbours.value[tournament.winner[1]] > forest.stop:
-            break
     live = forest.live[neighbours.owner[forest.live] == forest.live]
     partner = neighbours.partner[live]
     is_stale = tournament.changed_at[partner] > tournament.searched_at[live]

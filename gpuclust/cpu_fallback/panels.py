@@ -11,30 +11,42 @@ from gpuclust.cpu_fallback.simd import (
     as_float32,
     fetch,
     load,
+    load_like,
     repeated,
     widened,
     with_lane,
 )
-from gpuclust.formulas.arithmetic import fma
+from gpuclust.formulas.arithmetic import fma, larger, mul
 from gpuclust.formulas.centres import Centres, centre_difference, centre_value
-from gpuclust.formulas.clusters import tag
-from gpuclust.formulas.coarse import Coarse, coarse_key, key_terms
+from gpuclust.formulas.clusters import SLACK, tag
+from gpuclust.formulas.coarse import Coarse, Screened, coarse_key, key_terms
 from gpuclust.formulas.condensed import Condensed, pair_index, row_offset
 from gpuclust.formulas.hints import keep_rolled, natural, prefetch
 from gpuclust.formulas.jit import Array, Real, Record, formula, generic
 from gpuclust.formulas.methods import WARD
+from gpuclust.formulas.pairs import finish
 from gpuclust.formulas.points import Points, coordinate
 
 COARSE_WIDTH = 16
 # Each row of y is a page of its own. Counting it as this much keeps a block within the TLB.
 _BYTES_A_ROW_OF_Y = 512
-CODES_A_STEP = 2 * COARSE_WIDTH
 
 
 @generic
 def four_targets(panels: Record, panel: int, targets: tuple[int, ...]) -> tuple[Real, ...]:
     """The values from the panel's queries to each of four slots."""
     raise NotImplementedError
+
+
+@generic
+def is_screened(panels: Record) -> bool:
+    return False
+
+
+@generic
+def four_bounds(panels: Record, panel: int, targets: tuple[int, ...]) -> tuple[Real, ...]:
+    """Lower bounds on `four_targets`, which are cheaper if the panels are screened."""
+    return four_targets(panels, panel, targets)
 
 
 class PointPanels(NamedTuple):
@@ -125,31 +137,61 @@ class CoarsePanels(NamedTuple):
     terms: Array  # panels x (scale, term, divisor) x lanes
 
     def four_targets(self, panel: int, targets: tuple[int, ...]) -> tuple[Real, ...]:
-        pairs, width = self.code_pairs, self.code_pairs.shape[1]
-        a = b = c = d = repeated(np.int32(0), COARSE_WIDTH)
-        for k in range(width):
-            codes = load(self.codes, (panel * width + k) * CODES_A_STEP, CODES_A_STEP)
-            a = add_pair_products(a, codes, fetch(pairs, targets[0] * width + k))
-            b = add_pair_products(b, codes, fetch(pairs, targets[1] * width + k))
-            c = add_pair_products(c, codes, fetch(pairs, targets[2] * width + k))
-            d = add_pair_products(d, codes, fetch(pairs, targets[3] * width + k))
-        terms = panel_terms(self, panel)
-        return (
-            coarse_key(as_float32(a), terms, key_terms(self.coarse, targets[0])),
-            coarse_key(as_float32(b), terms, key_terms(self.coarse, targets[1])),
-            coarse_key(as_float32(c), terms, key_terms(self.coarse, targets[2])),
-            coarse_key(as_float32(d), terms, key_terms(self.coarse, targets[3])),
-        )
+        return _four_keys(self, panel, targets, repeated(np.int32(0), COARSE_WIDTH))
 
 
 @formula
-def panel_terms(panels: CoarsePanels, panel: int) -> tuple[Real, Real, Real]:
-    first = panel * 3 * COARSE_WIDTH
+def _four_keys(
+    panels: CoarsePanels, panel: int, targets: tuple[int, ...], zeros: Real
+) -> tuple[Real, ...]:
+    pairs, codes, (_, width, step) = panels.code_pairs, panels.codes, panels.codes.shape
+    a = b = c = d = zeros
+    for k in range(width):
+        place = (panel * width + k) * step
+        a = add_pair_products(codes, place, fetch(pairs, targets[0] * width + k), a)
+        b = add_pair_products(codes, place, fetch(pairs, targets[1] * width + k), b)
+        c = add_pair_products(codes, place, fetch(pairs, targets[2] * width + k), c)
+        d = add_pair_products(codes, place, fetch(pairs, targets[3] * width + k), d)
     return (
-        load(panels.terms, first, COARSE_WIDTH),
-        load(panels.terms, first + COARSE_WIDTH, COARSE_WIDTH),
-        load(panels.terms, first + 2 * COARSE_WIDTH, COARSE_WIDTH),
+        panel_keys(panels, panel, a, targets[0]),
+        panel_keys(panels, panel, b, targets[1]),
+        panel_keys(panels, panel, c, targets[2]),
+        panel_keys(panels, panel, d, targets[3]),
     )
+
+
+@formula
+def panel_keys(panels: CoarsePanels, panel: int, dots: Real, target: int) -> Real:
+    terms, lanes = panels.terms, panels.terms.shape[2]
+    first = panel * 3 * lanes
+    own = (
+        load_like(terms, first, dots),
+        load_like(terms, first + lanes, dots),
+        load_like(terms, first + 2 * lanes, dots),
+    )
+    return coarse_key(as_float32(dots), own, key_terms(panels.coarse, natural(target)))
+
+
+class ScreenedPanels(NamedTuple):
+    exact: Record
+    screen: CoarsePanels
+    pair: Record
+
+    def four_targets(self, panel: int, targets: tuple[int, ...]) -> tuple[Real, ...]:
+        return four_targets(self.exact, panel, targets)
+
+    def is_screened(self) -> bool:
+        return True
+
+    def four_bounds(self, panel: int, targets: tuple[int, ...]) -> tuple[Real, ...]:
+        a, b, c, d = _four_keys(self.screen, panel, targets, repeated(np.int32(0), WIDTH))
+        return _unzoomed(self, a), _unzoomed(self, b), _unzoomed(self, c), _unzoomed(self, d)
+
+
+@formula
+def _unzoomed(panels: ScreenedPanels, keys: Real) -> Real:
+    unit = 1.0 / panels.screen.coarse.zoom
+    return finish(panels.pair, (mul(mul(larger(widened(keys), 0.0), unit), unit / SLACK),))
 
 
 class Layout(NamedTuple):
@@ -162,15 +204,20 @@ def _side_by_side(array: Array, slots: Array, lanes: int) -> Array:
     return np.resize(array[slots], (-(-len(slots) // lanes), lanes))
 
 
-def coarse_panels(coarse: Coarse, slots: Array) -> CoarsePanels:
+def coarse_panels(coarse: Coarse, slots: Array, lanes: int = COARSE_WIDTH) -> CoarsePanels:
     pairs = coarse.codes.view(np.int32)
-    codes = pack_panels(pairs, slots, COARSE_WIDTH).view(np.int16)
+    codes = pack_panels(pairs, slots, lanes).view(np.int16)
     columns = coarse.scale, coarse.term, coarse.divisor
-    terms = np.stack([_side_by_side(column, slots, COARSE_WIDTH) for column in columns], axis=1)
+    terms = np.stack([_side_by_side(column, slots, lanes) for column in columns], axis=1)
     return CoarsePanels(coarse, pairs, codes, terms)
 
 
 def lay_out_panels(source: Record, slots: Array) -> tuple[Record, Layout]:
+    if isinstance(source, Screened):
+        exact, layout = lay_out_panels(source.exact, slots)
+        return ScreenedPanels(
+            exact, coarse_panels(source.coarse, slots, WIDTH), source.pair
+        ), layout
     if isinstance(source, Coarse):
         layout = Layout(COARSE_WIDTH, np.float32, source.codes[0].nbytes)
         return coarse_panels(source, slots), layout

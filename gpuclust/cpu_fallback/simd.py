@@ -115,20 +115,23 @@ def mask_bits(typing: Any, mask: Any) -> Any:
 
 
 @intrinsic
-def add_pair_products(typing: Any, totals: Any, codes: Any, pair: Any) -> Any:
-    """totals[i] + codes[2i] * low + codes[2i + 1] * high, for the int16 halves of an int32 `pair`.
+def add_pair_products(typing: Any, codes: Any, position: Any, pair: Any, totals: Any) -> Any:
+    """totals[i] + c[2i] * low + c[2i + 1] * high, for the int16 halves of an int32 `pair`.
 
-    LLVM turns this shape into pmaddwd, which does twice the multiplies of a float32 fma.
+    c is the int16 `codes` from `position` on. LLVM turns this shape into pmaddwd, which does twice
+    the multiplies of a float32 fma.
     """
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        wide = ir.VectorType(_INDEX, codes.count)
-        pairs = builder.bitcast(convert(context, builder, values[2], pair, totals), values[1].type)
-        products = builder.mul(builder.sext(values[1], wide), builder.sext(pairs, wide))
-        even, odd = (_shuffle(builder, products, list(range(k, codes.count, 2))) for k in (0, 1))
-        return builder.add(values[0], builder.add(even, odd))
+        count = 2 * totals.count
+        narrow, wide = ir.VectorType(ir.IntType(16), count), ir.VectorType(_INDEX, count)
+        loaded = builder.load(_pointer(context, builder, signature, values, narrow), align=1)
+        pairs = builder.bitcast(convert(context, builder, values[2], pair, totals), narrow)
+        products = builder.mul(builder.sext(loaded, wide), builder.sext(pairs, wide))
+        even, odd = (_shuffle(builder, products, list(range(k, count, 2))) for k in (0, 1))
+        return builder.add(values[3], builder.add(even, odd))
 
-    return totals(totals, codes, pair), emit
+    return totals(codes, position, pair, totals), emit
 
 
 @intrinsic

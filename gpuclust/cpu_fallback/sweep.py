@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuclust.cpu_fallback.launch import each
-from gpuclust.cpu_fallback.panels import four_targets, lay_out_panels
+from gpuclust.cpu_fallback.panels import four_bounds, four_targets, is_screened, lay_out_panels
 from gpuclust.cpu_fallback.simd import fetch, lane, load_like, lowest_bit, mask_bits
 from gpuclust.formulas.arithmetic import larger
 from gpuclust.formulas.clusters import NOBODY
@@ -47,6 +47,16 @@ def _hits(found: Real, places: Places, first: int, target: int) -> int:
 
 
 @formula
+def _four_hits(found: tuple[Real, ...], places: Places, first: int, at: tuple[int, ...]) -> int:
+    return (
+        _hits(found[0], places, first, at[0])
+        | _hits(found[1], places, first, at[1]) << 16
+        | _hits(found[2], places, first, at[2]) << 32
+        | _hits(found[3], places, first, at[3]) << 48
+    )
+
+
+@formula
 def _sweep_panel(
     first: int, start: int, end: int, panels: Record, places: Places, lists: Lists
 ) -> None:
@@ -55,13 +65,11 @@ def _sweep_panel(
     for t in range(start, end, 4):
         at = t, min(t + 1, last), min(t + 2, last), min(t + 3, last)
         targets = fetch(slot, at[0]), fetch(slot, at[1]), fetch(slot, at[2]), fetch(slot, at[3])
-        found = four_targets(panels, panel, targets)
-        hits = (
-            _hits(found[0], places, first, at[0])
-            | _hits(found[1], places, first, at[1]) << 16
-            | _hits(found[2], places, first, at[2]) << 32
-            | _hits(found[3], places, first, at[3]) << 48
-        )
+        found = four_bounds(panels, panel, targets)
+        hits = _four_hits(found, places, first, at)
+        if hits and is_screened(panels):
+            found = four_targets(panels, panel, targets)
+            hits = _four_hits(found, places, first, at)
         while hits:
             bit = lowest_bit(hits)
             hits &= hits - 1

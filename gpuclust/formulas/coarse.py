@@ -86,3 +86,11 @@ def encode(coarse: Coarse, index: int, clusters: Record, slot: int) -> None:
 @formula
 def encode_slot(i: int, slots: Array, coarse: Coarse, clusters: Record) -> None:
     encode(coarse, slots[i], clusters, slots[i])
+
+
+class Screened(NamedTuple):
+    """An exact source, with a coarse copy by which a sweep may skip pairs that are far apart."""
+
+    exact: Record
+    coarse: Coarse
+    pair: Record  # its `finish` turns a square into a value

@@ -28,3 +28,9 @@ def update_values(clusters: Record, kept: int, gone: int, live: Array) -> None:
 def is_ready(clusters: Record, slot: int) -> bool:
     """Whether the cluster can be searched from and merged without the host's help."""
     return True
+
+
+@generic
+def member_count(clusters: Record, slot: int) -> int:
+    """How many rows each of the cluster's values has to go through."""
+    return 1

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from gpuclust.formulas.arithmetic import LARGEST, larger, mul, smaller
+from gpuclust.formulas.arithmetic import LARGEST, larger, mul
 from gpuclust.formulas.centres import Centres, joined_spread
 from gpuclust.formulas.clusters import NOBODY, SLACK, join, position, value_within
 from gpuclust.formulas.condensed import row_offset
@@ -11,6 +11,9 @@ from gpuclust.formulas.jit import Array, Record, formula
 from gpuclust.formulas.methods import CENTROID, COMPLETE, WARD, halves, ward_factor
 from gpuclust.formulas.pairs import finish, rough, rough_of, start, step
 from gpuclust.formulas.points import coordinate, value
+
+# Two clusters of no more rows than this are quicker to compare than to guess about.
+_FEW_MEMBERS = 6
 
 
 class Members(NamedTuple):
@@ -119,6 +122,9 @@ class CentredMembers(NamedTuple):
     def value_within(self, a: int, b: int, cap: float) -> float:
         return value_within(self.members, a, b, cap)
 
+    def member_count(self, slot: int) -> int:
+        return self.members.count[slot]
+
     def join(self, kept: int, gone: int, between: float) -> None:
         join(self.members, kept, gone, between)
         join(self.centres, kept, gone, between)
@@ -139,12 +145,15 @@ class BoxedMembers(NamedTuple):
 
     members: Members
     box: Array  # slots x (low, high) x columns
+    outermost: Array  # the row that touches each side of each box
     name: Array
 
     def value_within(self, a: int, b: int, cap: float) -> float:
         points, following, last = self.members.points, self.members.following, self.members.last
         greatest = value(points, a, b)
         row = a
+        if greatest <= cap and self.members.count[a] + self.members.count[b] > _FEW_MEMBERS:
+            greatest = larger(_across(self, a, b), greatest)
         while row != NOBODY and greatest <= cap:
             if last[row] != row and not _may_exceed(self, self.box[row], b, greatest):
                 row = following[last[row]]
@@ -162,8 +171,11 @@ class BoxedMembers(NamedTuple):
     def join(self, kept: int, gone: int, between: float) -> None:
         join(self.members, kept, gone, between)
         for k in range(self.box.shape[2]):
-            self.box[kept, 0, k] = smaller(self.box[kept, 0, k], self.box[gone, 0, k])
-            self.box[kept, 1, k] = larger(self.box[kept, 1, k], self.box[gone, 1, k])
+            for side in range(2):
+                own, other = self.box[kept, side, k], self.box[gone, side, k]
+                if other > own if side else other < own:
+                    self.box[kept, side, k] = other
+                    self.outermost[kept, side, k] = self.outermost[gone, side, k]
 
     def position(self, slot: int, k: int, origin: float) -> float:
         """Any row will do: the greatest distance is at least that of the slots' own rows."""
@@ -171,6 +183,22 @@ class BoxedMembers(NamedTuple):
 
     def reach(self, found: float) -> float:
         return rough_of(self.members.points.pair, found)
+
+
+@formula
+def _across(boxed: BoxedMembers, a: int, b: int) -> float:
+    """The distance of the two rows that lie farthest apart along one axis: a good first guess."""
+    widest, row, other = -1.0, a, b
+    for k in range(boxed.box.shape[2]):
+        for side in range(2):
+            span = abs(boxed.box[a, side, k] - boxed.box[b, 1 - side, k])
+            if span > widest:
+                widest, row, other = (
+                    span,
+                    boxed.outermost[a, side, k],
+                    boxed.outermost[b, 1 - side, k],
+                )
+    return value(boxed.members.points, row, other)
 
 
 @formula

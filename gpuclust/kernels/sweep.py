@@ -8,7 +8,7 @@ import cupy
 import numpy as np
 
 from gpuclust.formulas.clusters import NOBODY
-from gpuclust.formulas.coarse import Coarse
+from gpuclust.formulas.coarse import Coarse, Screened
 from gpuclust.formulas.jit import Array, Record, formula
 from gpuclust.formulas.lists import Lists
 from gpuclust.formulas.points import Points, value
@@ -104,6 +104,7 @@ def _sweep_exact(
 def sweep(source: Record, queries: Array, others: Array, lists: Lists, progress: Progress) -> None:
     if len(queries):
         _clear(lists, queries)
+        source = source.exact if isinstance(source, Screened) else source
         refill = _sweep_coarse if isinstance(source, Coarse) else _sweep_exact
         targets = cupy.concatenate([queries, others])
         refill(source, targets[: len(queries)], targets, lists, progress)

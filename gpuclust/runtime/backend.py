@@ -74,7 +74,8 @@ class Backend(Protocol):
         The targets are the queries and the others (disjoint int64 slots), less those of the
         query's own `lists.group`. Ties go to the lower `lists.name`. A list is sorted, and ends
         in slots of -1 with bounds of inf if there are too few targets. On a `Coarse` source the
-        values may be rounded as `filter_precision` says, and ties may go either way.
+        values may be rounded as `filter_precision` says, and ties may go either way. A
+        `Screened` source gives the values of its `exact` part.
         """
 
     def select(self, values: Array, queries: Array, targets: Array, lists: Record) -> None:

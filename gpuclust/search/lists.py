@@ -10,7 +10,7 @@ import numpy as np
 from gpuclust.distances.row_sets import sweep, widened
 from gpuclust.formulas.centres import Centres
 from gpuclust.formulas.clusters import NOBODY, Neighbours
-from gpuclust.formulas.coarse import FLOAT32_ROUNDING, LONGEST, Coarse, encode_slot
+from gpuclust.formulas.coarse import FLOAT32_ROUNDING, LONGEST, Coarse, Screened, encode_slot
 from gpuclust.formulas.components import Components
 from gpuclust.formulas.jit import Array, Record
 from gpuclust.formulas.lists import (
@@ -133,6 +133,10 @@ class ListSearch:
         elif isinstance(clusters, Matrix):
             self._sweep(clusters.values, queries, live)
         else:
-            self._sweep(
-                clusters if isinstance(clusters, Centres) else clusters.points, queries, live
-            )
+            source = clusters if isinstance(clusters, Centres) else clusters.points
+            if self._coarse is not None:
+                source = Screened(source, self._coarse, clusters.points.pair)
+                # Rows of one tight group have about one length, and so come to share panels.
+                argsort, term = self._backend.xp.argsort, self._coarse.term
+                queries, live = queries[argsort(term[queries])], live[argsort(term[live])]
+            self._sweep(source, queries, live)

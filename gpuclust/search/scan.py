@@ -13,17 +13,14 @@ import numpy as np
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.cpu_fallback.panels import (
     COARSE_WIDTH,
-    CODES_A_STEP,
     CoarsePanels,
     coarse_panels,
-    panel_terms,
+    panel_keys,
 )
 from gpuclust.cpu_fallback.simd import (
     add_pair_products,
-    as_float32,
     fetch,
     lane,
-    load,
     lowest_bit,
     mask_bits,
     repeated,
@@ -31,7 +28,7 @@ from gpuclust.cpu_fallback.simd import (
 from gpuclust.formulas.arithmetic import LARGEST, mul, smaller
 from gpuclust.formulas.centres import Centres
 from gpuclust.formulas.clusters import NOBODY, SLACK, Neighbours, is_nearer, join, pair_keys
-from gpuclust.formulas.coarse import Coarse, coarse_key, encode, key_terms
+from gpuclust.formulas.coarse import Coarse, encode, key_terms
 from gpuclust.formulas.finders import update_values
 from gpuclust.formulas.jit import Array, Record, formula
 from gpuclust.formulas.points import value
@@ -111,15 +108,17 @@ class CoarseScan(NamedTuple):
 
     def nearest(self, clusters: Centres, query: int) -> tuple[int, float]:
         coarse, pairs, own = self.panels.coarse, self.panels.code_pairs, self.rank[query]
-        width, terms = pairs.shape[1], key_terms(coarse, own)
+        width = pairs.shape[1]
         first = 0 if self.has_merged[query] else own
         partner, best, within = NOBODY, LARGEST, _LARGEST_KEY
         for panel in range(first // COARSE_WIDTH, len(self.panels.codes)):
             dots = repeated(np.int32(0), COARSE_WIDTH)
             for k in range(width):
-                codes = load(self.panels.codes, (panel * width + k) * CODES_A_STEP, CODES_A_STEP)
-                dots = add_pair_products(dots, codes, fetch(pairs, own * width + k))
-            keys = coarse_key(as_float32(dots), panel_terms(self.panels, panel), terms)
+                place = (panel * width + k) * 2 * COARSE_WIDTH
+                dots = add_pair_products(
+                    self.panels.codes, place, fetch(pairs, own * width + k), dots
+                )
+            keys = panel_keys(self.panels, panel, dots, own)
             hits = mask_bits(keys <= within)
             while hits:
                 bit = lowest_bit(hits)

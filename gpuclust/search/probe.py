@@ -1,0 +1,48 @@
+"""Whether rows of many columns lie so near a curve or a sheet that a spatial tree prunes well.
+
+The choice of search changes roundings, so this is a count on a fixed sample, and not a timing.
+"""
+
+import numpy as np
+
+from gpuclust.distances.row_sets import widened
+from gpuclust.formulas.jit import Array, Record
+from gpuclust.runtime.backend import Backend
+
+_LEVELS, _LEAF, _QUERIES, _MOST_COLUMNS = 7, 16, 16, 64
+_SAMPLE = _LEAF << _LEVELS
+# With fewer rows, a sweep is quick whatever the data.
+FEWEST_ROWS = 4 * _SAMPLE
+# A curve needs about 1.5 of the 128 leaves for a query, and a sheet about 3. Even if more rows
+# bring no better share than this, the tree costs only a small multiple of the sweep.
+_MOST_LEAVES = 4
+
+
+def _leaves(sample: Array) -> Array:
+    nodes = sample[None]
+    for _ in range(_LEVELS):
+        index = np.arange(len(nodes))
+        keys = nodes[index, :, np.ptp(nodes, axis=1).argmax(axis=1)]
+        nodes = nodes[index[:, None], np.argsort(keys, axis=1, kind="stable")]
+        nodes = nodes.reshape(2 * len(nodes), -1, sample.shape[1])
+    return nodes
+
+
+def lies_flat(backend: Backend, points: Record) -> bool:
+    n, d = points.shape
+    if n < FEWEST_ROWS:
+        return False
+    chosen = points.take(backend.put(np.arange(_SAMPLE) * n // _SAMPLE))
+    sample = backend.get(widened(backend, chosen).rows)
+    if d > _MOST_COLUMNS:
+        sample = sample[
+            :, np.sort(np.argsort(-np.ptp(sample, axis=0), kind="stable")[:_MOST_COLUMNS])
+        ]
+    sample = np.ascontiguousarray(sample)
+    leaves = _leaves(sample)
+    low, high, visits = leaves.min(axis=1), leaves.max(axis=1), 0
+    for query in sample[_SAMPLE // _QUERIES // 2 :: _SAMPLE // _QUERIES]:
+        nearest = np.partition(np.square(sample - query).sum(axis=1), 1)[1]
+        gaps = np.maximum(np.maximum(low - query, query - high), 0)
+        visits += np.count_nonzero(np.square(gaps).sum(axis=1) <= nearest)
+    return bool(visits <= _MOST_LEAVES * _QUERIES)
