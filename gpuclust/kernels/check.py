@@ -6,10 +6,12 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 import gpuclust
 from gpuclust import distance
 from gpuclust.formulas.jit import Array
+from gpuclust.runtime.device import choose_backend
 
 
 class Sizes(NamedTuple):
@@ -17,7 +19,7 @@ class Sizes(NamedTuple):
     many_rows: int  # too many for a matrix of members
 
 
-SIZES = Sizes(3001, 30011)  # neither is a multiple of any tile
+SIZES = Sizes(4201, 42011)  # neither is a multiple of any tile
 
 
 def _noise(n: int, d: int) -> Array:
@@ -52,6 +54,24 @@ def _gaps(n: int, d: int) -> Array:
     X = _noise(n, d)
     X[1, 0], X[[3, n - 1], 1] = np.nan, np.inf
     return X
+
+
+def _sparse(n: int, d: int) -> Array:
+    values = _noise(n, d)
+    return csr_array(np.where(values > 1, values, 0) + np.eye(d)[np.arange(n) % d])
+
+
+def _float32(n: int, d: int) -> Array:
+    return _noise(n, d).astype(np.float32)
+
+
+def _float16(n: int, d: int) -> Array:
+    return _noise(n, d).astype(np.float16)
+
+
+def _pdist_from_the_device(X: Array, device: str, **options: Any) -> Array:
+    backend = choose_backend(device, 0)
+    return backend.get(gpuclust.pdist(backend.put(X), device=device, **options))
 
 
 def _linkage_of_y(X: Array, method: str, dtype: type = np.float64, **options: Any) -> Array:
@@ -109,6 +129,8 @@ def cases() -> list[Case]:
         _case(_pdist_with_weights, _noise, many, metric="canberra"),
         *(_case(pdist, _tiny, few, metric=name, dtype=np.float32) for name in ("l2", "l1")),
         _case(pdist, _gaps, few),
+        _case(pdist, _sparse, many),
+        _case(_pdist_from_the_device, _float16, many, metric="correlation"),
         _case(_pdist2, _gaps, many),
         _case(_pdist2, _small_integers, few, metric="cityblock", smallest=5),
         *(
@@ -124,6 +146,9 @@ def cases() -> list[Case]:
         _case(tree, _far_groups, many, method="ward"),
         _case(tree, _noise, many, method="complete", is_large=True),
         _case(tree, _far_groups, many, method="average", is_large=True),
+        _case(tree, _sparse, many, method="single", metric="cosine"),
+        _case(tree, _sparse, many, method="ward", is_large=True),
+        _case(tree, _float32, many, method="ward"),
         _case(tree, _line, few, method="ward"),
         _case(tree, _line, many, method="ward"),
         _case(tree, _line, many, method="weighted", is_large=True),

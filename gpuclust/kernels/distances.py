@@ -25,7 +25,7 @@ def _bands(rows: int, columns: int, condensed: bool, most: int) -> Iterator[tupl
 
 def _fill(left: Record, right: Record | None, out: Array, progress: Progress) -> None:
     other = left if right is None else right
-    shape = left.rows.shape[0], other.rows.shape[0], right is None
+    shape = left.shape[0], other.shape[0], right is None
     if isinstance(out, cupy.ndarray):
         for patch, place in paced(_bands(*shape, memory.MOST_SCRATCH_BYTES // out.itemsize)):
             fill_patch(left, other, patch, out[place])

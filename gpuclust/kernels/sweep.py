@@ -11,12 +11,12 @@ from gpuclust.formulas.clusters import NOBODY
 from gpuclust.formulas.coarse import Coarse, Screened
 from gpuclust.formulas.jit import Array, Record, formula
 from gpuclust.formulas.lists import Lists
-from gpuclust.formulas.points import Points, value
+from gpuclust.formulas.points import value
 from gpuclust.kernels import memory
 from gpuclust.kernels.launch import ITEMS_A_LAUNCH, WARP, each_pair, paced, run_blocks
 from gpuclust.kernels.loader import raw_kernel
 from gpuclust.kernels.products import ALIGNMENT, aligned, dot_products
-from gpuclust.kernels.tiles import Patch, fill_patch, is_plain
+from gpuclust.kernels.tiles import Patch, fill_patch, is_dense
 from gpuclust.runtime.progress import Progress
 
 # The terms of this many coarse targets stay in a multiprocessor's L1 cache for all its queries.
@@ -89,11 +89,11 @@ def _sweep_exact(
     source: Record, queries: Array, targets: Array, lists: Lists, progress: Progress
 ) -> None:
     most = memory.scratch_items(8)
-    longest = most // source.rows.shape[1] if is_plain(source) else most  # the rows are copied
+    longest = most // source.shape[1] if is_dense(source) else most  # the rows are copied
     for down, along, values in _tiles((len(queries), len(targets)), np.float64, most, longest):
         sides = queries[down], targets[along]
-        if is_plain(source):
-            left, right = (Points(source.rows[slots], source.pair) for slots in sides)
+        if is_dense(source):
+            left, right = map(source.take, sides)
             fill_patch(left, right, Patch(0, len(values), 0, values.shape[1]), values.reshape(-1))
         else:
             each_pair(_fill_value, *values.shape, source, *sides, values)

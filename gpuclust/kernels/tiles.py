@@ -3,12 +3,11 @@
 from typing import NamedTuple
 
 import cupy
-import numpy as np
 from numba import cuda
 
 from gpuclust.formulas.jit import Array, Record, formula
 from gpuclust.formulas.pairs import Bits, Euclidean, Squared, State, finish, start, step
-from gpuclust.formulas.points import Points, value, value_between
+from gpuclust.formulas.points import Points, column_count, coordinate, value
 from gpuclust.kernels.launch import BLOCK_THREADS, WARP, WARPS, each_block, each_pair, run_blocks
 from gpuclust.kernels.loader import raw_kernel
 
@@ -50,15 +49,18 @@ def _is_inside(patch: Patch, i: int, j: int) -> bool:
 
 
 @formula
-def _stage(staged: Array, left: Array, right: Array, top: int, first: int, done: int) -> None:
+def _stage(
+    staged: Array, left: Record, right: Record, patch: Patch, corner: tuple[int, int], done: int
+) -> None:
     """Copy the next coordinates of the tile's left rows and right rows, padding with the last."""
-    k = cuda.threadIdx.x % _DEPTH
-    if done + k < left.shape[1]:
+    (top, first), k = corner, cuda.threadIdx.x % _DEPTH
+    if done + k < column_count(left):
         for side in range(cuda.threadIdx.x // _DEPTH, _SIDES, BLOCK_THREADS // _DEPTH):
             if side < _ROWS:
-                staged[k, side] = left[min(top + side, len(left) - 1), done + k]
+                found = coordinate(left, min(top + side, patch.bottom - 1), done + k)
             else:
-                staged[k, side] = right[min(first + side - _ROWS, len(right) - 1), done + k]
+                found = coordinate(right, min(first + side - _ROWS, patch.end - 1), done + k)
+            staged[k, side] = found
 
 
 @formula
@@ -74,10 +76,12 @@ def _step_column(
 
 
 @formula
-def _fill_tile(tile: int, left: Points, right: Array, patch: Patch, out: Array) -> None:
-    """Laid out as in tiles.cu."""
-    rows, pair = left
-    staged = cuda.shared.array((_DEPTH, _PITCH), rows.dtype)
+def _fill_tile(
+    tile: int, left: Record, right: Record, like: Array, patch: Patch, out: Array
+) -> None:
+    """Laid out as in tiles.cu. Coordinates have the type of `like`."""
+    pair, width = left.pair, column_count(left)
+    staged = cuda.shared.array((_DEPTH, _PITCH), like.dtype)
     along, down = divmod(tile, -((patch.top - patch.bottom) // _ROWS))
     top, first = patch.top + down * _ROWS, patch.first + along * _COLUMNS
     if patch.condensed and first + _COLUMNS - 1 <= top:
@@ -86,10 +90,10 @@ def _fill_tile(tile: int, left: Points, right: Array, patch: Patch, out: Array) 
     zero = start(pair, 0.0)
     near: tuple[State, ...] = zero, zero, zero, zero
     far = near
-    for done in range(0, rows.shape[1], _DEPTH):
-        _stage(staged, rows, right, top, first, done)
+    for done in range(0, width, _DEPTH):
+        _stage(staged, left, right, patch, (top, first), done)
         cuda.syncthreads()
-        for k in range(min(_DEPTH, rows.shape[1] - done)):
+        for k in range(min(_DEPTH, width - done)):
             xs = staged[k, own], staged[k, own + 1], staged[k, own + 2], staged[k, own + 3]
             near = _step_column(pair, near, xs, staged[k, _ROWS + lane])
             far = _step_column(pair, far, xs, staged[k, _ROWS + WARP + lane])
@@ -109,52 +113,44 @@ def _fill_own_pair(down: int, along: int, source: Record, patch: Patch, out: Arr
         out[row_start(patch, i) + j] = value(source, i, j)
 
 
-@formula
-def _fill_pair(
-    down: int, along: int, left: Record, right: Record, patch: Patch, out: Array
-) -> None:
-    i, j = patch.top + down, patch.first + along
-    out[row_start(patch, i) + j] = value_between(left, i, right, j)
+def is_dense(source: Record) -> bool:
+    """Whether it is rows that a tile can read coordinate by coordinate."""
+    return hasattr(source, "coordinate")
 
 
-def is_plain(source: Record) -> bool:
-    """Whether it is Points on a C-ordered array of 8-byte numbers, which the tiles can stage."""
-    return (
-        isinstance(source, Points)
-        and isinstance(source.rows, cupy.ndarray)
-        and source.rows.dtype in (np.float64, np.int64)
-        and source.rows.flags.c_contiguous
-    )
-
-
-def _tuned_tile(points: Points) -> tuple[str, tuple[float, ...]] | None:
-    """The kernel in tiles.cu for this formula, and its last parameters."""
-    pair = points.pair
+def _tuned_tile(left: Record, right: Record) -> tuple[str, tuple[float, ...]] | None:
+    """The kernel in tiles.cu for these rows, and its last parameters."""
+    if not all(
+        isinstance(side, Points) and side.rows.itemsize == 8 and side.rows.flags.c_contiguous
+        for side in (left, right)
+    ):
+        return None
+    pair = left.pair
     if isinstance(pair, Euclidean):
         return "squares_tile", (1, float(pair.unit), 1.0)
     if isinstance(pair, Squared):
         return "squares_tile", (0, float(pair.unit), float(pair.factor))
-    if isinstance(pair, Bits) and points.rows.shape[1] <= _MOST_WORDS:
+    if isinstance(pair, Bits) and left.shape[1] <= _MOST_WORDS:
         return "bits_tile", tuple(map(float, pair))
     return None
 
 
 def fill_patch(left: Record, right: Record, patch: Patch, out: Array) -> None:
     """Write the patch, row after row, from the start of the flat `out`. All are on the device."""
-    height, span = patch.bottom - patch.top, patch.end - patch.first
-    if not (is_plain(left) and is_plain(right)):
-        if left is right:
-            each_pair(_fill_own_pair, height, span, left, patch, out)
-        else:
-            each_pair(_fill_pair, height, span, left, right, patch, out)
-        return
-    width = left.rows.shape[1]
-    if (tuned := _tuned_tile(left)) is None:
+    height, span, width = patch.bottom - patch.top, patch.end - patch.first, left.shape[1]
+    if (tuned := _tuned_tile(left, right)) is not None:
+        tiles = -(-height // _TUNED_ROWS) * -(-span // _TUNED_COLUMNS)
+        most = 1 + TUNED_WORK // (_TUNED_ROWS * _TUNED_COLUMNS * width)
+        parameters = left.rows, right.rows, width, *map(int, patch), out, out.itemsize, *tuned[1]
+        run_blocks(raw_kernel("tiles.cu", tuned[0]), tiles, BLOCK_THREADS, most, parameters)
+    elif is_dense(left):
         tiles = -(-height // _ROWS) * -(-span // _COLUMNS)
         most = 1 + GENERIC_WORK // (_ROWS * _COLUMNS * width)
-        each_block(_fill_tile, tiles, most, left, right.rows, patch, out)
-        return
-    tiles = -(-height // _TUNED_ROWS) * -(-span // _TUNED_COLUMNS)
-    most = 1 + TUNED_WORK // (_TUNED_ROWS * _TUNED_COLUMNS * width)
-    parameters = left.rows, right.rows, width, *map(int, patch), out, out.itemsize, *tuned[1]
-    run_blocks(raw_kernel("tiles.cu", tuned[0]), tiles, BLOCK_THREADS, most, parameters)
+        like = left.rows if isinstance(left, Points) else cupy.empty(0)
+        each_block(_fill_tile, tiles, most, left, right, like, patch, out)
+    elif left is right:
+        each_pair(_fill_own_pair, height, span, left, patch, out)
+    else:
+        raise TypeError(
+            f"{type(left).__name__} has no coordinates to compare with another source's"
+        )

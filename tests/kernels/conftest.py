@@ -22,6 +22,7 @@ _SMALL_CONSTANTS = {
     "agglomerate.rounds.FEW_CLUSTERS": 32,
     "agglomerate.rounds.THIN_CLUSTERS": 64,
     "distances.streamed._SHORTEST_SIDE": 56,
+    "metrics.compact.WIDEST_COPY_BYTES": 0,
     "kernels.launch.ITEMS_A_LAUNCH": 128,
     "kernels.launch.PAIRS_A_LAUNCH": 4096,
     "kernels.tiles.TUNED_WORK": 2**19,

@@ -1,24 +1,29 @@
-"""A source that the tiles know nothing about."""
+"""The same rows as each kind of source that the tiles tell apart."""
 
 from typing import NamedTuple
 
-from gpuclust.formulas.pairs import finish, start, step
-from gpuclust.formulas.points import value_between
+import numpy as np
+
+from gpuclust.formulas.narrow import Floats, NarrowPoints
+from gpuclust.formulas.points import Points, value
 
 
-class Transposed(NamedTuple):
-    columns: object
-    pair: object
+class Opaque(NamedTuple):
+    """It has values, and no coordinates."""
+
+    points: Points
 
     @property
-    def rows(self):
-        return self.columns.T
+    def shape(self):
+        return self.points.shape
 
     def value(self, a, b):
-        return value_between(self, a, self, b)
+        return value(self.points, a, b)
 
-    def value_between(self, a, right, b):
-        state = start(self.pair, 0.0)
-        for k in range(len(self.columns)):
-            state = step(self.pair, state, self.columns[k, a], right.columns[k, b])
-        return finish(self.pair, state)
+
+def as_kind(kind, points):
+    if kind == "narrow":
+        n = len(points.rows)
+        as_stored = np.tile([1.0, 0.0, 0.0, 1.0], (n, 1))
+        return NarrowPoints(Floats(points.rows), np.arange(n), as_stored, points.pair)
+    return Opaque(points) if kind == "opaque" else points

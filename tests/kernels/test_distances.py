@@ -10,7 +10,9 @@ from gpuclust.formulas.groups import Groups
 from gpuclust.formulas.pairs import Cityblock, Euclidean
 from gpuclust.formulas.points import Points
 from gpuclust.runtime.progress import Progress
-from tests.kernels.sources import Transposed
+from tests.kernels.sources import as_kind
+
+_SHAPES = (2, None), (193, None), (1, 1), (65, 129), (2, 5000)
 
 
 class Tally(Progress):
@@ -26,15 +28,19 @@ def _rows(n, d=19):
 
 
 @pytest.mark.parametrize("is_on_host", [True, False])
-@pytest.mark.parametrize(("n", "m"), [(2, None), (193, None), (1, 1), (65, 129), (2, 5000)])
-@pytest.mark.parametrize("kind", ["tuned", "generic", "transposed"])
+@pytest.mark.parametrize(
+    ("kind", "n", "m"),
+    [
+        *((kind, *shape) for kind in ("tuned", "generic", "narrow") for shape in _SHAPES),
+        ("opaque", 193, None),
+    ],
+)
 def test_bands_add_up_to_the_distances_of_the_cpu(gpu, small_scratch, kind, n, m, is_on_host):
     pair = Cityblock() if kind == "generic" else Euclidean()
     sides = [count and Points(_rows(count), pair) for count in (n, m)]
     expected, tally = np.empty(n * m if m else pair_count(n)), Tally()
     CPU.distances(*sides, expected, Progress(False))
-    if kind == "transposed":
-        sides = [side and Transposed(side.rows.T, pair) for side in sides]
+    sides = [side and as_kind(kind, side) for side in sides]
     out = (np if is_on_host else gpu.xp).full(len(expected), -1.0)
     gpu.distances(*sides, out, tally)
     assert np.array_equal(gpu.get(out), expected)
@@ -75,19 +81,15 @@ def _groups(counts, farthest):
 
 @pytest.mark.parametrize("farthest", [False, True])
 @pytest.mark.parametrize("right_counts", [None, [1], [150, 1, 2, 40]])
-@pytest.mark.parametrize("is_plain", [True, False])
-def test_groups_may_span_many_bands(gpu, small_scratch, is_plain, right_counts, farthest):
+@pytest.mark.parametrize("kind", ["plain", "narrow"])
+def test_groups_may_span_many_bands(gpu, small_scratch, kind, right_counts, farthest):
     counts = [1, 1, 97, 3, 1, 45, 19, 1, 1, 30]
     sides = [side and _groups(side, farthest) for side in (counts, right_counts)]
     expected = np.empty(
         len(counts) * len(right_counts) if right_counts else pair_count(len(counts))
     )
     CPU.group_distances(*sides, expected, Progress(False))
-    if not is_plain:
-        sides = [
-            side and side._replace(points=Transposed(side.points.rows.T, side.points.pair))
-            for side in sides
-        ]
+    sides = [side and side._replace(points=as_kind(kind, side.points)) for side in sides]
     out = gpu.xp.empty(len(expected))
     gpu.group_distances(*gpu.put(tuple(sides)), out, Progress(False))
     assert np.array_equal(gpu.get(out), expected)

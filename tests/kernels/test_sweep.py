@@ -12,7 +12,7 @@ from gpuclust.formulas.pairs import Squared
 from gpuclust.formulas.points import Points
 from gpuclust.runtime.progress import Progress
 from gpuclust.search.lists import LIST_LENGTH, blank_coarse
-from tests.kernels.sources import Transposed
+from tests.kernels.sources import as_kind
 
 
 def _lists(rng, slots, groups, length=LIST_LENGTH):
@@ -47,12 +47,12 @@ def _squares(rows, queries):
     return np.square(rows[queries, None] - rows).sum(axis=2)
 
 
-@pytest.mark.parametrize("kind", ["plain", "transposed"])
+@pytest.mark.parametrize("kind", ["plain", "narrow", "opaque"])
 @pytest.mark.parametrize("queries", [0, 1, 150])
 def test_an_exact_sweep_merges_its_tiles(gpu, small_scratch, kind, queries):
     rng, n = np.random.default_rng(queries), 331
     rows, order = rng.integers(0, 3, (n, 5)).astype(float), rng.permutation(n)
-    source = Points(rows, Squared(1.0)) if kind == "plain" else Transposed(rows.T, Squared(1.0))
+    source = as_kind(kind, Points(rows, Squared(1.0)))
     lists, sides = gpu.put(_lists(rng, n, 40)), (order[:queries], order[queries:])
     gpu.sweep(*gpu.put((source, *sides)), lists, Progress(False))
     _assert_first(gpu.get(lists), _squares(rows, sides[0]), sides[0], np.arange(n))
@@ -66,7 +66,7 @@ def test_a_coarse_sweep_gives_close_lower_bounds(gpu, small_scratch, columns):
     slots, lists = gpu.put(np.arange(n)), gpu.put(_lists(rng, n, n))
     points, sizes = Points(rows, Squared(1.0)), np.ones(n)
     centres = gpu.put(Centres(points, 0 * rows, sizes, 0 * sizes, slots, WARD))
-    coarse = blank_coarse(gpu, centres.points.rows, n)
+    coarse = blank_coarse(gpu, centres.points, n)
     gpu.each(encode_slot, n, slots, coarse, centres)
     gpu.sweep(coarse, slots[:90], slots[90:], lists, Progress(False))
     found, bounds = gpu.get(lists.slot)[:90], gpu.get(lists.bound)[:90] / coarse.zoom**2
