@@ -16,7 +16,7 @@ from gpuclust.cpu_fallback.simd import (
     widened,
     with_lane,
 )
-from gpuclust.formulas.arithmetic import fma, larger, mul
+from gpuclust.formulas.arithmetic import fma, mul
 from gpuclust.formulas.centres import Centres, centre_difference, centre_value
 from gpuclust.formulas.clusters import SLACK, tag
 from gpuclust.formulas.coarse import Coarse, Screened, coarse_key, key_terms
@@ -24,7 +24,7 @@ from gpuclust.formulas.condensed import Condensed, pair_index, row_offset
 from gpuclust.formulas.hints import keep_rolled, natural, prefetch
 from gpuclust.formulas.jit import Array, Real, Record, formula, generic
 from gpuclust.formulas.methods import WARD
-from gpuclust.formulas.pairs import finish
+from gpuclust.formulas.pairs import rough_of
 from gpuclust.formulas.points import Points, coordinate
 
 COARSE_WIDTH = 16
@@ -39,14 +39,23 @@ def four_targets(panels: Record, panel: int, targets: tuple[int, ...]) -> tuple[
 
 
 @generic
-def is_screened(panels: Record) -> bool:
-    return False
+def values_after(
+    panels: Record, screens: tuple[Real, ...], panel: int, targets: tuple[int, ...]
+) -> tuple[Real, ...]:
+    """The values, given `four_screens`."""
+    return screens
 
 
 @generic
-def four_bounds(panels: Record, panel: int, targets: tuple[int, ...]) -> tuple[Real, ...]:
-    """Lower bounds on `four_targets`, which are cheaper if the panels are screened."""
+def four_screens(panels: Record, panel: int, targets: tuple[int, ...]) -> tuple[Real, ...]:
+    """What is looked at first: coarse keys if the panels are screened, and else the values."""
     return four_targets(panels, panel, targets)
+
+
+@generic
+def screen_of(panels: Record, limit: float) -> float:
+    """A pair whose screen is above this has a value above `limit`."""
+    return limit
 
 
 class PointPanels(NamedTuple):
@@ -177,21 +186,18 @@ class ScreenedPanels(NamedTuple):
     screen: CoarsePanels
     pair: Record
 
-    def four_targets(self, panel: int, targets: tuple[int, ...]) -> tuple[Real, ...]:
+    def values_after(
+        self, screens: tuple[Real, ...], panel: int, targets: tuple[int, ...]
+    ) -> tuple[Real, ...]:
         return four_targets(self.exact, panel, targets)
 
-    def is_screened(self) -> bool:
-        return True
+    def four_screens(self, panel: int, targets: tuple[int, ...]) -> tuple[Real, ...]:
+        return _four_keys(self.screen, panel, targets, repeated(np.int32(0), WIDTH))
 
-    def four_bounds(self, panel: int, targets: tuple[int, ...]) -> tuple[Real, ...]:
-        a, b, c, d = _four_keys(self.screen, panel, targets, repeated(np.int32(0), WIDTH))
-        return _unzoomed(self, a), _unzoomed(self, b), _unzoomed(self, c), _unzoomed(self, d)
-
-
-@formula
-def _unzoomed(panels: ScreenedPanels, keys: Real) -> Real:
-    unit = 1.0 / panels.screen.coarse.zoom
-    return finish(panels.pair, (mul(mul(larger(widened(keys), 0.0), unit), unit / SLACK),))
+    def screen_of(self, limit: float) -> float:
+        """Rounding it to float32 is monotone, and so cannot put it under a key."""
+        zoom = self.screen.coarse.zoom
+        return mul(mul(rough_of(self.pair, limit), zoom), mul(zoom, SLACK))
 
 
 class Layout(NamedTuple):

@@ -11,10 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuclust.cpu_fallback.launch import each
-from gpuclust.cpu_fallback.panels import four_bounds, four_targets, is_screened, lay_out_panels
+from gpuclust.cpu_fallback.panels import four_screens, lay_out_panels, screen_of, values_after
 from gpuclust.cpu_fallback.simd import fetch, lane, load_like, lowest_bit, mask_bits
 from gpuclust.formulas.arithmetic import larger
 from gpuclust.formulas.clusters import NOBODY
+from gpuclust.formulas.coarse import Screened
 from gpuclust.formulas.jit import Array, Real, Record, formula
 from gpuclust.formulas.lists import Lists, offer
 from gpuclust.runtime import limits
@@ -34,25 +35,28 @@ class Places(NamedTuple):
     slot: Array
     group: Array
     limit: Array  # the last bound of a query's list; -inf elsewhere
+    screen: Array  # `screen_of` each limit
     queries: int
     lanes: int
 
 
 @formula
-def _hits(found: Real, places: Places, first: int, target: int) -> int:
+def _hits(found: Real, limits: Array, group: Array, first: int, target: int) -> int:
     """The lanes whose value may enter the query's list or the target's."""
-    limit = larger(load_like(places.limit, first, found), fetch(places.limit, target))
-    apart = load_like(places.group, first, found) != fetch(places.group, target)
+    limit = larger(load_like(limits, first, found), fetch(limits, target))
+    apart = load_like(group, first, found) != fetch(group, target)
     return mask_bits(found <= limit) & mask_bits(apart)
 
 
 @formula
-def _four_hits(found: tuple[Real, ...], places: Places, first: int, at: tuple[int, ...]) -> int:
+def _four_hits(
+    found: tuple[Real, ...], limits: Array, group: Array, first: int, at: tuple[int, ...]
+) -> int:
     return (
-        _hits(found[0], places, first, at[0])
-        | _hits(found[1], places, first, at[1]) << 16
-        | _hits(found[2], places, first, at[2]) << 32
-        | _hits(found[3], places, first, at[3]) << 48
+        _hits(found[0], limits, group, first, at[0])
+        | _hits(found[1], limits, group, first, at[1]) << 16
+        | _hits(found[2], limits, group, first, at[2]) << 32
+        | _hits(found[3], limits, group, first, at[3]) << 48
     )
 
 
@@ -65,11 +69,12 @@ def _sweep_panel(
     for t in range(start, end, 4):
         at = t, min(t + 1, last), min(t + 2, last), min(t + 3, last)
         targets = fetch(slot, at[0]), fetch(slot, at[1]), fetch(slot, at[2]), fetch(slot, at[3])
-        found = four_bounds(panels, panel, targets)
-        hits = _four_hits(found, places, first, at)
-        if hits and is_screened(panels):
-            found = four_targets(panels, panel, targets)
-            hits = _four_hits(found, places, first, at)
+        screens = four_screens(panels, panel, targets)
+        hits = _four_hits(screens, places.screen, places.group, first, at)
+        if not hits:
+            continue
+        found = values_after(panels, screens, panel, targets)
+        hits = _four_hits(found, limit, places.group, first, at)
         while hits:
             bit = lowest_bit(hits)
             hits &= hits - 1
@@ -79,6 +84,7 @@ def _sweep_panel(
                 for own, other in (query, target), (target, query):
                     if bound <= fetch(limit, own):
                         limit[own] = offer(lists, fetch(slot, own), fetch(slot, other), bound)
+                        places.screen[own] = screen_of(panels, limit[own])
 
 
 @formula
@@ -124,7 +130,8 @@ def sweep(source: Record, queries: Array, others: Array, lists: Lists, progress:
     slots = np.concatenate([queries, others, np.zeros(lanes, np.int64)])
     limit: Array = np.full(len(slots), -math.inf, dtype)
     limit[: len(queries)] = math.inf
-    places = Places(slots, lists.group[slots].astype(np.int32), limit, len(queries), lanes)
+    screen = limit.astype(np.float32) if isinstance(source, Screened) else limit
+    places = Places(slots, lists.group[slots].astype(np.int32), limit, screen, len(queries), lanes)
     block = max(BLOCK_BYTES // bytes_a_target // 4, 1) * 4
     for tasks, pairs in _waves(len(queries), len(queries) + len(others), lanes):
         each(_sweep_task, len(tasks), tasks, block, panels, places, lists)

@@ -93,4 +93,4 @@ class Screened(NamedTuple):
 
     exact: Record
     coarse: Coarse
-    pair: Record  # its `finish` turns a square into a value
+    pair: Record  # its `rough_of` turns a value into a square

@@ -74,6 +74,7 @@ class ListSearch:
         )
         self._merged: tuple[Array, Array] | None = None
         self._is_uncoded = xp.ones(slots, bool)
+        self._was_too_fine = xp.zeros(slots, bool)  # for the coarse copy, which is not tried again
         self._coarse: Coarse | None = None
         if not isinstance(clusters, Matrix) and has_squares(clusters.points):
             self._coarse = blank_coarse(backend, clusters.points, slots)
@@ -91,8 +92,11 @@ class ListSearch:
         # The coarse copy bounds the distance of two rows, which says little about members.
         is_coarse = not isinstance(self._clusters, Members) or len(live) == len(self._lists.floor)
         if len(queries) and self._coarse is not None and is_coarse:
-            self._refill_coarsely(self._coarse, queries, live)
-            queries = self._look_up(queries)
+            self._encode(self._coarse, live)
+            if len(hopeful := queries[~self._was_too_fine[queries]]):
+                self._refill_coarsely(self._coarse, hopeful, live)
+                queries = self._look_up(queries)
+            self._was_too_fine[queries] = True
         if len(queries):
             self._refill_exactly(queries, live)
             self._each(accept_exact, queries)
@@ -114,10 +118,12 @@ class ListSearch:
         with self._progress.part("searching", len(queries) * len(live), "pairs") as progress:
             sweep(self._backend, source, queries, live[is_other[live]], self._lists, progress)
 
-    def _refill_coarsely(self, coarse: Coarse, queries: Array, live: Array) -> None:
+    def _encode(self, coarse: Coarse, live: Array) -> None:
         uncoded = live[self._is_uncoded[live]]
         self._backend.each(encode_slot, len(uncoded), uncoded, coarse, self._clusters)
         self._is_uncoded[uncoded] = False
+
+    def _refill_coarsely(self, coarse: Coarse, queries: Array, live: Array) -> None:
         self._sweep(coarse, queries, live)
         self._backend.each(
             accept_coarse, len(queries), queries, self._lists, self._clusters, coarse.zoom
