@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any
 
+from numba.core import event
+
 # A call is repeated until it has had this long, and at least MIN_RUNS times unless it is slow.
 ENOUGH_SECONDS = 1.0
 SLOW_SECONDS = 4.0
@@ -36,12 +38,15 @@ class Case:
 
 def _median_seconds(function: Callable[[Any], Any], data: Any, warm_up: bool) -> tuple[float, Any]:
     times: list[float] = []
-    result = function(data) if warm_up else None
     while len(times) < MAX_RUNS:
         result = None  # or two results would count in the peak
         started = time.perf_counter()
-        result = function(data)
+        with event.install_recorder("numba:compile") as compiles:
+            result = function(data)
         times.append(time.perf_counter() - started)
+        if warm_up and (times[0] < SLOW_SECONDS or compiles.buffer):  # else it is warm enough
+            times.clear()
+        warm_up = False
         if sum(times) > (ENOUGH_SECONDS if len(times) >= MIN_RUNS else SLOW_SECONDS):
             break
     return statistics.median(times), result

@@ -1,5 +1,6 @@
 """Queries laid side by side in Lanes, so that a sweep compares a panel of them to four targets."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -12,11 +13,12 @@ from gpuclust.cpu_fallback.simd import (
     fetch,
     load,
     load_like,
+    mask_bits,
     repeated,
     widened,
     with_lane,
 )
-from gpuclust.formulas.arithmetic import fma, mul
+from gpuclust.formulas.arithmetic import fma, larger, mul, sqrt
 from gpuclust.formulas.centres import Centres, centre_difference, centre_value
 from gpuclust.formulas.clusters import SLACK, tag
 from gpuclust.formulas.coarse import Coarse, Screened, coarse_key, key_terms
@@ -25,7 +27,7 @@ from gpuclust.formulas.hints import keep_rolled, natural, prefetch
 from gpuclust.formulas.jit import Array, Real, Record, formula, generic
 from gpuclust.formulas.methods import WARD
 from gpuclust.formulas.pairs import rough_of
-from gpuclust.formulas.points import Points, coordinate
+from gpuclust.formulas.points import Points, coordinate, value
 
 COARSE_WIDTH = 16
 # Each row of y is a page of its own. Counting it as this much keeps a block within the TLB.
@@ -56,6 +58,18 @@ def four_screens(panels: Record, panel: int, targets: tuple[int, ...]) -> tuple[
 def screen_of(panels: Record, limit: float) -> float:
     """A pair whose screen is above this has a value above `limit`."""
     return limit
+
+
+@generic
+def ball_radius(panels: Record, slots: Array) -> float:
+    """How far these targets lie from the first of them, or inf if that rules nothing out."""
+    return math.inf
+
+
+@generic
+def is_beyond(panels: Record, first: int, ball: tuple[int, float, float], limits: Array) -> bool:
+    """Whether a ball (centre, radius, highest limit) is out of reach of the panel at `first`."""
+    return False
 
 
 class PointPanels(NamedTuple):
@@ -200,6 +214,22 @@ class ScreenedPanels(NamedTuple):
         return mul(mul(rough_of(self.pair, limit), zoom), mul(zoom, SLACK))
 
 
+class ScreenedPointPanels(ScreenedPanels):
+    """Rows obey the triangle inequality, so a block that is one tight group is skipped whole."""
+
+    def ball_radius(self, slots: Array) -> float:
+        farthest = 0.0
+        for i in range(1, len(slots)):
+            farthest = larger(value(self.exact.points, slots[0], slots[i]), farthest)
+        return sqrt(rough_of(self.pair, farthest))
+
+    def is_beyond(self, first: int, ball: tuple[int, float, float], limits: Array) -> bool:
+        centre, radius, highest = ball
+        found = four_targets(self.exact, first // WIDTH, (centre, centre, centre, centre))[0]
+        within = sqrt(rough_of(self.pair, larger(load(limits, first, WIDTH), larger(highest, 0.0))))
+        return not mask_bits(sqrt(rough_of(self.pair, found)) <= mul(within + radius, SLACK))
+
+
 class Layout(NamedTuple):
     lanes: int
     dtype: type  # of the values
@@ -221,9 +251,8 @@ def coarse_panels(coarse: Coarse, slots: Array, lanes: int = COARSE_WIDTH) -> Co
 def lay_out_panels(source: Record, slots: Array) -> tuple[Record, Layout]:
     if isinstance(source, Screened):
         exact, layout = lay_out_panels(source.exact, slots)
-        return ScreenedPanels(
-            exact, coarse_panels(source.coarse, slots, WIDTH), source.pair
-        ), layout
+        kind = ScreenedPointPanels if isinstance(exact, PointPanels) else ScreenedPanels
+        return kind(exact, coarse_panels(source.coarse, slots, WIDTH), source.pair), layout
     if isinstance(source, Coarse):
         layout = Layout(COARSE_WIDTH, np.float32, source.codes[0].nbytes)
         return coarse_panels(source, slots), layout

@@ -11,7 +11,15 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuclust.cpu_fallback.launch import each
-from gpuclust.cpu_fallback.panels import four_screens, lay_out_panels, screen_of, values_after
+from gpuclust.cpu_fallback.panels import (
+    Layout,
+    ball_radius,
+    four_screens,
+    is_beyond,
+    lay_out_panels,
+    screen_of,
+    values_after,
+)
 from gpuclust.cpu_fallback.simd import fetch, lane, load_like, lowest_bit, mask_bits
 from gpuclust.formulas.arithmetic import larger
 from gpuclust.formulas.clusters import NOBODY
@@ -23,10 +31,14 @@ from gpuclust.runtime.progress import Progress
 
 # A block of targets stays in a core's L2 cache while panels pass over it.
 BLOCK_BYTES = 2**17
-# A task is a span of queries; Ctrl-C waits for one, and each thread needs several.
+# A task is a span of queries, and each thread needs several. Ctrl-C waits for one, so it compares
+# no more than this many bytes: 0.2 s of the slowest formula.
 _SHORTEST_SPAN, _LONGEST_SPAN = 256, 1024
-_BLOCKS_A_THREAD = 8
+_TASKS_A_THREAD = 8
+_TASK_BYTES = 2**29
 _PAIRS_A_WAVE = 2**23
+# Measuring a block's radius costs as much as sweeping it with about 50 queries.
+_QUERIES_FOR_A_BALL = 200
 
 
 class Places(NamedTuple):
@@ -92,11 +104,19 @@ def _sweep_task(
     task: int, tasks: Array, block: int, panels: Record, places: Places, lists: Lists
 ) -> None:
     for start in range(tasks[task, 2], tasks[task, 3], block):
+        end, centre, highest = min(start + block, tasks[task, 3]), places.slot[start], -math.inf
+        is_worth_it = tasks[task, 1] - tasks[task, 0] >= _QUERIES_FOR_A_BALL
+        radius = ball_radius(panels, places.slot[start:end]) if is_worth_it else math.inf
+        for place in range(start, end if radius < math.inf else start):
+            highest = larger(places.limit[place], highest)
         for first in range(tasks[task, 0], tasks[task, 1], places.lanes):
-            end = min(start + block, tasks[task, 3])
-            if start < places.queries:  # a query is the target of later queries only
-                end = min(end, first + places.lanes)
-            _sweep_panel(first, start, end, panels, places, lists)
+            if radius < math.inf and is_beyond(
+                panels, first, (centre, radius, highest), places.limit
+            ):
+                continue
+            # A query is the target of later queries only.
+            last = min(end, first + places.lanes) if start < places.queries else end
+            _sweep_panel(first, start, last, panels, places, lists)
 
 
 def _spans(first: int, end: int, length: int) -> Array:
@@ -104,18 +124,22 @@ def _spans(first: int, end: int, length: int) -> Array:
     return np.column_stack([starts, np.minimum(starts + length, end)])
 
 
-def _waves(queries: int, total: int, lanes: int) -> Iterator[tuple[Array, int]]:
+def _waves(queries: int, total: int, layout: Layout) -> Iterator[tuple[Array, int]]:
     """Each wave's tasks (first query, end, first target, end), and the pairs that it settles."""
-    share = -(-queries // (_BLOCKS_A_THREAD * limits.thread_count() * lanes)) * lanes
-    spans = _spans(0, queries, min(max(share, _SHORTEST_SPAN), _LONGEST_SPAN))
+    lanes, pairs = layout.lanes, _TASK_BYTES // layout.bytes_a_target
+    longest = max(min(math.isqrt(pairs), _LONGEST_SPAN) // lanes, 1) * lanes
+    share = -(-queries // (_TASKS_A_THREAD * limits.thread_count() * lanes)) * lanes
+    spans = _spans(0, queries, min(max(share, _SHORTEST_SPAN), longest))
     sizes, index = spans[:, 1] - spans[:, 0], np.arange(len(spans))
     yield np.hstack([spans, spans]), int(sizes @ sizes)
     for wave in index:
         opposite = (wave - index) % len(spans)
         first, second = index[index > opposite], opposite[index > opposite]
         yield np.hstack([spans[first], spans[second]]), 2 * int(sizes[first] @ sizes[second])
-    spans = _spans(0, queries, min(share, _LONGEST_SPAN))
-    for targets in _spans(queries, total, max(_LONGEST_SPAN, _PAIRS_A_WAVE // queries)):
+    spans = _spans(0, queries, min(share, longest))
+    for targets in _spans(
+        queries, total, max(longest, min(_PAIRS_A_WAVE // queries, pairs // share))
+    ):
         tasks = np.hstack([spans, np.broadcast_to(targets, spans.shape)])
         yield tasks, queries * int(targets[1] - targets[0])
 
@@ -126,14 +150,15 @@ def _clear(lists: Lists, queries: Array) -> None:
 
 def sweep(source: Record, queries: Array, others: Array, lists: Lists, progress: Progress) -> None:
     _clear(lists, queries)
-    panels, (lanes, dtype, bytes_a_target) = lay_out_panels(source, queries)
+    panels, layout = lay_out_panels(source, queries)
+    lanes, dtype, bytes_a_target = layout
     slots = np.concatenate([queries, others, np.zeros(lanes, np.int64)])
     limit: Array = np.full(len(slots), -math.inf, dtype)
     limit[: len(queries)] = math.inf
     screen = limit.astype(np.float32) if isinstance(source, Screened) else limit
     places = Places(slots, lists.group[slots].astype(np.int32), limit, screen, len(queries), lanes)
     block = max(BLOCK_BYTES // bytes_a_target // 4, 1) * 4
-    for tasks, pairs in _waves(len(queries), len(queries) + len(others), lanes):
+    for tasks, pairs in _waves(len(queries), len(queries) + len(others), layout):
         each(_sweep_task, len(tasks), tasks, block, panels, places, lists)
         progress.advance(pairs)
 

@@ -1,7 +1,7 @@
 """Operations that round alike on every device, for numbers and for Lanes.
 
 CUDA fuses `a * b + c` and the CPU does not, so formulas never write `*` between floats: they say
-`fma` or `mul`. Each function's Python body is its definition, which runs in the simulator.
+`fma` or `mul`. Each function's Python body is its definition, which tests check it against.
 """
 
 import math

@@ -1,7 +1,7 @@
 """Decorators that make plain Python functions callable from compiled code on either device.
 
-Each returns the function itself, so formulas also run uncompiled, in tests and in Numba's CUDA
-simulator. Formulas cannot allocate: Numba's runtime is off, which spares an atomic reference
+Each returns the function itself, so formulas also run uncompiled, in tests and on NumPy arrays.
+Formulas cannot allocate: Numba's runtime is off, which spares an atomic reference
 count for every array that a call passes on.
 """
 
