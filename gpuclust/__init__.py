@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from gpuclust.distances.pdist2 import pdist2 as pdist2
     from gpuclust.distances.squareform import squareform as squareform
     from gpuclust.inputs.packed import PackedBits as PackedBits
+    from gpuclust.mixed.zscore import zscore as zscore
     from gpuclust.partition.silhouette import silhouette as silhouette
     from gpuclust.plot.dendrograms import dendrogram as dendrogram
     from gpuclust.tree.cluster import cluster as cluster
@@ -48,6 +49,7 @@ _MODULE_OF = {
     "squareform": "distances.squareform",
     "to_newick": "tree.newick",
     "to_scipy": "tree.convert",
+    "zscore": "mixed.zscore",
 }
 __all__ = list(_MODULE_OF)
 

@@ -1,0 +1,1 @@
+"""Standardising a table, and the dissimilarities of its rows or of its columns."""
