@@ -19,8 +19,11 @@ def merge(finder: Record, clusters: Record, neighbours: Record, kept: int, gone:
 
 
 @generic
-def update_values(clusters: Record, kept: int, gone: int, live: Array) -> None:
-    """Before a join, bring stored values up to date. `live` holds `kept` but not `gone`."""
+def update_values(clusters: Record, kept: int, gone: int, live: Array, fresh: Array) -> None:
+    """Before a join, bring stored values up to date, and copy those to `live` into `fresh`.
+
+    `live` holds `kept` but not `gone`.
+    """
     raise NotImplementedError
 
 

@@ -27,7 +27,7 @@ class Matrix(NamedTuple):
     def join(self, kept: int, gone: int, between: float) -> None:
         self.size[kept] += self.size[gone]
 
-    def update_values(self, kept: int, gone: int, live: Array) -> None:
+    def update_values(self, kept: int, gone: int, live: Array, fresh: Array) -> None:
         (y, n), size = self.values, self.size
         between, size_kept, size_gone = y[pair_index(n, kept, gone)], size[kept], size[gone]
         for i in range(len(live)):
@@ -40,7 +40,7 @@ class Matrix(NamedTuple):
                     natural(pair_index(n, other, gone)),
                 )
                 sizes = size_kept, size_gone, size[natural(other)]
-                y[to_kept] = updated(self.method, y[to_kept], y[to_gone], between, sizes)
+                fresh[i] = y[to_kept] = updated(self.method, y[to_kept], y[to_gone], between, sizes)
 
 
 class Merges(NamedTuple):
@@ -67,11 +67,13 @@ def update_along_other(
     """From one cluster to a run of its range of unions, whose gone slots lie in its own row."""
     (y, n), other, size = matrix.values, others.slot[i], others.size[i]
     row, first = row_offset(n, other), natural(firsts[i] + run * RUN)
-    last = natural(len(merges.kept) - 1)
+    next_row = row_offset(n, others.slot[min(i + 1, len(ends) - 1)])
     for merge in range(first, min(first + RUN, ends[i])):
-        to_kept = natural(pair_index(n, other, merges.kept[merge]))
-        prefetch(y, pair_index(n, other, merges.kept[min(merge + _PREFETCH, last)]))
-        to_gone = y[natural(row + merges.gone[merge])]
+        kept, gone = merges.kept[merge], merges.gone[merge]
+        to_kept, to_gone = natural(pair_index(n, other, kept)), y[natural(row + gone)]
+        # What the next cluster will read: in its own row, or a cache line along the kept one's.
+        prefetch(y, next_row + kept if other < kept else to_kept + 8)
+        prefetch(y, next_row + gone)
         sizes = merges.kept_size[merge], merges.gone_size[merge], size
         y[to_kept] = updated(matrix.method, y[to_kept], to_gone, merges.value[merge], sizes)
 

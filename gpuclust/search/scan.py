@@ -44,13 +44,15 @@ class Scan(NamedTuple):
     length: Array
     rank: Array  # of each slot in the queue as it began
     has_merged: Array
+    newest: Array  # the slot that merged last,
+    fresh: Array  # and its values, in queue order: its column of a matrix is slow to read again
 
     def nearest(self, clusters: Record, query: int) -> tuple[int, float]:
-        partner, best = NOBODY, LARGEST
+        partner, best, is_fresh = NOBODY, LARGEST, query == self.newest[0]
         for i in range(0 if self.has_merged[query] else _place(self, query), self.length[0]):
             slot = fetch(self.queue, i)
             if slot != query:
-                found = value(clusters, query, slot)
+                found = fetch(self.fresh, i) if is_fresh else value(clusters, query, slot)
                 if found <= best and is_nearer(found, slot, best, partner, clusters.name):
                     partner, best = slot, found
         return partner, best
@@ -60,9 +62,9 @@ class Scan(NamedTuple):
         for i in range(len(behind) - 1):
             behind[i] = behind[i + 1]
         self.length[0] -= 1
-        update_values(clusters, kept, gone, self.queue[: self.length[0]])
+        update_values(clusters, kept, gone, self.queue[: self.length[0]], self.fresh)
         join(clusters, kept, gone, neighbours.value[gone])
-        self.has_merged[kept] = True
+        self.has_merged[kept], self.newest[0] = True, kept
 
 
 @formula
@@ -95,7 +97,10 @@ def _ranks(queue: Array, slots: int) -> Array:
 
 
 def open_scan(queue: Array, slots: int) -> Scan:
-    return Scan(queue.copy(), np.array([len(queue)]), _ranks(queue, slots), np.zeros(slots, bool))
+    length, newest, has_merged = np.array([len(queue)]), np.array([NOBODY]), np.zeros(slots, bool)
+    return Scan(
+        queue.copy(), length, _ranks(queue, slots), has_merged, newest, np.empty(len(queue))
+    )
 
 
 class CoarseScan(NamedTuple):

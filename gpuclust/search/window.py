@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuclust.formulas.clusters import NOBODY, Neighbours, join
+from gpuclust.formulas.hints import natural
 from gpuclust.formulas.jit import Array
 from gpuclust.formulas.members import Members
 from gpuclust.formulas.methods import updated
@@ -36,13 +37,14 @@ class Window(NamedTuple):
     def is_ready(self, slot: int) -> bool:
         return self.row_of[slot] != NOBODY
 
-    def update_values(self, kept: int, gone: int, live: Array) -> None:
+    def update_values(self, kept: int, gone: int, live: Array, fresh: Array) -> None:
         rows, method, size = self.rows, self.members.method, self.members.size
         to_kept, to_gone = rows[self.row_of[kept]], rows[self.row_of[gone]]
         between, size_kept, size_gone = to_kept[gone], size[kept], size[gone]
-        for slot in range(len(to_kept)):
+        for i in range(len(live)):
+            slot = natural(live[i])
             sizes = size_kept, size_gone, size[slot]
-            to_kept[slot] = updated(method, to_kept[slot], to_gone[slot], between, sizes)
+            fresh[i] = to_kept[slot] = updated(method, to_kept[slot], to_gone[slot], between, sizes)
         for row in range(len(rows)):
             slot = self.slot_in[row]
             if self.row_of[slot] == row:
