@@ -1,7 +1,6 @@
 """The public `linkage`."""
 
 import math
-import warnings
 from typing import Any
 
 import numpy as np
@@ -23,6 +22,7 @@ from gpuclust.formulas.methods import SINGLE
 from gpuclust.inputs.dissimilarities import Given, Rows, identify
 from gpuclust.runtime.device import choose_backend
 from gpuclust.runtime.progress import Progress
+from gpuclust.runtime.warn import warn_caller
 
 # A fall in height this small is a tie that rounding has split.
 _TIED = 1e-12
@@ -106,13 +106,13 @@ def build_tree(
 def _warn(Z: Array, method: Method, suits: bool) -> None:
     if not suits:
         message = f"{method.name} linkage assumes Euclidean distances, and these are not"
-        warnings.warn(message, NonEuclideanWarning, stacklevel=4)
+        warn_caller(message, NonEuclideanWarning)
     if not method.is_reducible and (falls := Z[1:, 2] < Z[:-1, 2] * (1 - _TIED)).any():
         message = (
             f"the tree is not monotonic: row {falls.argmax() + 1} of Z is lower than the row "
             f"before it. {method.name.capitalize()} linkage can do that; ward and average cannot"
         )
-        warnings.warn(message, NonMonotonicWarning, stacklevel=4)
+        warn_caller(message, NonMonotonicWarning)
 
 
 def linkage_up_to(

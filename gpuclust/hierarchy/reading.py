@@ -1,6 +1,5 @@
 """SciPy's arguments Z, R and y, checked."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from gpuclust.formulas.jit import Array
 from gpuclust.inputs.dissimilarities import Given, identify
 from gpuclust.inputs.square import as_floats, survey
 from gpuclust.inputs.table import Table, read_array
+from gpuclust.runtime.warn import warn_caller
 from gpuclust.tree.record import Tree, read_scipy_tree
 
 
@@ -63,7 +63,7 @@ def read_observations(y: Any, metric: Any) -> Given:
             "y looks like a square matrix of distances, but its rows are taken as points. If it "
             'holds distances, pass squareform(y) or metric="precomputed"'
         )
-        warnings.warn(message, ClusterWarning, stacklevel=3)
+        warn_caller(message, ClusterWarning)
     if callable(metric):
         return identify(pdist(table.dense().astype(np.float64), metric), None)
     return identify(table, read_scipy_metric(metric))

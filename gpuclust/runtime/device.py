@@ -3,7 +3,6 @@
 import ctypes
 import os
 import sys
-import warnings
 from functools import cache
 from importlib import import_module
 from typing import Any
@@ -13,6 +12,7 @@ import numpy as np
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.inputs.names import look_up
 from gpuclust.runtime.backend import Backend
+from gpuclust.runtime.warn import warn_caller
 
 _DEVICES = {"auto": "auto", "cpu": "cpu", "gpu": "gpu"}
 # Work is counted in coordinates compared. This much takes a few CPU cores about a second, which is
@@ -91,7 +91,7 @@ def open_gpu() -> Backend | str:
 
 @cache
 def _warn_once(cause: str) -> None:
-    warnings.warn(f"gpuclust is using the CPU: {cause}", RuntimeWarning, stacklevel=4)
+    warn_caller(f"gpuclust is using the CPU: {cause}", RuntimeWarning)
 
 
 def choose_backend(device: Any, work: float, data_on_gpu: bool = False) -> Backend:
