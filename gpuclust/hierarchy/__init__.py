@@ -8,7 +8,6 @@ from scipy.cluster.hierarchy import (
     ClusterWarning,
     DisjointSet,
     is_valid_im,
-    is_valid_linkage,
 )
 
 from gpuclust.hierarchy.building import (
@@ -37,6 +36,7 @@ from gpuclust.hierarchy.measures import (
     maxRstat,
     num_obs_linkage,
 )
+from gpuclust.hierarchy.validity import is_valid_linkage
 
 __all__ = [
     "ClusterNode", "ClusterWarning", "DisjointSet", "average", "centroid", "complete", "cophenet",

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuclust.formulas.jit import Array
-from gpuclust.plot.canvas import require_matplotlib
+from gpuclust.plot.canvas import AS_TEXT, require_matplotlib
 
 _LEAF_SPACING = 10.0
 _HEADROOM = 1.05
@@ -45,7 +45,7 @@ def _label_leaves(axis: Any, side: Orientation, texts: list[Any], style: dict[st
     axis.set_ticks_position(side.leaf_side)
     axis.set_tick_params(**{side.leaf_side: False})
     chosen = {name: value for name, value in style.items() if value is not None}
-    axis.set_ticks(along_axis(np.arange(count)), texts, **(default | chosen))
+    axis.set_ticks(along_axis(np.arange(count)), texts, **(default | chosen | AS_TEXT))
 
 
 def draw(

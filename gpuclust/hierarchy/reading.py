@@ -15,16 +15,16 @@ from gpuclust.runtime.warn import warn_caller
 from gpuclust.tree.record import Tree, read_scipy_tree
 
 
-def read_linkage(Z: Any) -> Tree:
-    values = read_array(Z, "Z").dense()
-    tree = read_scipy_tree(values)
+def read_linkage(Z: Any, name: str = "Z") -> Tree:
+    values = read_array(Z, name).dense()
+    tree = read_scipy_tree(values, name)
     if tree.n == 1:
-        raise ValueError("Z has no rows: SciPy's format needs at least two observations")
+        raise ValueError(f"{name} has no rows: SciPy's format needs at least two observations")
     # Sizes are counted afresh, so only those that SciPy refuses are refused.
     if tree.n > 2 and (is_wrong := (values[:, 3] < 0) | (values[:, 3] > tree.n)).any():
         row = int(is_wrong.argmax())
         raise ValueError(
-            f"row {row} of Z claims {'negative' if values[row, 3] < 0 else 'excessive'} "
+            f"row {row} of {name} claims {'negative' if values[row, 3] < 0 else 'excessive'} "
             f"observations, {values[row, 3]:g}, for a cluster of {tree.size[tree.n + row]:,}"
         )
     return tree

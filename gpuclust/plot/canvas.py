@@ -7,6 +7,8 @@ from typing import Any
 INK = "#333333"
 # Paul Tol's "muted" scheme, which colour-blind readers can tell apart, with strong colours first.
 PALETTE = "#332288", "#CC6677", "#117733", "#AA4499", "#44AA99", "#999933", "#882255", "#88CCEE"
+# Dollar signs and backslashes in users' labels are not read as mathematics.
+AS_TEXT = {"parse_math": False, "usetex": False}
 
 _POINTS_AN_INCH = 72
 _LINE_SPACING = 1.15
@@ -53,6 +55,5 @@ def fitting_font(axis: Any, share: float) -> float | None:
 
 
 def label_ticks(axis: Any, positions: Any, texts: Sequence[str], **style: Any) -> None:
-    """Dollar signs and backslashes in the texts are not read as mathematics."""
     axis.set_tick_params(length=0)
-    axis.set_ticks(positions, texts, parse_math=False, usetex=False, **style)
+    axis.set_ticks(positions, texts, **AS_TEXT, **style)

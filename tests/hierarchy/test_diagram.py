@@ -96,3 +96,15 @@ def test_seaborn_draws_from_our_trees():
     assert_array_equal(
         grid.data2d, X[hierarchy.leaves_list(rows)][:, hierarchy.leaves_list(columns)]
     )
+
+
+@pytest.mark.parametrize("orientation", ["top", "left"])
+def test_labels_stay_text(orientation):
+    figure, ax = pyplot.subplots()
+    labels = ["$5 or $6", r"$\nonsense{$"]
+    hierarchy.dendrogram(TREES["two leaves"], labels=labels, orientation=orientation, ax=ax)
+    figure.canvas.draw()  # as mathematics, the second label fails here
+    drawn = ax.get_xticklabels() if orientation == "top" else ax.get_yticklabels()
+    assert [(text.get_text(), text.get_parse_math()) for text in drawn] == [
+        (label, False) for label in labels
+    ]

@@ -17,6 +17,7 @@ READERS = {
     **dict.fromkeys(["cophenet", "cut_tree", "dendrogram", "inconsistent", "is_monotonic"], ()),
     **dict.fromkeys(["leaves_list", "maxdists", "num_obs_linkage", "to_mlab_linkage"], ()),
     "to_tree": (),
+    "is_valid_linkage": (False, True),
     "correspond": (Y,),
     "optimal_leaf_ordering": (Y,),
     "fcluster": (1,),
@@ -111,3 +112,11 @@ def test_nothing_recurses_on_a_large_tree(make):
     assert hierarchy.is_isomorphic(labels, hierarchy.cut_tree(tree, 7)[:, 0])
     with pytest.raises(MemoryError, match="cuts of 1,000,003 rows"):
         hierarchy.cut_tree(make(1_000_003))
+
+
+def test_is_valid_linkage_answers_or_warns():
+    matlab = scipy.to_mlab_linkage(Z)
+    assert hierarchy.is_valid_linkage(Z)
+    assert not hierarchy.is_valid_linkage(matlab)
+    with pytest.warns(hierarchy.ClusterWarning, match=r"gpuclust.to_scipy\(tree\)"):
+        assert not hierarchy.is_valid_linkage(matlab, warning=True, name="tree")

@@ -1,0 +1,35 @@
+"""SciPy's `is_valid_linkage`."""
+
+from typing import Any
+
+import numpy as np
+from scipy.cluster.hierarchy import ClusterWarning
+
+from gpuclust.hierarchy.reading import read_linkage
+from gpuclust.runtime.warn import warn_caller
+
+
+def is_valid_linkage(
+    Z: Any, warning: bool = False, throw: bool = False, name: str | None = None
+) -> bool:
+    """Whether Z is a float64 tree that this module's functions take.
+
+    `throw` raises the reason why not, and `warning` warns of it; there Z goes by `name`.
+
+    Examples
+    --------
+    >>> is_valid_linkage([[0, 1, 0.5, 2]]), is_valid_linkage([[1, 2, 0.5]])
+    (True, False)
+    """
+    name = name or "Z"
+    try:
+        if (values := np.asarray(Z)).dtype != np.float64:
+            raise TypeError(f"{name} must contain doubles, not {values.dtype}")
+        read_linkage(values, name)
+    except (TypeError, ValueError) as error:
+        if throw:
+            raise
+        if warning:
+            warn_caller(str(error), ClusterWarning)
+        return False
+    return True
