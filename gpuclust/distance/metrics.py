@@ -89,7 +89,10 @@ def read_scipy_metric(name: Any, **keywords: Any) -> Metric:
         # SciPy reads any number but 0 as 1, except under Dice, where it gives nonsense.
         metric = _prepared_by(metric, binary.Binary(strict.pair_for, refuses_counts=False))
     if keywords.get("w") is not None:
-        metric = _prepared_by(metric, weighted, (metric, keywords["w"]))
+        assert metric.definition is not None
+        # The compact forms of a family know nothing of weights.
+        definition = metric.definition._replace(prepare=weighted, family="")
+        metric = Metric(definition, (metric, keywords["w"]))
     return metric
 
 

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
-from scipy import sparse
+from scipy import sparse, spatial
 
 import gpuclust
+from gpuclust import distance
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.formulas.narrow import Halves, NarrowPoints, entry
 from gpuclust.formulas.sparse import SparsePoints
@@ -97,3 +98,12 @@ def test_narrow_rows_give_the_same_bits(monkeypatch, dtype, method, metric):
     assert isinstance(points_of(X, metric), NarrowPoints)
     assert np.array_equal(gpuclust.linkage(X, method, metric), expected)
     assert np.array_equal(gpuclust.pdist(X, metric), gpuclust.pdist(X.astype(float), metric))
+
+
+@pytest.mark.parametrize("metric", ["cosine", "correlation", "euclidean", "hamming", "jaccard"])
+@pytest.mark.parametrize("form", [sparse.csr_array, np.float32])
+def test_column_weights_reach_sparse_and_narrow_rows(monkeypatch, form, metric):
+    X, w = documents(20, 60).astype(np.float32).astype(float), np.arange(1.0, 61)
+    monkeypatch.setattr(compact, "WIDEST_COPY_BYTES", 0)
+    expected = spatial.distance.pdist(X, metric, w=w)
+    np.testing.assert_allclose(distance.pdist(form(X), metric, w=w), expected, 1e-9, 1e-14)
