@@ -11,6 +11,7 @@ from gpuclust.formulas.condensed import pair_count, row_offset
 from gpuclust.formulas.jit import Array, formula
 from gpuclust.inputs.table import Table
 from gpuclust.runtime.limits import require_matrix_memory, require_memory
+from gpuclust.runtime.slices import row_slices
 
 # How far from symmetric rounding may leave a matrix, relative to its largest entry.
 _ROUNDING = 2e-6
@@ -29,7 +30,9 @@ def as_floats(values: Array) -> Array:
     """A C-ordered, read-only float64 or float32 array: a view where possible."""
     if values.dtype not in (np.float64, np.float32) or not values.flags.c_contiguous:
         require_memory(values.size * 8, f"Converting {values.size:,} distances to float64")
-        values = np.ascontiguousarray(values, np.float64)
+        given, values = values, np.empty(values.shape)
+        for part in row_slices(len(given), math.prod(given.shape[1:])):
+            values[part] = given[part]
     view = values.view()
     view.flags.writeable = False  # one compiled kernel then serves memory maps too
     return view

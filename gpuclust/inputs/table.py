@@ -11,6 +11,7 @@ from gpuclust.formulas.jit import Array
 from gpuclust.inputs.packed import PackedBits
 from gpuclust.runtime.device import open_gpu
 from gpuclust.runtime.limits import require_memory
+from gpuclust.runtime.slices import row_slices
 
 _DLPACK_HOST_DEVICES = 1, 3  # ordinary and pinned memory
 
@@ -48,8 +49,16 @@ class Table:
     def is_finite(self) -> bool:
         if isinstance(self.values, PackedBits) or self.values.dtype.kind != "f":
             return True
+        return math.isfinite(self.largest())
+
+    def largest(self) -> float:
+        """The greatest magnitude, or NaN if there is one."""
         stored = self.values if self.is_dense else self.values.data
-        return not stored.size or (math.isfinite(stored.min()) and math.isfinite(stored.max()))
+        if not stored.size:
+            return 0.0
+        parts = row_slices(len(stored), stored.size // len(stored))
+        pieces = [stored] if self.is_on_gpu else (stored[part] for part in parts)
+        return float(np.max([(float(p.max()), -float(p.min())) for p in pieces]))
 
     def place_of(self, index: int) -> tuple[int, int]:
         """The row and column of a stored number."""

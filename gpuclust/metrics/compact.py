@@ -75,7 +75,7 @@ def narrow(backend: Backend, table: Table, metric: Metric) -> Prepared:
     stored = Halves(values.view(np.int16)) if values.dtype == np.float16 else Floats(values)
     recipe = xp.zeros((n, 4))
     if family == "norm":
-        largest = max(float(values.max()), -float(values.min()))
+        largest = table.largest()
         prepared = _prepare(metric, np.array([[largest]]), table)
         recipe[:, 0], recipe[:, 3] = 1 / prepared.points.pair.unit, 1.0
     else:

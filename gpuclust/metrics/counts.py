@@ -11,15 +11,9 @@ from gpuclust.inputs.packed import PackedBits
 from gpuclust.inputs.table import Table, is_sparse
 from gpuclust.metrics.prepared import NO_ROWS, Prepared, clear_rows, stacked
 from gpuclust.runtime.limits import require_memory
+from gpuclust.runtime.slices import row_slices
 
 JACCARD = Bits(per_mismatch=1.0, per_match=1.0, constant=0.0)
-_BLOCK_ENTRIES = 2**22  # unpacked at a time
-
-
-def _blocks(table: Table) -> list[slice]:
-    n, d = table.shape
-    size = 1 + _BLOCK_ENTRIES // d
-    return [slice(first, first + size) for first in range(0, n, size)]
 
 
 def _dense_block(table: Table, block: slice) -> Array:
@@ -31,7 +25,7 @@ def is_binary(table: Table) -> bool:
         return True
     if is_sparse(table.values):
         return bool(((table.values.data == 0) | (table.values.data == 1)).all())
-    blocks = (_dense_block(table, block) for block in _blocks(table))
+    blocks = (_dense_block(table, block) for block in row_slices(*table.shape))
     return all(((values == 0) | (values == 1)).all() for values in blocks)
 
 
@@ -42,7 +36,7 @@ def first_count(table: Table) -> tuple[int, int, float] | None:
     if is_sparse(table.values):
         found = first_count(Table(table.values.data[:, None]))
         return found and (*table.place_of(found[0]), found[2])
-    for block in _blocks(table):
+    for block in row_slices(*table.shape):
         values = _dense_block(table, block)
         if (is_count := (values != 0) & (values != 1) & (values == values)).any():
             row, column = divmod(int(is_count.argmax()), values.shape[1])
@@ -64,7 +58,7 @@ def packed(tables: Sequence[Table], pair: Record) -> Prepared:
             octets[:] = table.values.rows
             octets[:, -1] &= 0xFF << (-d % 8) & 0xFF
             continue
-        for block in _blocks(table):
+        for block in row_slices(*table.shape):
             values = _dense_block(table, block)
             octets[block] = np.packbits(values != 0, axis=1)
             if values.dtype.kind == "f":

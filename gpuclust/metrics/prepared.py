@@ -14,6 +14,7 @@ from gpuclust.formulas.pairs import Euclidean, Squared, WholeMinkowski
 from gpuclust.formulas.points import Points
 from gpuclust.inputs.table import Table
 from gpuclust.runtime.limits import require_memory
+from gpuclust.runtime.slices import row_slices
 
 # Rows are scaled to just under 2^this. Squares summed over 2^40 columns and weighted by 2^40 rows
 # stay finite, and differences down to 1e-290 of the largest value keep their precision.
@@ -41,9 +42,12 @@ def stacked(tables: Sequence[Table], dtype: Any = np.float64) -> Array:
     """A new C-ordered array of all the rows."""
     n, d = sum(table.shape[0] for table in tables), tables[0].shape[1]
     require_memory(n * d * np.dtype(dtype).itemsize, f"Preparing {n:,} rows of {d:,} columns")
-    return np.concatenate(
-        [table.dense() for table in tables], out=np.empty((n, d), dtype), casting="unsafe"
-    )
+    rows = rest = np.empty((n, d), dtype)
+    for values in map(Table.dense, tables):
+        for part in row_slices(len(values), d):
+            rest[part] = values[part]
+        rest = rest[len(values) :]
+    return rows
 
 
 def clear_rows(rows: Array, is_undefined: Array) -> Array:

@@ -12,6 +12,7 @@ from gpuclust.formulas.pairs import Euclidean
 from gpuclust.inputs.table import Table
 from gpuclust.metrics.prepared import Prepared, scaled
 from gpuclust.metrics.whitening import read_parameter, shifted
+from gpuclust.runtime.slices import product_slices
 
 # Of its largest entry, how much of the matrix the factor may leave out: inverting rounds heavily.
 _LEFT_OUT = 1e-6
@@ -56,6 +57,7 @@ def quadratic_form(tables: Sequence[Table], inverse: Any) -> Prepared:
     if not np.isfinite(form).all():
         raise ValueError("VI must be finite")
     rows = shifted(tables)
-    out = np.zeros(rows.shape)
-    each(_transform_row, len(rows), rows, _factor(form), out)
+    out, factor = np.zeros(rows.shape), _factor(form)
+    for part in product_slices(*rows.shape):
+        each(_transform_row, part.stop - part.start, rows[part], factor, out[part])
     return scaled(out, Euclidean())

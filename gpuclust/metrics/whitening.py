@@ -15,6 +15,7 @@ from gpuclust.formulas.jit import Array, formula
 from gpuclust.formulas.pairs import Euclidean
 from gpuclust.inputs.table import Table, read_array
 from gpuclust.metrics.prepared import Prepared, clear_rows, scaled, stacked
+from gpuclust.runtime.slices import product_slices
 
 # A column counts as dependent when the others explain all but this share of its variance. Below
 # it, rounding in the covariance decides the distances.
@@ -101,9 +102,9 @@ def _subtract_multiple(target: Array, factor: float, source: Array) -> None:
 
 
 @formula
-def _factorise(matrix: Array) -> int:
-    """Cholesky's U in place of the upper triangle. Gives the first dependent column, or -1."""
-    for j in range(len(matrix)):
+def _eliminate(matrix: Array, first: int, end: int) -> int:
+    """Rows of Cholesky's U in the upper triangle. Gives the first dependent column, or -1."""
+    for j in range(first, end):
         if not matrix[j, j] > _SINGULAR:
             return j
         pivot = sqrt(matrix[j, j])
@@ -112,6 +113,15 @@ def _factorise(matrix: Array) -> int:
         for i in range(j + 1, len(matrix)):
             _subtract_multiple(matrix[i, i:], matrix[j, i], matrix[j, i:])
     return -1
+
+
+def _factorise(matrix: Array, table: Table) -> None:
+    for part in product_slices(len(matrix), len(matrix)):
+        if (dependent := call(_eliminate, matrix, part.start, part.stop)) >= 0:
+            raise ValueError(
+                "the covariance is singular or not positive definite: "
+                f"{table.column(dependent)} is a linear combination of the columns before it"
+            )
 
 
 @formula
@@ -132,7 +142,8 @@ def _own_correlations(complete: Array, table: Table) -> tuple[Array, Array]:
     complete /= deviations
     complete -= complete.sum(axis=0) / n
     products = np.zeros((d, d))
-    each(_add_products, -(-d // _COVARIANCE_ROWS), complete, products)
+    for part in product_slices(n, d):
+        each(_add_products, -(-d // _COVARIANCE_ROWS), complete[part], products)
     return deviations, products / (n - 1)
 
 
@@ -157,12 +168,9 @@ def mahalanobis(tables: Sequence[Table], covariance: Any) -> Prepared:
         deviations, upper = _own_correlations(rows[:n][~has_gap[:n]], table)
     else:
         deviations, upper = _given_correlations(covariance, table)
-    if (dependent := call(_factorise, upper)) >= 0:
-        raise ValueError(
-            "the covariance is singular or not positive definite: "
-            f"{table.column(dependent)} is a linear combination of the columns before it"
-        )
+    _factorise(upper, table)
     undefined = clear_rows(rows, has_gap)
     rows /= deviations
-    each(_whiten_row, len(rows), rows, upper)
+    for part in product_slices(*rows.shape):
+        each(_whiten_row, part.stop - part.start, rows[part], upper)
     return scaled(rows, Euclidean(), undefined)

@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+
+from gpuclust import distance, linkage, pdist, pdist2
+from gpuclust.runtime import slices
+from tests.replay import assert_same_bits
+
+X = np.random.default_rng(0).integers(50, size=(61, 17))
+
+
+@pytest.mark.parametrize(("n", "width"), [(0, 5), (7, 0), (10**7, 3), (5, 10**9)])
+def test_slices_cover_the_rows_in_bounded_steps(n, width):
+    parts = list(slices.row_slices(n, width))
+    assert [0, *(part.stop for part in parts)] == [*(part.start for part in parts), n]
+    assert all((part.stop - part.start - 1) * width <= slices.ENTRIES_A_STEP for part in parts)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: pdist2(X, X[:9], "mahalanobis"),
+        lambda: pdist(X, "spearman"),
+        lambda: pdist(X > 20, "jaccard"),
+        lambda: distance.pdist(X, "mahalanobis", VI=np.cov(X.T)),
+        lambda: linkage(X.ravel()[:990]),
+    ],
+)
+def test_the_size_of_a_step_changes_no_bit(monkeypatch, call):
+    expected = call()
+    monkeypatch.setattr(slices, "ENTRIES_A_STEP", 4)
+    assert_same_bits(call(), expected)
+
+
+def test_a_fault_in_a_late_step_is_found(monkeypatch):
+    monkeypatch.setattr(slices, "ENTRIES_A_STEP", 4)
+    with pytest.raises(ValueError, match="column 17 is a linear combination"):
+        pdist(np.c_[X, X[:, 0] + X[:, 1]], "mahalanobis")
+    with pytest.raises(ValueError, match="row 61, column 0"):
+        linkage(np.r_[X, np.full((1, 17), np.nan)])
