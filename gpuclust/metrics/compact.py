@@ -24,7 +24,7 @@ from gpuclust.formulas.sparse import (
 from gpuclust.inputs.table import Table, is_sparse
 from gpuclust.metrics.angles import LENGTH, unit_rows
 from gpuclust.metrics.binary import Binary
-from gpuclust.metrics.counts import coded, is_binary
+from gpuclust.metrics.counts import Matching, coded, is_binary
 from gpuclust.metrics.prepared import Prepared
 from gpuclust.metrics.table import Metric
 from gpuclust.runtime.backend import Backend
@@ -118,16 +118,15 @@ def _entries(matrix: Any, tables: Sequence[Table], metric: Metric) -> Prepared:
         prepared = _prepare(metric, column, tables[0])
         points = prepared.points._replace(rows=prepared.points.rows[:-1, 0])
         return prepared._replace(points=points, undefined=undefined)
-    if isinstance(metric.definition.prepare, Binary):
-        metric.definition.prepare.check(tables)
-    row = np.zeros((1, matrix.shape[1]), np.int8)
-    row[0, 0] = (
-        0 if isinstance(metric.definition.prepare, Binary) or is_binary(Table(column)) else 2
-    )
-    pair = _prepare(metric, row, tables[0]).points.pair
-    codes = (
-        coded([Table(column)], pair).points.rows if row[0, 0] else np.ones(column.shape, np.int64)
-    )
+    prepare, columns = metric.definition.prepare, float(matrix.shape[1])
+    assert isinstance(prepare, Binary | Matching)
+    if isinstance(prepare, Binary):
+        prepare.check(tables)
+    if isinstance(prepare, Binary) or is_binary(Table(column)):
+        pair, codes = prepare.pair_for(columns), np.ones(column.shape, np.int64)
+    else:
+        pair = prepare.coded_pair_for(columns)
+        codes = coded([Table(column)], pair).points.rows
     return Prepared(Points(codes[:-1, 0], pair), undefined)
 
 
@@ -142,12 +141,10 @@ def sparse(tables: Sequence[Table], metric: Metric) -> Prepared:
     matrix.eliminate_zeros()
     prepared = _entries(matrix, tables, metric)
     data, pair = prepared.points
-    data[
-        np.repeat(np.isin(np.arange(matrix.shape[0]), prepared.undefined), np.diff(matrix.indptr))
-    ] = 0
-    used, columns = np.unique(
-        matrix.indices, return_inverse=True
-    )  # there may be billions of others
+    is_undefined = np.isin(np.arange(matrix.shape[0]), prepared.undefined)
+    data[np.repeat(is_undefined, np.diff(matrix.indptr))] = 0
+    # There may be billions of columns that no row uses.
+    used, columns = np.unique(matrix.indices, return_inverse=True)
     matrix = csr_array((data, columns, matrix.indptr), (matrix.shape[0], max(len(used), 1)))
     kind = {pairs.Bits: CountedSparse, **dict.fromkeys(_SUMS, SummedSparse)}.get(
         type(pair), SparsePoints

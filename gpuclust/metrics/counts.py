@@ -1,6 +1,7 @@
 """Metrics that count matching coordinates. Rows of zeros and ones are packed into words."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -76,14 +77,19 @@ def coded(tables: Sequence[Table], pair: Record) -> Prepared:
     return Prepared(Points(rows.view(np.int64), pair), undefined)
 
 
-def hamming(tables: Sequence[Table], parameter: None) -> Prepared:
-    columns = float(tables[0].shape[1])
-    if all(map(is_binary, tables)):
-        return packed(tables, Bits(per_mismatch=0.0, per_match=0.0, constant=columns))
-    return coded(tables, Hamming(columns))
+@dataclass(frozen=True)
+class Matching:
+    """A preparation, given by its pair formulas on D columns: of bits, and of any other values."""
+
+    pair_for: Callable[[float], Record]
+    coded_pair_for: Callable[[float], Record]
+
+    def __call__(self, tables: Sequence[Table], parameter: None) -> Prepared:
+        columns = float(tables[0].shape[1])
+        if all(map(is_binary, tables)):
+            return packed(tables, self.pair_for(columns))
+        return coded(tables, self.coded_pair_for(columns))
 
 
-def jaccard(tables: Sequence[Table], parameter: None) -> Prepared:
-    if all(map(is_binary, tables)):
-        return packed(tables, JACCARD)
-    return coded(tables, Jaccard(float(tables[0].shape[1])))
+hamming = Matching(lambda D: Bits(per_mismatch=0.0, per_match=0.0, constant=D), Hamming)
+jaccard = Matching(lambda D: JACCARD, Jaccard)

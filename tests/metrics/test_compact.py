@@ -107,3 +107,12 @@ def test_column_weights_reach_sparse_and_narrow_rows(monkeypatch, form, metric):
     monkeypatch.setattr(compact, "WIDEST_COPY_BYTES", 0)
     expected = spatial.distance.pdist(X, metric, w=w)
     np.testing.assert_allclose(distance.pdist(form(X), metric, w=w), expected, 1e-9, 1e-14)
+
+
+@pytest.mark.parametrize(
+    ("metric", "last", "expected"),
+    [("jaccard", 1, 1 / 2), ("jaccard", 7, 1), ("dice", 1, 1 / 3), ("hamming", 7, 2 / 2**40)],
+)
+def test_hashed_columns_are_never_listed_under_the_counting_metrics(metric, last, expected):
+    S = sparse.csr_array(([1, 1, last], [5, 2**39, 2**39], [0, 2, 3]), (2, 2**40))
+    assert gpuclust.pdist(S, metric).tolist() == [expected]
