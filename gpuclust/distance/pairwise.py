@@ -63,7 +63,7 @@ def pdist(
     metric = named_if_scipys(metric, kwargs)
     if callable(metric):
         return scipy_distance().pdist(X, metric, out=out, **kwargs)
-    chosen, table = read_scipy_metric(metric, **kwargs), read_array(X, "X")
+    chosen, table = read_scipy_metric(metric, **kwargs), read_array(X, "X", resident=True)
     if 0 in table.shape:
         return scipy_distance().pdist(table.dense(), metric, out=out, **kwargs)
     y = table_pdist(table, chosen, out=out, device=device, progress=progress)
@@ -107,7 +107,7 @@ def cdist(
     if callable(metric):
         return scipy_distance().cdist(XA, XB, metric, out=out, **kwargs)
     chosen = read_scipy_metric(metric, **kwargs)
-    left, right = read_array(XA, "XA"), read_array(XB, "XB")
+    left, right = read_array(XA, "XA", resident=True), read_array(XB, "XB", resident=True)
     if 0 in left.shape or 0 in right.shape:
         return scipy_distance().cdist(left.dense(), right.dense(), metric, out=out, **kwargs)
     D = pdist2(left, right, chosen, out=out, device=device, progress=progress)

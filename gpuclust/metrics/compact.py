@@ -25,7 +25,7 @@ from gpuclust.inputs.table import Table, is_sparse
 from gpuclust.metrics.angles import LENGTH, unit_rows
 from gpuclust.metrics.binary import Binary
 from gpuclust.metrics.counts import Matching, coded, is_binary
-from gpuclust.metrics.prepared import Prepared
+from gpuclust.metrics.prepared import Prepared, range_sample, require_range
 from gpuclust.metrics.table import Metric
 from gpuclust.runtime.backend import Backend
 
@@ -57,7 +57,7 @@ def stays_narrow(table: Table, metric: Metric) -> bool:
     if family not in ("norm", "cosine", "correlation") or not table.is_dense:
         return False
     if table.is_on_gpu:
-        return values.dtype.kind == "f"
+        return True
     is_narrow = values.dtype in (np.float32, np.float16) and values.flags.c_contiguous
     return is_narrow and 8 * values.size >= WIDEST_COPY_BYTES
 
@@ -71,13 +71,17 @@ def narrow(backend: Backend, table: Table, metric: Metric) -> Prepared:
     """Finite rows, on the back end's device."""
     assert metric.definition is not None
     xp, n, family = backend.xp, table.shape[0], metric.definition.family
-    values = xp.ascontiguousarray(backend.put(table.values))
+    values = backend.put(table.values)
+    values = xp.ascontiguousarray(values, values.dtype if values.dtype.kind == "f" else np.float64)
     stored = Halves(values.view(np.int16)) if values.dtype == np.float16 else Floats(values)
     recipe = xp.zeros((n, 4))
     if family == "norm":
         largest = table.largest()
         prepared = _prepare(metric, np.array([[largest]]), table)
-        recipe[:, 0], recipe[:, 3] = 1 / prepared.points.pair.unit, 1.0
+        pair = prepared.points.pair
+        if (shift := 1 - math.frexp(pair.unit)[1]) < 0:
+            require_range(backend.get(range_sample(values)), pair, largest, shift)
+        recipe[:, 0], recipe[:, 3] = 1 / pair.unit, 1.0
     else:
         is_defined, centre = xp.empty(n, bool), family == "correlation"
         backend.each(_write_recipe, n, stored, centre, recipe, is_defined)

@@ -56,11 +56,15 @@ def clear_rows(rows: Array, is_undefined: Array) -> Array:
     return undefined
 
 
-def _require_range(rows: Array, pair: Record, largest: float, shift: int) -> None:
+def range_sample(rows: Array) -> Array:
+    return rows[:: 1 + len(rows) // _RANGE_SAMPLE]
+
+
+def require_range(sample: Array, pair: Record, largest: float, shift: int) -> None:
     """Making room for one vast value must not turn the distances of ordinary rows into 0."""
     degree = 2 if isinstance(pair, Euclidean | Squared) else 1
     degree = pair.exponent if isinstance(pair, WholeMinkowski) else degree
-    peaks = np.sort(np.abs(rows[:: 1 + len(rows) // _RANGE_SAMPLE]).max(axis=1))
+    peaks = np.sort(np.abs(sample, dtype=np.float64).max(axis=1))
     peaks = peaks[peaks > 0]
     if len(peaks) and peaks[len(peaks) // 4] * 2.0**shift < _HEADROOM * 2.0 ** (-1022 / degree):
         raise ValueError(
@@ -82,6 +86,6 @@ def scaled(
         largest, has_infinity = np.abs(rows).max(where=is_finite, initial=0), not is_finite.all()
     shift = min(top - math.frexp(largest)[1], 1000)
     if shift < 0:
-        _require_range(rows, pair, largest, shift)
+        require_range(range_sample(rows), pair, largest, shift)
     rows *= 2.0**shift
     return Prepared(Points(rows, pair._replace(unit=2.0**-shift)), undefined, "", has_infinity)
