@@ -10,10 +10,11 @@ from gpuclust.formulas.clusters import MOST_ROWS
 from gpuclust.formulas.condensed import pair_count
 from gpuclust.formulas.jit import Array
 from gpuclust.formulas.methods import AVERAGE, COMPLETE, SINGLE, WEIGHTED
-from gpuclust.inputs.dissimilarities import Given
+from gpuclust.inputs.dissimilarities import Given, identify
 from gpuclust.inputs.names import look_up
-from gpuclust.inputs.table import is_sparse, read_array
+from gpuclust.inputs.table import Table, is_sparse, outline, read_array
 from gpuclust.metrics.compact import stays_narrow, stays_sparse
+from gpuclust.metrics.counts import is_binary
 from gpuclust.runtime.limits import require_matrix_memory, require_memory
 
 # Peak memory, from bench/: each row's neighbours, lists and merge, and copies of the prepared rows.
@@ -70,7 +71,10 @@ def _bytes_of_coordinates(given: Given, method: Method) -> float:
     if stays_sparse([table], metric):
         return _BYTES_A_SPARSE_ENTRY * table.values.nnz / given.n
     counts = metric.definition is not None and metric.definition.family == "counts"
-    is_bits = counts and (not table.is_dense or table.values.dtype == bool)
+    # If later rows are not bits, preparing them checks the memory again.
+    is_bits = counts and (
+        not table.is_dense or table.is_on_gpu or is_binary(Table(table.values[:2]))
+    )
     copies = _ROW_COPIES_SINGLE if method.code == SINGLE else _ROW_COPIES
     return (
         8
@@ -102,3 +106,9 @@ def admit(given: Given, method: Method, savememory: bool) -> None:
         needed = n * each_row + may_hold_matrix * 8 * pair_count(min(n, MOST_MATRIX_CLUSTERS))
         advice = f"That is {each_row:,.0f} bytes a row; use fewer rows or columns."
         require_memory(needed, f"{job} on {n:,} x {given.table.shape[1]:,}", advice)
+
+
+def admit_outline(data: Any, metric: Any, method: Method) -> None:
+    """`admit`, before an input is converted."""
+    if (zeros := outline(data)) is not None:
+        admit(identify(zeros, metric), method, savememory=False)

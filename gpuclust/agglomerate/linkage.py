@@ -5,7 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from gpuclust.agglomerate.admission import admit, read_savememory, read_weights, why_matrix
+from gpuclust.agglomerate.admission import (
+    admit,
+    admit_outline,
+    read_savememory,
+    read_weights,
+    why_matrix,
+)
 from gpuclust.agglomerate.euclidean_check import seems_euclidean
 from gpuclust.agglomerate.job import Job
 from gpuclust.agglomerate.matrix_route import merge_distances
@@ -127,7 +133,8 @@ def linkage_up_to(
     weights: Any = None,
 ) -> Array:
     """`linkage`'s rows before the first one above `height`, and then merges of height inf."""
-    chosen, given = read_method(method), identify(X_or_y, metric, resident=True)
+    admit_outline(X_or_y, metric, chosen := read_method(method))
+    given = identify(X_or_y, metric, resident=True)
     admit(given, chosen, read_savememory(savememory))
     # MATLAB's single linkage takes the last of tied pairs, and its other methods the first.
     Z, suits = build_tree(given, chosen, weights, device, progress, chosen.code == SINGLE, height)

@@ -7,11 +7,15 @@ import numpy as np
 from gpuclust.distances.fill import check_out, fill_distances, read_dtype
 from gpuclust.formulas.condensed import pair_count
 from gpuclust.formulas.jit import Array
-from gpuclust.inputs.table import read_table
+from gpuclust.inputs.table import outline, read_table
 from gpuclust.metrics.table import read_metric
 from gpuclust.runtime.device import array_module, choose_backend
 from gpuclust.runtime.limits import require_matrix_memory
 from gpuclust.runtime.progress import Progress
+
+
+def _require_room(n: int, dtype: np.dtype) -> None:
+    require_matrix_memory(n, "pdist", "Pass out= a np.memmap to write to disk.", dtype.itemsize)
 
 
 def pdist(
@@ -54,6 +58,8 @@ def pdist(
     array([7., 3., 4.])
     """
     chosen = read_metric(metric, parameter)
+    if out is None and (zeros := outline(X)) is not None and len(zeros.shape) == 2:
+        _require_room(zeros.shape[0], read_dtype(dtype))
     table = read_table(X, resident=True)
     n, d = table.shape
     on_gpu = table.from_gpu if out is None else not isinstance(out, np.ndarray)
@@ -61,9 +67,7 @@ def pdist(
     if out is None:
         dtype = read_dtype(dtype)
         if not on_gpu:
-            require_matrix_memory(
-                n, "pdist", "Pass out= a np.memmap to write to disk.", dtype.itemsize
-            )
+            _require_room(n, dtype)
         out = array_module(on_gpu).empty(pair_count(n), dtype)
     else:
         check_out(out, (pair_count(n),), dtype, [table])

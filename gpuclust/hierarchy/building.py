@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from gpuclust.agglomerate.admission import admit
 from gpuclust.agglomerate.linkage import build_tree
 from gpuclust.agglomerate.methods import Method, read_method
 from gpuclust.formulas.jit import Array
@@ -27,7 +26,6 @@ def _require_centres(y: Any, metric: Any, given: Given, method: Method) -> None:
 
 
 def _grow(given: Given, method: Method, device: str | None, progress: bool | None) -> Tree:
-    admit(given, method, savememory=False)
     return read_tree(build_tree(given, method, None, device, progress, last_first=False)[0])
 
 
@@ -67,7 +65,8 @@ def linkage(
            [2. , 3. , 2. , 2. ],
            [4. , 5. , 5.5, 4. ]])
     """
-    chosen, given = read_method(method), read_observations(y, metric)
+    chosen = read_method(method)
+    given = read_observations(y, metric, chosen)
     _require_centres(y, metric, given, chosen)
     tree = _grow(given, chosen, device, progress)
     if optimal_ordering:
@@ -184,5 +183,6 @@ def fclusterdata(
     """
     if len(shape := np.shape(X)) != 2:
         raise TypeError(f"X must be 2-D, rows x columns, but its shape is {shape}")
-    tree = _grow(read_observations(X, metric), read_method(method), None, None)
+    chosen = read_method(method)
+    tree = _grow(read_observations(X, metric, chosen), chosen, None, None)
     return flat_labels(tree, t, criterion, depth, R, None)

@@ -5,12 +5,14 @@ from typing import Any
 import numpy as np
 from scipy.cluster.hierarchy import ClusterWarning, is_valid_im
 
+from gpuclust.agglomerate.admission import admit
+from gpuclust.agglomerate.methods import Method
 from gpuclust.distance.metrics import named_if_scipys, read_scipy_metric
 from gpuclust.distance.pairwise import pdist
 from gpuclust.formulas.jit import Array
 from gpuclust.inputs.dissimilarities import Given, identify
 from gpuclust.inputs.square import as_floats, survey
-from gpuclust.inputs.table import Table, read_array
+from gpuclust.inputs.table import Table, outline, read_array
 from gpuclust.runtime.warn import warn_caller
 from gpuclust.tree.record import Tree, read_scipy_tree
 
@@ -47,23 +49,36 @@ def _looks_like_distances(table: Table) -> bool:
     return max(-least, asymmetry, np.abs(values.diagonal()).max()) <= tolerance
 
 
-def read_observations(y: Any, metric: Any) -> Given:
-    """A 1-D `y` holds distances, whatever the metric; a 2-D one holds rows."""
-    table, metric = read_array(y, "y"), named_if_scipys(metric, {})
+def _identified(table: Table, metric: Any) -> Given:
     if len(table.shape) not in (1, 2):
         raise ValueError(f"y must be 1-D distances or 2-D rows, but its shape is {table.shape}")
     if len(table.shape) == 1:
         return identify(table, None)
     if table.shape[0] < 2:
         raise ValueError(f"a tree needs at least two observations, but y has shape {table.shape}")
-    if metric == "precomputed":
-        return identify(table, metric)
-    if _looks_like_distances(table):
+    is_as_given = metric == "precomputed" or callable(metric)
+    return identify(table, metric if is_as_given else read_scipy_metric(metric))
+
+
+def read_observations(y: Any, metric: Any, method: Method | None = None) -> Given:
+    """A 1-D `y` holds distances, whatever the metric; a 2-D one holds rows.
+
+    Given a method, it refuses a linkage that cannot fit before it reads any value.
+    """
+    metric = named_if_scipys(metric, {})
+    if method is not None and (zeros := outline(y)) is not None:
+        admit(_identified(zeros, metric), method, savememory=False)
+    given = _identified(read_array(y, "y"), metric)
+    if method is not None:
+        admit(given, method, savememory=False)
+    if given.form != "rows":
+        return given
+    if _looks_like_distances(given.table):
         message = (
             "y looks like a square matrix of distances, but its rows are taken as points. If it "
             'holds distances, pass squareform(y) or metric="precomputed"'
         )
         warn_caller(message, ClusterWarning)
     if callable(metric):
-        return identify(pdist(table.dense().astype(np.float64), metric), None)
-    return identify(table, read_scipy_metric(metric))
+        return identify(pdist(given.table.dense().astype(np.float64), metric), None)
+    return given

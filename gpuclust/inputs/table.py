@@ -2,6 +2,7 @@
 
 import math
 import sys
+from collections.abc import Sized
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,6 +15,7 @@ from gpuclust.runtime.limits import require_memory
 from gpuclust.runtime.slices import row_slices
 
 _DLPACK_HOST_DEVICES = 1, 3  # ordinary and pinned memory
+_QUICKLY_CONVERTED = 2**16  # entries
 
 
 @dataclass(frozen=True)
@@ -138,6 +140,37 @@ def _as_array(data: Any, name: str) -> Array:
     return _from_objects(np.asarray(data, object), name) if values.dtype.kind in "OUS" else values
 
 
+def _without_rare_floats(data: Any) -> Any:
+    """NumPy and CuPy have no bfloat16 or float8, and float32 holds all their values."""
+    if isinstance(data, np.ndarray) and data.dtype.isbuiltin == 1:  # naming a dtype is slow
+        return data
+    if not str(getattr(data, "dtype", "")).split(".")[-1].startswith(("bfloat16", "float8")):
+        return data
+    return data.float() if hasattr(data, "detach") else data.astype(np.float32)
+
+
+def outline(data: Any) -> Any:
+    """For a large input that must be converted: zeros of its shape, in no memory. Else None.
+
+    Converting takes long, so a job that is too large is refused by its outline first.
+    """
+    if is_sparse(data):
+        is_large = data.ndim == 2 and max(data.shape[0], data.nnz) > _QUICKLY_CONVERTED
+        return Table(sys.modules["scipy.sparse"].coo_array(data.shape)) if is_large else None
+    if isinstance(data, list | tuple) and data:
+        shape = (len(data), len(data[0])) if isinstance(data[0], Sized) else (len(data),)
+    elif (
+        _is_frame(data)
+        or isinstance(data, np.ndarray)
+        and (type(data) is np.ma.MaskedArray or data.dtype == object)
+    ):
+        shape = data.shape
+    else:
+        return None
+    is_large = math.prod(shape) > _QUICKLY_CONVERTED and shape[0] > 1
+    return Table(np.broadcast_to(False, shape)) if is_large else None
+
+
 def read_array(data: Any, name: str, resident: bool = False) -> Table:
     """Real numbers of any shape; missing ones become NaN. `resident` leaves a GPU array there."""
     if isinstance(data, Table):
@@ -146,7 +179,7 @@ def read_array(data: Any, name: str, resident: bool = False) -> Table:
         return Table(data, name)
     if _is_frame(data):
         return _from_frame(data, name)
-    from_gpu = False
+    data, from_gpu = _without_rare_floats(data), False
     if is_sparse(data):
         values = data.tocsr()
         if not values.has_canonical_format:  # an entry may be stored in parts

@@ -11,7 +11,8 @@ from gpuclust.agglomerate.linkage import find_merges
 from gpuclust.agglomerate.merges import assemble
 from gpuclust.agglomerate.methods import read_method
 from gpuclust.distance.metrics import read_scipy_metric
-from gpuclust.inputs.dissimilarities import identify
+from gpuclust.inputs.dissimilarities import Given, identify
+from gpuclust.inputs.table import is_sparse, outline
 from gpuclust.sklearn.numbering import heap_labels, turned_from_first_row
 from gpuclust.tree.cuts import subtree_maxima
 from gpuclust.tree.record import Tree, read_tree
@@ -22,11 +23,16 @@ _SCIKIT_LEARNS_OWN_METRICS = "haversine", "nan_euclidean", "wminkowski"
 _CHILDREN_ASCEND = "precomputed", "correlation", "cosine", "sqeuclidean", "yule"
 
 
+def _identified(X: Any, metric: Any) -> Given:
+    is_as_given = metric == "precomputed" or callable(metric)
+    return identify(X, metric if is_as_given else read_scipy_metric(metric))
+
+
 def _grow(X: Any, linkage: str, metric: Any, device: str | None) -> Tree:
     if callable(metric):
         X, metric = metric(X), "precomputed"
     method = read_method(linkage)
-    given = identify(X, metric if metric == "precomputed" else read_scipy_metric(metric))
+    given = _identified(X, metric)
     admit(given, method, savememory=False)
     merges, _ = find_merges(given, method, None, device, None, last_first=False)
     tree = read_tree(assemble(merges, np.arange(1, given.n + 1)))
@@ -118,6 +124,13 @@ class AgglomerativeClustering(cluster.AgglomerativeClustering):
                 f"{self.linkage} linkage needs the euclidean metric, not {self.metric}"
             )
 
+    def _admit(self, X: Any) -> None:
+        """Before scikit-learn's checks, which read every value. It words the other refusals."""
+        is_numbers = isinstance(X, np.ndarray) and X.dtype.kind in "biuf" and X.size > 0
+        rows = outline(X) or (X if is_numbers else None)
+        if rows is not None and len(rows.shape) == 2 and not is_sparse(X):
+            admit(_identified(rows, self.metric), read_method(self.linkage), savememory=False)
+
     def fit(self, X: Any, y: Any = None) -> Self:
         """Build the tree of X, which is n x d or, if precomputed, n x n, and cut it."""
         self._check_choices()
@@ -129,6 +142,7 @@ class AgglomerativeClustering(cluster.AgglomerativeClustering):
                     f"choose from {', '.join(_SCIKIT_LEARNS_METHODS)}"
                 )
             return super().fit(X, y)
+        self._admit(X)
         X = validate_data(self, X, ensure_min_samples=2)
         if (self.n_clusters or 0) > len(X):
             raise ValueError(f"n_clusters is {self.n_clusters:,}, but X has only {len(X):,} rows")

@@ -7,8 +7,12 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from gpuclust import linkage, pdist, squareform
+from gpuclust import hierarchy, linkage, pdist, squareform
+from gpuclust.agglomerate.admission import admit
+from gpuclust.agglomerate.methods import read_method
+from gpuclust.inputs.dissimilarities import identify
 from gpuclust.runtime import limits
+from gpuclust.sklearn import AgglomerativeClustering
 from tests import naive
 from tests.replay import assert_same_bits
 
@@ -147,6 +151,51 @@ def test_a_job_too_large_is_refused_unread(monkeypatch, shape, method, metric, e
     monkeypatch.setattr(limits, "available_memory", lambda: 1e9)
     with pytest.raises(error, match=message):
         linkage(np.broadcast_to(NAN, shape), method, metric)
+
+
+WORDS = np.broadcast_to(np.array("text", object), (10**6, 100))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [linkage, hierarchy.linkage, pdist, AgglomerativeClustering().fit],
+    ids=["linkage", "scipy", "pdist", "sklearn"],
+)
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda: WORDS,
+        lambda: [["text"] * 100] * 10**6,
+        lambda: np.ma.array(WORDS),
+        lambda: pd.DataFrame(WORDS[:, :1], dtype=object),
+        lambda: np.broadcast_to(NAN, WORDS.shape),
+    ],
+    ids=["objects", "lists", "masked", "frame", "floats"],
+)
+def test_a_job_too_large_is_refused_unconverted(monkeypatch, form, call):
+    """Converting or reading a value would raise another error."""
+    monkeypatch.setattr(limits, "available_memory", lambda: 1e8)
+    with pytest.raises(MemoryError, match="1,000,000"):
+        call(form())
+
+
+def test_too_many_sparse_rows_are_refused_before_they_are_indexed():
+    with pytest.raises(ValueError, match="at most 2,147,483,647 rows"):
+        linkage(sparse.coo_array((2**40, 3)))
+
+
+def test_scipys_callable_is_not_run_for_a_job_too_large(monkeypatch):
+    monkeypatch.setattr(limits, "available_memory", lambda: 1e8)
+    with pytest.raises(MemoryError, match="callable"):
+        hierarchy.linkage(np.ones((10**4, 1)), metric=lambda u, v: 1 / 0)
+
+
+def test_fingerprints_of_any_dtype_are_counted_as_bits(monkeypatch):
+    monkeypatch.setattr(limits, "available_memory", lambda: 2e9)
+    bits, counts = (np.broadcast_to(np.uint8(entry), (10**6, 2048)) for entry in (1, 2))
+    admit(identify(bits, "jaccard"), read_method("single"), savememory=False)
+    with pytest.raises(MemoryError, match="1,000,000 x 2,048"):
+        admit(identify(counts, "jaccard"), read_method("single"), savememory=False)
 
 
 def peak_bytes(*arguments, **options):

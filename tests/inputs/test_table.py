@@ -29,6 +29,28 @@ class Tensor:
         return self.values.__dlpack_device__()
 
 
+class TorchBfloat16(Tensor):
+    """NumPy refuses its dtype, by either protocol."""
+
+    dtype = "torch.bfloat16"
+
+    def __dlpack__(self, **options):
+        raise RuntimeError("Unsupported dtype in DLTensor")
+
+    def detach(self):
+        return self
+
+    def float(self):
+        return Tensor(self.values.astype(np.float32))
+
+
+class JaxBfloat16(Tensor):
+    dtype, __dlpack__ = "bfloat16", TorchBfloat16.__dlpack__
+
+    def astype(self, dtype):
+        return Tensor(self.values.astype(dtype))
+
+
 def read_only(values):
     return np.frombuffer(values.tobytes()).reshape(values.shape)
 
@@ -63,6 +85,8 @@ DENSE = {
     "frame": pd.DataFrame,
     "mixed frame": mixed_frame,
     "dlpack": lambda values: Tensor(values.copy()),
+    "torch bfloat16": TorchBfloat16,
+    "jax bfloat16": JaxBfloat16,
 }
 SPARSE = {
     "csr": sparse.csr_array,
