@@ -7,6 +7,8 @@ import pytest
 from scipy.cluster import hierarchy
 
 from gpuclust import linkage, pdist
+from gpuclust.agglomerate import schedule
+from gpuclust.agglomerate.sequential import merge_in_sequence
 from tests import naive
 from tests.hard_inputs import HARD_INPUTS, lattice, small_integers, sparse_text
 from tests.replay import assert_legal, assert_same_bits, assert_same_merges
@@ -158,3 +160,20 @@ def test_a_chain_of_thousands_needs_no_recursion(method):
     assert sorted(Z[:, :2].ravel()) == list(range(1, 2 * n - 1))
     if method == "single":
         assert Z[:, 2].tolist() == list(range(1, 2 * n - 2, 2))
+
+
+@pytest.mark.parametrize("method", ["complete", *MEANS])
+def test_large_clusters_withdraw_and_the_tree_stays_right(monkeypatch, method):
+    rng, ended_early = np.random.default_rng(6), []
+    X = np.vstack([PLAIN[:70] * 1e-3 * 1.1 ** np.arange(70)[:, None], 9 + rng.random((90, 5))])
+    steer(monkeypatch, "tree", "sequential")
+    monkeypatch.setattr(schedule, "_MOST_MEMBERS", 1)
+
+    def noted(forest, finder, until, *rest):
+        forest = merge_in_sequence(forest, finder, until, *rest)
+        ended_early.append(len(forest.live) > until)
+        return forest
+
+    monkeypatch.setattr(schedule, "merge_in_sequence", noted)
+    assert_same_merges(linkage(X, method), naive.linkage(naive.pdist(X), method))
+    assert any(ended_early)

@@ -4,6 +4,11 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist
 
 from gpuclust import cluster, clusterdata, linkage
+from gpuclust.agglomerate.linkage import linkage_up_to
+from gpuclust.agglomerate.merges import completed_above
+from tests import naive
+from tests.replay import assert_same_bits
+from tests.routes import SCHEDULES, SEARCHES, steer
 from tests.tree.shapes import same_clusters
 
 pytestmark = pytest.mark.filterwarnings("ignore::gpuclust.NonMonotonicWarning")
@@ -58,3 +63,29 @@ def test_one_row_has_label_one():
 def test_a_bad_cut_is_refused_before_the_data_is_read():
     with pytest.raises(ValueError, match="cutoff needs its criterion"):
         clusterdata([[np.nan], [1]], cutoff=5)
+
+
+@pytest.mark.parametrize("method", naive.METHODS)
+@pytest.mark.parametrize("search", [*SEARCHES, "y"])
+def test_stopping_early_keeps_the_bits_of_the_whole_tree(monkeypatch, search, method):
+    data = pdist(X) if search == "y" else X
+    for pace in SCHEDULES:
+        steer(monkeypatch, search, pace)
+        Z = linkage(data, method)
+        for h in -1.0, 0.0, *Z[[0, 9, 60, 110, -1], 2]:
+            count = np.argmax(np.append(Z[:, 2], np.inf) > h)
+            low = linkage_up_to(data, method, None, h)
+            assert_same_bits(low[:count], Z[:count])
+            assert np.isinf(low[count:, 2]).all()
+
+
+@pytest.mark.parametrize("method", naive.METHODS)
+def test_merging_stops_soon_after_the_height(monkeypatch, method):
+    made = []
+    steer(monkeypatch, "tree")
+    monkeypatch.setattr(
+        "gpuclust.agglomerate.linkage.completed_above",
+        lambda merges, *rest: made.append(len(merges.value)) or completed_above(merges, *rest),
+    )
+    assert clusterdata(X, height=1e-9, method=method).max() == len(X)
+    assert made[0] < 0.8 * len(X)

@@ -1,0 +1,21 @@
+import numpy as np
+import pytest
+
+from gpuclust.cpu_fallback.backend import CPU
+from gpuclust.inputs.table import Table
+from gpuclust.metrics.norms import euclidean
+from gpuclust.search.probe import FEWEST_ROWS, lies_flat
+
+
+def is_flat(X):
+    return lies_flat(CPU, euclidean([Table(X)], None).points)
+
+
+@pytest.mark.parametrize("columns", [20, 100])
+@pytest.mark.parametrize("scale", [1, 1e200])
+def test_a_line_lies_flat_and_noise_does_not(columns, scale):
+    rng = np.random.default_rng(0)
+    line = np.outer(rng.random(FEWEST_ROWS), rng.normal(size=columns)) * scale
+    assert is_flat(line)
+    assert not is_flat(line[:-1])
+    assert not is_flat(rng.normal(size=line.shape) * scale)
