@@ -10,6 +10,7 @@ from gpuclust.formulas.jit import Array
 from gpuclust.hierarchy.flat_clusters import flat_labels
 from gpuclust.hierarchy.reading import read_linkage, read_observations
 from gpuclust.inputs.dissimilarities import Given
+from gpuclust.inputs.table import outline
 from gpuclust.tree.convert import scipy_matrix
 from gpuclust.tree.leaf_order import optimally_turned
 from gpuclust.tree.record import Tree, read_tree
@@ -181,7 +182,7 @@ def fclusterdata(
     >>> fclusterdata([[0], [1], [5], [7]], 2, "maxclust")
     array([1, 1, 2, 2], dtype=int32)
     """
-    if len(shape := np.shape(X)) != 2:
+    if len(shape := np.shape(outline(X) or X)) != 2:
         raise TypeError(f"X must be 2-D, rows x columns, but its shape is {shape}")
     chosen = read_method(method)
     tree = _grow(read_observations(X, metric, chosen), chosen, None, None)

@@ -23,9 +23,9 @@ def is_valid_linkage(
     """
     name = name or "Z"
     try:
-        if (values := np.asarray(Z)).dtype != np.float64:
-            raise TypeError(f"{name} must contain doubles, not {values.dtype}")
-        read_linkage(values, name)
+        read_linkage(Z, name)
+        if (dtype := np.asarray(Z).dtype) != np.float64:
+            raise TypeError(f"{name} must contain doubles, not {dtype}")
     except (TypeError, ValueError) as error:
         if throw:
             raise

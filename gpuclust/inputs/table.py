@@ -2,7 +2,6 @@
 
 import math
 import sys
-from collections.abc import Sized
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -157,13 +156,10 @@ def outline(data: Any) -> Any:
     if is_sparse(data):
         is_large = data.ndim == 2 and max(data.shape[0], data.nnz) > _QUICKLY_CONVERTED
         return Table(sys.modules["scipy.sparse"].coo_array(data.shape)) if is_large else None
+    holds_objects = isinstance(data, np.ndarray) and data.dtype == object
     if isinstance(data, list | tuple) and data:
-        shape = (len(data), len(data[0])) if isinstance(data[0], Sized) else (len(data),)
-    elif (
-        _is_frame(data)
-        or isinstance(data, np.ndarray)
-        and (type(data) is np.ma.MaskedArray or data.dtype == object)
-    ):
+        shape = len(data), *np.shape(data[0])
+    elif holds_objects or _is_frame(data) or isinstance(data, np.ma.MaskedArray):
         shape = data.shape
     else:
         return None
