@@ -44,5 +44,5 @@ def lies_flat(backend: Backend, points: Record) -> bool:
     for query in sample[_SAMPLE // _QUERIES // 2 :: _SAMPLE // _QUERIES]:
         nearest = np.partition(np.square(sample - query).sum(axis=1), 1)[1]
         gaps = np.maximum(np.maximum(low - query, query - high), 0)
-        visits += np.count_nonzero(np.square(gaps).sum(axis=1) <= nearest)
-    return bool(visits <= _MOST_LEAVES * _QUERIES)
+        visits += int(np.count_nonzero(np.square(gaps).sum(axis=1) <= nearest))
+    return visits <= _MOST_LEAVES * _QUERIES
