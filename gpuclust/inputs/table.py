@@ -101,8 +101,11 @@ def _from_frame(frame: Any, name: str) -> Table:
                 raise TypeError(
                     f"{table.column(index)} of {name} holds {dtype} values, not numbers"
                 )
-    values = frame.to_numpy()
-    if values.dtype == object:  # mixed or nullable columns
+    dtypes = set(frame.dtypes)
+    is_plain = dtypes and all(isinstance(dtype, np.dtype) for dtype in dtypes)
+    # Left to itself, pandas would join booleans and numbers as Python objects, which is slow.
+    values = frame.to_numpy(np.result_type(*dtypes) if is_plain else None)
+    if values.dtype == object:  # object or nullable columns
         values = frame.astype("Float64").to_numpy(dtype=np.float64, na_value=np.nan)
     return replace(table, values=values)
 

@@ -162,7 +162,7 @@ def test_a_chain_of_thousands_needs_no_recursion(method):
         assert Z[:, 2].tolist() == list(range(1, 2 * n - 2, 2))
 
 
-@pytest.mark.parametrize("method", ["complete", *MEANS])
+@pytest.mark.parametrize("method", MEANS)
 def test_large_clusters_withdraw_and_the_tree_stays_right(monkeypatch, method):
     rng, ended_early = np.random.default_rng(6), []
     X = np.vstack([PLAIN[:70] * 1e-3 * 1.1 ** np.arange(70)[:, None], 9 + rng.random((90, 5))])

@@ -160,6 +160,10 @@ def test_a_read_only_memmap_of_any_precision_in_the_searches(monkeypatch, tmp_pa
         assert_same_bits(linkage(mapped, method), linkage(values.astype(np.float64), method))
 
 
+def test_a_frame_of_booleans_and_numbers():
+    assert pdist(pd.DataFrame({"flag": [True, False], "size": [0.5, 4]}), "l1").tolist() == [4.5]
+
+
 @pytest.mark.parametrize("metric", EVERY_METRIC, ids=str)
 def test_booleans_are_zeros_and_ones(metric):
     assert_same_bits(pdist(X > 40, metric), pdist((X > 40) * 1.0, metric))
