@@ -59,7 +59,7 @@ def why_matrix(given: Given, method: Method) -> str | None:
     if given.form == "square":
         return "it works on a condensed copy of the precomputed matrix"
     if definition is None:
-        return "a callable metric is called once for all pairs"
+        return f"{given.metric.name} is called once for all pairs"
     if method.on_squares and not definition.is_euclidean:
         return f"clusters have no centres under the {given.metric.name} metric"
     return None

@@ -128,13 +128,14 @@ def linkage_up_to(
     height: float,
     *,
     savememory: bool | str | None = None,
+    missing: str | None = None,
     device: str | None = None,
     progress: bool | None = None,
     weights: Any = None,
 ) -> Array:
     """`linkage`'s rows before the first one above `height`, and then merges of height inf."""
     admit_outline(X_or_y, metric, chosen := read_method(method))
-    given = identify(X_or_y, metric, resident=True)
+    given = identify(X_or_y, metric, resident=True, missing=missing)
     admit(given, chosen, read_savememory(savememory))
     # MATLAB's single linkage takes the last of tied pairs, and its other methods the first.
     Z, suits = build_tree(given, chosen, weights, device, progress, chosen.code == SINGLE, height)
@@ -148,6 +149,7 @@ def linkage(
     metric: Any = None,
     *,
     savememory: bool | str | None = None,
+    missing: str | None = None,
     device: str | None = None,
     progress: bool | None = None,
     weights: Any = None,
@@ -166,6 +168,8 @@ def linkage(
     savememory : "on", "off", True or False, optional
         The matrix of all distances is avoided wherever it can be. "on" makes it an error where
         it cannot. It never changes Z.
+    missing : "pairwise", optional
+        Compare two rows on the columns that both have, as R does.
     device : "auto", "cpu" or "gpu", optional
     progress : bool, optional
         By default a bar appears on a terminal once the call has run for 2 s.
@@ -191,6 +195,7 @@ def linkage(
         metric,
         math.inf,
         savememory=savememory,
+        missing=missing,
         device=device,
         progress=progress,
         weights=weights,

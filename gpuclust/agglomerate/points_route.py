@@ -178,7 +178,7 @@ def _working_pair(pair: Record, on_squares: bool) -> Record:
 def merge_points(job: Job, points: Record) -> MergeList:
     """Rows are in the order of their names. Gives the merges in order, with heights for values."""
     backend, pair, on_squares = job.backend, points.pair, job.method.on_squares
-    points = backend.put(points)._replace(pair=_working_pair(pair, on_squares))
+    points = backend.put(points._replace(pair=_working_pair(pair, on_squares)))
     collapses = len(job.name) > FEW_ROWS and is_zero_on_equal_rows(pair)
     first = first_equal_rows(backend, points) if collapses else job.name
     if len(copies := np.flatnonzero(first != job.name)):

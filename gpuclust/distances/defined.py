@@ -4,7 +4,9 @@ import math
 
 import numpy as np
 
+from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.distances import row_sets
+from gpuclust.distances.comparable import GAPPED, comparable_points
 from gpuclust.distances.fill import fill_distances
 from gpuclust.formulas.condensed import pair_count
 from gpuclust.formulas.jit import Record
@@ -39,13 +41,16 @@ def defined_points(rows: Rows, backend: Backend | None = None) -> Record:
     if prepared.has_infinity:
         raise ValueError(f"{table.name} overflows when it is scaled for {metric.name}")
     pair, d = prepared.points.pair, table.shape[1]
-    if isinstance(pair, Minkowski) and math.log2(d) > _LARGEST_ROOT_EXPONENT * pair.exponent:
-        raise ValueError(f"minkowski's exponent {pair.exponent} overflows float64 on {d} columns")
+    norm = getattr(pair, "norm", pair)
+    if isinstance(norm, Minkowski) and math.log2(d) > _LARGEST_ROOT_EXPONENT * norm.exponent:
+        raise ValueError(f"minkowski's exponent {norm.exponent} overflows float64 on {d} columns")
     if isinstance(pair, BrayCurtis) and (opposite := opposite_rows(prepared.points.rows)):
         raise ValueError(
             f"{' and '.join(map(table.row, opposite))} of {table.name} add up to zero, so their "
             "braycurtis distance is infinite: that metric is meant for values that are not negative"
         )
+    if isinstance(pair, GAPPED):
+        return comparable_points(rows, prepared.points, backend or CPU)
     return prepared.points
 
 

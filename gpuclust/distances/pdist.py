@@ -7,7 +7,8 @@ import numpy as np
 from gpuclust.distances.fill import check_out, fill_distances, read_dtype
 from gpuclust.formulas.condensed import pair_count
 from gpuclust.formulas.jit import Array
-from gpuclust.inputs.table import outline, read_table
+from gpuclust.inputs.compared import read_compared
+from gpuclust.inputs.table import outline, require_rows
 from gpuclust.metrics.table import read_metric
 from gpuclust.runtime.device import array_module, choose_backend
 from gpuclust.runtime.limits import require_matrix_memory
@@ -25,6 +26,7 @@ def pdist(
     *,
     out: Array | None = None,
     dtype: Any = None,
+    missing: str | None = None,
     device: str | None = None,
     progress: bool | None = None,
 ) -> Array:
@@ -36,11 +38,14 @@ def pdist(
     metric : name, (name, parameter) or callable
         A callable is `distfun(ZI, ZJ)`: the distances from one row, 1 x d, to m rows, m x d.
     parameter : optional
-        Minkowski's exponent, seuclidean's standard deviations or mahalanobis's covariance.
+        Minkowski's exponent, seuclidean's standard deviations, mahalanobis's covariance, or
+        gower's dict of `types` and `weights`, which are as for `daisy`.
     out : float64 or float32 array of n (n - 1) / 2 entries, optional
         Where to write. A `np.memmap` takes results larger than memory.
     dtype : np.float64 or np.float32, optional
         Distances are always computed in float64; float32 rounds them.
+    missing : "pairwise", optional
+        Compare two rows on the columns that both have, as R does.
     device : "auto", "cpu" or "gpu", optional
     progress : bool, optional
         By default a bar appears on a terminal once the call has run for 2 s.
@@ -60,8 +65,8 @@ def pdist(
     chosen = read_metric(metric, parameter)
     if out is None and (zeros := outline(X)) is not None and len(zeros.shape) == 2:
         _require_room(zeros.shape[0], read_dtype(dtype))
-    table = read_table(X, resident=True)
-    n, d = table.shape
+    (table,), chosen = read_compared({"X": X}, chosen, missing, True)
+    n, d = require_rows(table).shape
     on_gpu = table.from_gpu if out is None else not isinstance(out, np.ndarray)
     backend = choose_backend(device, pair_count(n) * d, on_gpu)
     if out is None:

@@ -10,8 +10,9 @@ from gpuclust.distances.fill import check_out, fill_distances, fill_prepared, re
 from gpuclust.distances.row_sets import widened
 from gpuclust.formulas.extremes import select_extremes
 from gpuclust.formulas.jit import Array
+from gpuclust.inputs.compared import read_compared
 from gpuclust.inputs.counts import read_count
-from gpuclust.inputs.table import Table, read_table
+from gpuclust.inputs.table import Table, require_rows
 from gpuclust.metrics.compact import prepare_compactly
 from gpuclust.metrics.table import Metric, read_metric
 from gpuclust.runtime.backend import Backend
@@ -70,6 +71,7 @@ def pdist2(
     largest: int | None = None,
     out: Array | None = None,
     dtype: Any = None,
+    missing: str | None = None,
     device: str | None = None,
     progress: bool | None = None,
 ) -> Any:
@@ -78,7 +80,7 @@ def pdist2(
     Parameters
     ----------
     X, Y : n x d and m x d tables
-    metric, parameter, dtype, device, progress
+    metric, parameter, dtype, missing, device, progress
         As for `pdist`. The default scale of seuclidean and covariance of mahalanobis are X's.
     smallest, largest : int, optional
         Keep only this many distances for each row of Y, and say which rows of X they lead to.
@@ -101,8 +103,8 @@ def pdist2(
     >>> D.ravel(), rows.ravel()
     (array([1., 3.]), array([2, 1]))
     """
-    chosen = read_metric(metric, parameter)
-    left, right = read_table(X, "X", resident=True), read_table(Y, "Y", resident=True)
+    tables, chosen = read_compared({"X": X, "Y": Y}, read_metric(metric, parameter), missing, True)
+    left, right = map(require_rows, tables)
     (n, d), m = left.shape, right.shape[0]
     if right.shape[1] != d:
         raise ValueError(

@@ -9,15 +9,16 @@ from gpuclust.cpu_fallback.launch import each
 from gpuclust.formulas.arithmetic import LARGEST, to_bits
 from gpuclust.formulas.condensed import Condensed, pair_count, row_offset
 from gpuclust.formulas.jit import Array, formula
+from gpuclust.inputs.compared import read_compared
 from gpuclust.inputs.square import as_floats, condense, is_distance_or_similarity, require_square
-from gpuclust.inputs.table import Table, read_array, require_finite, require_rows
+from gpuclust.inputs.table import Table, require_finite, require_rows
 from gpuclust.metrics.table import Metric, read_metric
 
 _CHECK_BLOCK = 2**14
 
 
 class Rows(NamedTuple):
-    """Finite rows, and the metric that compares them."""
+    """Rows, and the metric that compares them. They are finite, but for gaps that it skips."""
 
     table: Table
     metric: Metric
@@ -61,7 +62,7 @@ class Given(NamedTuple):
             return checked_distances(table.values.reshape(-1), n, table, "distances")
         if self.form == "square":
             return checked_distances(condense(table.on_host()), n, table, "precomputed distances")
-        require_finite(table)
+        require_finite(table, self.metric.skips_gaps, self.metric.can_skip_gaps)
         may_mislead = not self.is_metric_named and table.is_dense and table.shape[1] == n
         if may_mislead and is_distance_or_similarity(table.dense()):
             raise ValueError(
@@ -126,11 +127,13 @@ def _rows_of_vector(table: Table) -> int:
     return rows_of_length(table.values.size, advice)
 
 
-def identify(data: Any, metric: Any, default: str = "euclidean", resident: bool = False) -> Given:
+def identify(
+    data: Any, metric: Any, default: str = "euclidean", resident: bool = False, missing: Any = None
+) -> Given:
     """`default` is the metric for rows when none is named."""
     precomputed = isinstance(metric, str) and metric.strip().lower() == "precomputed"
     chosen = read_metric(default if metric is None or precomputed else metric)
-    table = read_array(data, "X", resident)
+    (table,), chosen = read_compared({"X": data}, chosen, missing, resident)
     shape, is_dense = table.shape, table.is_dense
     if precomputed and not is_dense:
         raise TypeError('metric="precomputed" needs a dense matrix, which holds every distance')

@@ -15,6 +15,8 @@ from gpuclust.runtime.slices import row_slices
 
 _DLPACK_HOST_DEVICES = 1, 3  # ordinary and pinned memory
 _QUICKLY_CONVERTED = 2**16  # entries
+# What pandas infers for a column of objects that are all real numbers.
+NUMBER_KINDS = "boolean", "integer", "floating", "mixed-integer-float", "decimal"
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,7 @@ def is_sparse(data: Any) -> bool:
     return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(data)
 
 
-def _is_frame(data: Any) -> bool:
+def is_frame(data: Any) -> bool:
     return "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame)
 
 
@@ -97,9 +99,10 @@ def _from_frame(frame: Any, name: str) -> Table:
     for index, dtype in enumerate(frame.dtypes):
         if dtype.kind not in "biuf":
             inferred = sys.modules["pandas"].api.types.infer_dtype(frame.iloc[:, index])
-            if inferred not in ("boolean", "integer", "floating", "mixed-integer-float", "decimal"):
+            if inferred not in NUMBER_KINDS:
                 raise TypeError(
-                    f"{table.column(index)} of {name} holds {dtype} values, not numbers"
+                    f"{table.column(index)} of {name} holds {dtype} values, not numbers. "
+                    'Of the metrics, only "gower" takes such a column'
                 )
     dtypes = set(frame.dtypes)
     is_plain = dtypes and all(isinstance(dtype, np.dtype) for dtype in dtypes)
@@ -162,7 +165,7 @@ def outline(data: Any) -> Any:
     holds_objects = isinstance(data, np.ndarray) and data.dtype == object
     if isinstance(data, list | tuple) and data:
         shape = len(data), *np.shape(data[0])
-    elif holds_objects or _is_frame(data) or isinstance(data, np.ma.MaskedArray):
+    elif holds_objects or is_frame(data) or isinstance(data, np.ma.MaskedArray):
         shape = data.shape
     else:
         return None
@@ -176,7 +179,7 @@ def read_array(data: Any, name: str, resident: bool = False) -> Table:
         return data
     if isinstance(data, PackedBits):
         return Table(data, name)
-    if _is_frame(data):
+    if is_frame(data):
         return _from_frame(data, name)
     data, from_gpu = _without_rare_floats(data), False
     if is_sparse(data):
@@ -215,14 +218,20 @@ def read_table(data: Any, name: str = "X", resident: bool = False) -> Table:
     return require_rows(read_array(data, name, resident))
 
 
-def require_finite(table: Table) -> None:
+def require_finite(table: Table, gaps_pass: bool = False, gaps_could: bool = False) -> None:
+    """`gaps_could` says that `missing="pairwise"` would let missing values pass."""
     if table.is_finite():
         return
     stored = table.dense() if table.is_dense else table.values.data
-    first = int(np.argmin(np.isfinite(stored)))
+    is_faulty = np.isinf(stored) if gaps_pass else ~np.isfinite(stored)
+    if not is_faulty.any():
+        return
+    first = int(is_faulty.argmax())
     row, column = table.place_of(first)
-    entry = "a missing value (NaN)" if np.isnan(stored.flat[first]) else "an infinite value"
+    is_gap = np.isnan(stored.flat[first])
+    entry = "a missing value (NaN)" if is_gap else "an infinite value"
+    option = ', or pass missing="pairwise"' if is_gap and gaps_could else ""
     raise ValueError(
         f"{table.name} has {entry} at {table.row(row)}, {table.column(column)}: "
-        "fill it in, or drop the row"
+        f"fill it in, or drop the row{option}"
     )

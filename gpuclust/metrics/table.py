@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from gpuclust.inputs.names import look_up
-from gpuclust.metrics import abundances, angles, binary, counts, norms, whitening
+from gpuclust.metrics import abundances, angles, binary, counts, gower, norms, whitening
 from gpuclust.metrics.prepared import Preparation
 
 
@@ -41,6 +41,7 @@ DEFINITIONS = (
     Definition("canberra", abundances.canberra),
     Definition("braycurtis", abundances.braycurtis),
     Definition("jensenshannon", abundances.jensenshannon),
+    Definition("gower", gower.gower, "options"),
 )
 _BY_NAME = {name: definition for definition in DEFINITIONS for name in definition.names.split()}
 _SPECIAL_EXPONENTS = {1.0: "cityblock", 2.0: "euclidean", float("inf"): "chebychev"}
@@ -52,10 +53,19 @@ class Metric(NamedTuple):
     definition: Definition | None
     parameter: Any = None
     function: Callable[..., Any] | None = None
+    skips_gaps: bool = False  # set once tables have been read for it, if they may hold NaN
+    function_name: str = "a callable metric"
+
+    @property
+    def can_skip_gaps(self) -> bool:
+        """Whether `missing="pairwise"` works with it."""
+        if self.definition is None or self.name == "spearman":
+            return True
+        return self.definition.family in ("norm", "cosine", "correlation")
 
     @property
     def name(self) -> str:
-        return "a callable metric" if self.definition is None else self.definition.names.split()[0]
+        return self.function_name if self.definition is None else self.definition.names.split()[0]
 
 
 def read_metric(metric: Any, parameter: Any = None) -> Metric:

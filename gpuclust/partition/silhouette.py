@@ -65,6 +65,7 @@ def silhouette(
     labels: Any,
     metric: Any = None,
     *,
+    missing: str | None = None,
     device: str | None = None,
     progress: bool | None = None,
 ) -> Array:
@@ -76,7 +77,7 @@ def silhouette(
 
     Parameters
     ----------
-    X_or_y, device, progress
+    X_or_y, missing, device, progress
         As for `linkage`.
     labels : n numbers or strings
         The cluster of each row. There must be at least two.
@@ -94,5 +95,5 @@ def silhouette(
     >>> silhouette([[0], [1], [9]], [1, 1, 2], "euclidean").round(3)
     array([0.889, 0.875, 0.   ])
     """
-    given = identify(X_or_y, metric, DEFAULT_METRIC)
+    given = identify(X_or_y, metric, DEFAULT_METRIC, missing=missing)
     return silhouette_scores(given, read_labels(labels, given.n)[0], device, progress)

@@ -2,5 +2,6 @@
 
 from gpuclust.plot.dendrograms import Dendrogram, dendrogram
 from gpuclust.plot.silhouettes import SilhouettePlot, silhouette
+from gpuclust.plot.tanglegrams import Tanglegram, tanglegram
 
-__all__ = ["Dendrogram", "SilhouettePlot", "dendrogram", "silhouette"]
+__all__ = ["Dendrogram", "SilhouettePlot", "Tanglegram", "dendrogram", "silhouette", "tanglegram"]

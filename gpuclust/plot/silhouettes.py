@@ -51,6 +51,7 @@ def silhouette(
     labels: Any,
     metric: Any = None,
     *,
+    missing: str | None = None,
     device: str | None = None,
     progress: bool | None = None,
     ax: Any = None,
@@ -59,7 +60,7 @@ def silhouette(
 
     Parameters
     ----------
-    X_or_y, labels, metric, device, progress
+    X_or_y, labels, metric, missing, device, progress
         As for `gpuclust.silhouette`. Labels are shown as plain text.
     ax : matplotlib Axes, optional
         By default, those of a new figure.
@@ -77,7 +78,7 @@ def silhouette(
     canvas.require_matplotlib()
     from matplotlib.collections import PolyCollection
 
-    given = identify(X_or_y, metric, DEFAULT_METRIC)
+    given = identify(X_or_y, metric, DEFAULT_METRIC, missing=missing)
     partition, names = read_labels(labels, given.n)
     values, start = silhouette_scores(given, partition, device, progress), partition.start
     gap = given.n * min(_GAP, _ALL_GAPS / len(names))

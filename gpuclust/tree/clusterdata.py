@@ -22,6 +22,7 @@ def clusterdata(
     method: str = "single",
     metric: Any = None,
     savememory: bool | str | None = None,
+    missing: str | None = None,
     device: str | None = None,
     progress: bool | None = None,
     weights: Any = None,
@@ -32,7 +33,7 @@ def clusterdata(
 
     Parameters
     ----------
-    X, method, metric, savememory, device, progress, weights
+    X, method, metric, savememory, missing, device, progress, weights
         As for `linkage`. X may be a vector or a matrix of distances too.
     maxclust, height, cutoff, criterion, depth
         As for `cluster`.
@@ -55,6 +56,7 @@ def clusterdata(
         metric,
         np.inf if height is None else float(cuts.limits.max()),
         savememory=savememory,
+        missing=missing,
         device=device,
         progress=progress,
         weights=weights,

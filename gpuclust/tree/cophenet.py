@@ -102,6 +102,13 @@ def _exact_sum(values: Array) -> float:
     return math.fsum(values.tolist())
 
 
+def centred_heights(tree: Tree) -> tuple[Array, Array]:
+    """How many pairs meet at each row, and its height, scaled and less the mean of all pairs."""
+    meeting = (tree.size[tree.children[:, 0]] * tree.size[tree.children[:, 1]]).astype(np.float64)
+    heights = (tree.height - tree.height[meeting.argmax()]) * scale_under(tree.height.max())
+    return meeting, heights - _exact_sum(meeting * heights) / pair_count(tree.n)
+
+
 def cophenetic_correlation(
     tree: Tree, data: Points | Distances, backend: Backend, progress: Progress
 ) -> float:
@@ -109,9 +116,7 @@ def cophenetic_correlation(
     if tree.n < 3:
         return math.nan
     pairs = pair_count(tree.n)
-    meeting = (tree.size[tree.children[:, 0]] * tree.size[tree.children[:, 1]]).astype(np.float64)
-    heights = (tree.height - tree.height[meeting.argmax()]) * scale_under(tree.height.max())
-    heights -= _exact_sum(meeting * heights) / pairs
+    meeting, heights = centred_heights(tree)
     table = ancestors(tree._replace(height=heights))
     if isinstance(data, Distances):
         totals = _totals_of_distances(data, table, progress)
@@ -132,6 +137,7 @@ def cophenet(
     X_or_y: Any,
     metric: Any = None,
     *,
+    missing: str | None = None,
     device: str | None = None,
     progress: bool | None = None,
 ) -> float:
@@ -144,7 +150,7 @@ def cophenet(
     ----------
     Z : (n - 1) x 3 array
         A tree as `linkage` returns it.
-    X_or_y, metric, device, progress
+    X_or_y, metric, missing, device, progress
         As for `linkage`.
 
     Returns
@@ -158,7 +164,8 @@ def cophenet(
     >>> round(cophenet([[1, 2, 1], [3, 4, 2], [5, 6, 5.5]], [[0], [1], [5], [7]]), 4)
     0.902
     """
-    tree, given = require_finite_heights(read_tree(Z), "cophenet"), identify(X_or_y, metric)
+    tree = require_finite_heights(read_tree(Z), "cophenet")
+    given = identify(X_or_y, metric, missing=missing)
     require_same_rows(tree, given.n)
     pairs = pair_count(tree.n)
     backend = choose_backend(device, pairs * given.table.shape[1] if given.form == "rows" else 0)

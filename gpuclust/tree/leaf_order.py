@@ -160,6 +160,7 @@ def optimalleaforder(
     metric: Any = None,
     *,
     transformation: str = "linear",
+    missing: str | None = None,
     device: str | None = None,
     progress: bool | None = None,
 ) -> Array:
@@ -171,7 +172,7 @@ def optimalleaforder(
     ----------
     Z : (n - 1) x 3 array
         A tree as `linkage` returns it.
-    X_or_y, metric, progress
+    X_or_y, metric, missing, progress
         As for `linkage`.
     transformation : "linear" or "inverse"
         Minimise the sum of the distances between neighbours, or maximise the sum of their inverses.
@@ -190,5 +191,5 @@ def optimalleaforder(
     array([1, 0, 3, 2])
     """
     is_inverse = look_up(transformation, _IS_INVERSE, "transformation")
-    tree, given = read_tree(Z), identify(X_or_y, metric)
+    tree, given = read_tree(Z), identify(X_or_y, metric, missing=missing)
     return leaf_order(optimally_turned(tree, given, is_inverse, device, progress))

@@ -1,0 +1,63 @@
+"""Refusing rows with gaps when some pair of them has too little in common."""
+
+import numpy as np
+
+from gpuclust.formulas.gaps import GappedAngle, GappedNorm, Gower
+from gpuclust.formulas.jit import Array
+from gpuclust.formulas.points import Points
+from gpuclust.inputs.dissimilarities import Rows
+from gpuclust.runtime.backend import Backend
+from gpuclust.runtime.progress import Progress
+
+GAPPED = Gower, GappedNorm, GappedAngle
+
+
+def _suspects(points: Points) -> Array:
+    """Rows among which is one of every undefined pair. Most tables have few or none.
+
+    A row's distances are defined until the other row's gaps take away all that it can `spare`. So
+    for any threshold, one of the two can spare no more than that, or the other has more gaps.
+    """
+    rows, pair = points
+    rows = rows[:, pair.floors < 0] if isinstance(pair, Gower) else rows
+    is_gap = np.isnan(rows)
+    gaps = is_gap.sum(axis=1)
+    if not isinstance(pair, GappedAngle):
+        if not is_gap.any(axis=0).all():
+            return gaps[:0]
+        spare = rows.shape[1] - gaps
+    elif pair.centring:
+        spare = (np.diff(np.sort(rows, axis=1), axis=1) > 0).sum(axis=1)
+    else:
+        spare = (np.abs(rows) > 0).sum(axis=1)
+    threshold = min(gaps.max(), rows.shape[1] // 2)
+    return np.flatnonzero((spare <= threshold) | (gaps > threshold))
+
+
+def _reason(points: Points, i: int, j: int) -> str:
+    if np.isnan(points.rows[i] + points.rows[j]).all():
+        return "have no column in common"
+    if isinstance(points.pair, Gower):
+        return "have only asymmetric columns in common, and are both 0 in those"
+    fault = "constant" if points.pair.centring else "all zeros"
+    return f"have too little in common: one is {fault} on the columns that both have"
+
+
+def comparable_points(rows: Rows, points: Points, backend: Backend) -> Points:
+    """The points, once every pair is known to be defined. A row is then at 0 from itself."""
+    suspects, n = _suspects(points), rows.n
+    height = backend.band_rows(n)
+    for first in range(0, len(suspects), height):
+        some = suspects[first : first + height]
+        band = np.empty((len(some), n))
+        backend.distances(points.take(some), points, band.reshape(-1), Progress(False))
+        band[np.arange(len(some)), some] = 0
+        if np.isnan(band.max()):
+            place, other = divmod(int(np.isnan(band).argmax()), n)
+            i, j = sorted((int(some[place]), other))
+            raise ValueError(
+                f"{rows.table.row(i)} and {rows.table.row(j)} of {rows.table.name} "
+                f"{_reason(points, i, j)}, so their {rows.metric.name} distance is undefined: "
+                "drop one of them"
+            )
+    return points._replace(pair=points.pair._replace(undefined=0.0))

@@ -1,0 +1,185 @@
+"""Tables whose columns differ in type: numbers, dates, categories, flags and text."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuclust.formulas.jit import Array
+from gpuclust.inputs.names import look_up
+from gpuclust.inputs.table import (
+    NUMBER_KINDS,
+    Table,
+    is_frame,
+    read_array,
+    read_table,
+    require_rows,
+)
+
+_TYPES = "interval", "nominal", "ordinal", "symmetric", "asymmetric", "logratio", "ordratio"
+
+
+class Column(NamedTuple):
+    type: str
+    numbers: Array | None  # float64, with NaN where missing; None for text
+    codes: Array | None = None  # the same for the places of categories or texts in their list
+    is_listed: bool = False  # whether the user declared that list, and so its order
+
+
+class Columns(NamedTuple):
+    """The columns of X, or of X with Y below it."""
+
+    columns: list[Column]
+    tables: list[Table]  # for their shapes and labels alone
+
+    def name(self, k: int) -> str:
+        return f"{self.tables[0].column(k)} of {self.tables[0].name}"
+
+    def place(self, row: int, k: int) -> str:
+        n = self.tables[0].shape[0]
+        table, row = (self.tables[0], row) if row < n else (self.tables[1], row - n)
+        return f"{table.row(row)}, {table.column(k)} of {table.name}"
+
+
+def _with_gaps(codes: Array) -> Array:
+    return np.where(codes < 0, np.nan, codes)
+
+
+def _numbers(series: Any) -> Array | None:
+    pandas, kind = sys.modules["pandas"], series.dtype.kind
+    if kind in "mM":
+        return np.asarray((series - series.min()) / pandas.Timedelta(seconds=1), np.float64)
+    if kind not in "biuf":
+        if pandas.api.types.infer_dtype(series) not in NUMBER_KINDS:
+            return None
+        series = series.astype("Float64")
+    return series.to_numpy(np.float64, na_value=np.nan)
+
+
+def _from_series(parts: Sequence[Any], name: str) -> Column:
+    """The first part's dtype decides the type."""
+    pandas, first = sys.modules["pandas"], parts[0]
+    series = pandas.concat(parts, ignore_index=True) if parts[1:] else first
+    if first.dtype == "category":
+        levels, codes = first.cat.categories, first.cat.codes.to_numpy()
+        if parts[1:]:
+            others = pandas.Index(series[~series.isin(levels)].dropna().unique().tolist())
+            if len(others) and first.cat.ordered:
+                raise ValueError(f"{name} has no level {others[0]!r}, which Y holds there")
+            levels = levels.append(others) if len(others) else levels
+            codes = levels.get_indexer(series)
+        values = _numbers(pandas.Series(levels))
+        numbers = None if values is None else np.append(values, np.nan)[codes]
+        kind = "ordinal" if first.cat.ordered else "nominal"
+        return Column(kind, numbers, _with_gaps(codes), is_listed=True)
+    if (numbers := _numbers(series)) is not None:
+        is_flag = pandas.api.types.infer_dtype(first) == "boolean"
+        return Column("asymmetric" if is_flag else "interval", numbers)
+    if parts[1:] and first.dtype.kind in "biufmM":
+        return Column("interval", _numbers(series.infer_objects()))
+    if first.dtype.kind == "c":
+        raise TypeError(f"{name} holds complex numbers")
+    try:
+        return Column("nominal", None, _with_gaps(pandas.factorize(series)[0]))
+    except TypeError as error:
+        raise TypeError(f"{name} holds values that cannot be categories: {error}") from None
+
+
+def _outline(data: Any, name: str) -> Table:
+    if is_frame(data):
+        return require_rows(Table(np.broadcast_to(0, data.shape), name, data.index, data.columns))
+    try:
+        return read_table(data, name)
+    except TypeError as error:
+        raise TypeError(f"{error}. Pass text and categories in a pandas DataFrame") from None
+
+
+def position(key: Any, table: Table, argument: str) -> int:
+    """Of the column with this label. A table without labels counts its columns from 0."""
+    labels = range(table.shape[1]) if table.column_labels is None else table.column_labels
+    found = [k for k, label in enumerate(labels) if label == key]
+    if len(found) != 1:
+        raise ValueError(
+            f"{argument} names {key!r}, but {table.name} has {len(found)} such columns"
+        )
+    return found[0]
+
+
+def read_columns(inputs: Mapping[str, Any], types: Any = None) -> Columns:
+    """`inputs` has one or two tables by name. `types` overrides what the first one's dtypes say."""
+    tables = [_outline(data, name) for name, data in inputs.items()]
+    first, last, read = tables[0], tables[-1], Columns([], tables)
+    are_labelled = first.column_labels is not None and last.column_labels is not None
+    if first.shape[1] != last.shape[1] or (
+        are_labelled and not first.column_labels.equals(last.column_labels)
+    ):
+        raise ValueError(f"{first.name} and {last.name} must have the same columns, in one order")
+    if any(map(is_frame, inputs.values())):
+        frames = [
+            data if is_frame(data) else sys.modules["pandas"].DataFrame(table.dense())
+            for data, table in zip(inputs.values(), tables, strict=True)
+        ]
+        for k in range(first.shape[1]):
+            read.columns.append(_from_series([frame.iloc[:, k] for frame in frames], read.name(k)))
+    else:
+        parts = [table.dense().T for table in tables]
+        kind = "asymmetric" if parts[0].dtype == bool else "interval"
+        read.columns.extend(Column(kind, row) for row in np.hstack(parts).astype(np.float64))
+    if types is not None and not isinstance(types, Mapping):
+        raise TypeError(f"types must be a dict from columns to their types, not {types!r}")
+    for key, name in (types or {}).items():
+        k = position(key, first, "types")
+        kind = look_up(name, {known: known for known in _TYPES}, "column type")
+        read.columns[k] = read.columns[k]._replace(type=kind)
+    return read
+
+
+def read_column_weights(weights: Any, table: Table) -> Array:
+    """From one weight for each column, or a dict or Series of those that are not 1."""
+    values = np.ones(table.shape[1])
+    if hasattr(weights, "items"):
+        for key, weight in weights.items():
+            values[position(key, table, "weights")] = read_array(weight, "weights").dense()
+    elif weights is not None:
+        values = read_array(weights, "weights").dense().astype(np.float64)
+    if values.shape != table.shape[1:]:
+        raise ValueError(
+            f"weights must have one for each of {table.shape[1]} columns, not shape {values.shape}"
+        )
+    if not (is_valid := (values >= 0) & np.isfinite(values)).all():
+        k = int(is_valid.argmin())
+        raise ValueError(
+            f"weights must be finite and not negative, but {table.column(k)} has {values[k]}"
+        )
+    if not values.any():
+        raise ValueError("weights are all 0, which leaves no column to compare")
+    return values
+
+
+def numbers_of(read: Columns, k: int) -> Array:
+    """A column's numbers, which are finite or missing."""
+    kind, numbers = read.columns[k][:2]
+    if numbers is None:
+        raise TypeError(f"{read.name(k)} cannot be {kind}: it has values that are not numbers")
+    if (is_infinite := np.isinf(numbers)).any():
+        raise ValueError(
+            f"there is an infinite value at {read.place(int(is_infinite.argmax()), k)}"
+        )
+    return numbers
+
+
+def codes_of(column: Column) -> Array:
+    """Whole numbers from 0 that are equal where the values are, and in their order if any."""
+    if column.codes is not None:
+        return column.codes
+    assert column.numbers is not None
+    codes = np.unique(column.numbers, return_inverse=True)[1]
+    return np.where(np.isnan(column.numbers), np.nan, codes)
+
+
+def as_tables(read: Columns, rows: Array) -> list[Table]:
+    """These rows, shared out among the tables that were read."""
+    parts = np.split(rows, [read.tables[0].shape[0]])
+    return [replace(table, values=part) for table, part in zip(read.tables, parts, strict=False)]

@@ -1,0 +1,42 @@
+"""Preparations for `missing="pairwise"`, which leave NaN in the rows."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from gpuclust.formulas import pairs
+from gpuclust.formulas.gaps import GappedAngle, GappedNorm
+from gpuclust.formulas.points import Points
+from gpuclust.inputs.table import Table
+from gpuclust.metrics.prepared import Preparation, Prepared, clear_rows, scaled, stacked
+
+# Each row peaks just under 2^this, so the product of two sums of squares stays finite.
+_ANGLE_EXPONENT = 200
+
+
+def gapped_norm(plain: Preparation, tables: Sequence[Table], parameter: Any) -> Prepared:
+    rows = stacked(tables)
+    is_gap = np.isnan(rows)
+    rows[is_gap] = 0
+    prepared = plain([Table(rows)], parameter)
+    is_squared = isinstance(prepared.points.pair, pairs.Squared)
+    if is_squared:  # its unit counts twice, and so must stay near the size of the values
+        prepared = scaled(rows, prepared.points.pair, top=0)
+    rows, norm = prepared.points
+    rows[is_gap] = np.nan
+    unit = norm.unit * norm.unit if is_squared else norm.unit
+    if unit == math.inf:
+        raise ValueError("the squared distances of X overflow float64: scale the data down")
+    columns = 0.0 if isinstance(norm, pairs.Chebychev) else float(rows.shape[1])
+    pair = GappedNorm(norm._replace(unit=1.0), columns, unit)
+    return prepared._replace(points=Points(rows, pair))
+
+
+def gapped_angle(centre: bool, tables: Sequence[Table], parameter: None) -> Prepared:
+    rows = stacked(tables)
+    undefined = clear_rows(rows, np.isinf(rows).any(axis=1))
+    peaks = np.fmax.reduce(np.abs(rows), axis=1, initial=0, keepdims=True)
+    np.ldexp(rows, _ANGLE_EXPONENT - np.frexp(peaks)[1], out=rows)
+    return Prepared(Points(rows, GappedAngle(float(centre))), undefined)

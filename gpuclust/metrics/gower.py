@@ -1,0 +1,89 @@
+"""Gower's dissimilarity, as Kaufman and Rousseeuw extended it: each type of column on one scale."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from gpuclust.cpu_fallback.launch import each
+from gpuclust.formulas.gaps import Gower
+from gpuclust.formulas.jit import Array, formula
+from gpuclust.formulas.points import Points
+from gpuclust.formulas.power import logarithm
+from gpuclust.formulas.scaling import scale_under
+from gpuclust.inputs.columns import Columns, as_tables, codes_of, numbers_of, read_column_weights
+from gpuclust.inputs.names import look_up
+from gpuclust.inputs.table import Table
+from gpuclust.metrics.prepared import Prepared, stacked
+
+
+def read_options(parameter: Any) -> tuple[Any, Any]:
+    """The types and the weights."""
+    options = {} if parameter is None else parameter
+    if not isinstance(options, Mapping):
+        raise TypeError(f'gower takes a dict with "types" or "weights", not {parameter!r}')
+    known = {"types": "types", "weights": "weights"}
+    options = {look_up(key, known, "option of gower"): value for key, value in options.items()}
+    return options.get("types"), options.get("weights")
+
+
+def _over_range(values: Array, n: int) -> Array:
+    """The first n values run from 0 to 1. Later ones more than 1 outside are all as far."""
+    low, high = np.fmin.reduce(values[:n]), np.fmax.reduce(values[:n])
+    if not low < high:
+        return np.where(np.isnan(values), np.nan, values != low)
+    scale = scale_under(max(high, -low))
+    with np.errstate(over="ignore"):
+        return np.clip((values * scale - low * scale) / (high * scale - low * scale), -1, 2)
+
+
+@formula
+def _take_logarithm(i: int, values: Array) -> None:
+    if values[i] > 0.0:
+        values[i] = logarithm(values[i])
+
+
+def _require(is_faulty: Array, read: Columns, k: int, rule: str) -> None:
+    if is_faulty.any():
+        row = int(is_faulty.argmax())
+        raise ValueError(f"{rule}, but {read.place(row, k)} is {numbers_of(read, k)[row]:g}")
+
+
+def _scores(read: Columns, k: int) -> Array:
+    column, n = read.columns[k], read.tables[0].shape[0]
+    if column.type in ("nominal", "symmetric"):
+        codes = codes_of(column)
+        if column.type == "symmetric" and (count := len(np.unique(codes[codes >= 0]))) > 2:
+            raise ValueError(f"{read.name(k)} is to be binary, but has {count} different values")
+        return codes
+    if column.type in ("ordinal", "ordratio"):
+        if column.numbers is None and not column.is_listed:
+            raise TypeError(
+                f"{read.name(k)} is to be {column.type}, but text has no order: make it an "
+                "ordered pandas Categorical"
+            )
+        return _over_range(codes_of(column), n)
+    values = numbers_of(read, k)
+    if column.type == "asymmetric":
+        is_other = (values != 0) & (values != 1) & ~np.isnan(values)
+        _require(is_other, read, k, "an asymmetric binary column holds only 0 and 1")
+        return values
+    if column.type == "logratio":
+        _require(values <= 0, read, k, "a logratio column must be positive")
+        each(_take_logarithm, len(values), values := values.copy())
+    return _over_range(values, n)
+
+
+def scored(read: Columns, weights: Any) -> tuple[list[Table], Gower]:
+    """The tables as the pair formula reads them, without the columns of weight 0."""
+    weights = read_column_weights(weights, read.tables[0])
+    kept = np.flatnonzero(weights).tolist()
+    rows = np.column_stack([_scores(read, k) for k in kept])
+    rows[np.isnan(rows)] = np.nan  # one pattern of bits, so that equal rows are seen to be
+    floors = np.array([0.0 if read.columns[k].type == "asymmetric" else -np.inf for k in kept])
+    return as_tables(read, rows), Gower(weights[kept] * scale_under(weights.max()), floors)
+
+
+def gower(tables: Sequence[Table], pair: Gower) -> Prepared:
+    """Of `scored` tables."""
+    return Prepared(Points(stacked(tables), pair))

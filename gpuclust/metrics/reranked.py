@@ -1,0 +1,59 @@
+"""Spearman's distance between rows with gaps, which are ranked afresh for every pair."""
+
+import math
+
+import numpy as np
+
+from gpuclust.cpu_fallback.launch import each
+from gpuclust.formulas.arithmetic import fma
+from gpuclust.formulas.gaps import one_less_cosine
+from gpuclust.formulas.jit import Array, formula
+
+_MOST_TASKS = 16  # each has a scratch array as long as a row
+
+
+def dense_ranks(rows: Array) -> Array:
+    """Each value's place among its row's distinct values, from 0. NaN stays."""
+    order = np.argsort(rows, axis=1)
+    ascending, ranks = np.take_along_axis(rows, order, axis=1), np.zeros(rows.shape)
+    np.put_along_axis(ranks, order[:, 1:], np.cumsum(ascending[:, 1:] != ascending[:, :-1], 1), 1)
+    ranks[np.isnan(rows)] = np.nan
+    return ranks
+
+
+@formula
+def _rank_shared(own: Array, other: Array, ranks: Array) -> None:
+    """For each dense rank of `own`, twice its centred mean rank among the shared columns."""
+    shared = below = 0.0
+    for k in range(len(ranks)):
+        ranks[k] = 0.0
+    for k in range(len(own)):
+        if own[k] + other[k] >= 0:
+            ranks[int(own[k])] += 1.0
+            shared += 1.0
+    for k in range(len(ranks)):
+        tied = ranks[k]
+        ranks[k] = below + below + tied - shared
+        below += tied
+
+
+@formula
+def _compare_rows(task: int, row: Array, others: Array, scratch: Array, out: Array) -> None:
+    own_ranks, other_ranks = scratch[task, 0], scratch[task, 1]
+    for j in range(task, len(others), len(scratch)):
+        other = others[j]
+        _rank_shared(row, other, own_ranks)
+        _rank_shared(other, row, other_ranks)
+        xx = yy = xy = 0.0
+        for k in range(len(row)):
+            if row[k] + other[k] >= 0:
+                x, y = own_ranks[int(row[k])], other_ranks[int(other[k])]
+                xx, yy, xy = fma(x, x, xx), fma(y, y, yy), fma(x, y, xy)
+        out[j] = one_less_cosine(xy, xx, yy, math.nan)
+
+
+def gapped_spearman(ZI: Array, ZJ: Array) -> Array:
+    """A `distfun` for rows of `dense_ranks`."""
+    out, scratch = np.empty(len(ZJ)), np.empty((min(len(ZJ), _MOST_TASKS), 2, ZJ.shape[1]))
+    each(_compare_rows, len(scratch), ZI[0], ZJ, scratch, out)
+    return out

@@ -1,0 +1,72 @@
+"""The public `variable_dissimilarity`."""
+
+from typing import Any
+
+import numpy as np
+
+from gpuclust.distances.pdist import pdist
+from gpuclust.formulas.jit import Array
+from gpuclust.inputs.columns import Columns, codes_of, numbers_of, read_columns
+from gpuclust.inputs.names import look_up
+from gpuclust.metrics.reranked import dense_ranks
+from gpuclust.mixed.association import chi_squared_p, one_less_kendall
+
+_KINDS = {name: name for name in ("pearson", "spearman", "kendall", "chi2")}
+
+
+def _variable(read: Columns, k: int, kind: str) -> Array:
+    column = read.columns[k]
+    if kind != "chi2" and column.type == "nominal":
+        raise TypeError(f'{read.name(k)} is nominal, so it has no {kind} correlation: use "chi2"')
+    values = codes_of(column) if kind == "chi2" or column.is_listed else numbers_of(read, k)
+    if not np.fmin.reduce(values) < np.fmax.reduce(values):
+        raise ValueError(f"{read.name(k)} is constant or empty, so it is related to nothing")
+    return values
+
+
+def variable_dissimilarity(table: Any, kind: str = "pearson", *, signed: bool = True) -> Array:
+    """The dissimilarities of a table's columns, for clustering its variables.
+
+    Parameters
+    ----------
+    table : DataFrame, or n x d array of numbers
+        Each pair of columns is compared on the rows that both have.
+    kind : "pearson", "spearman", "kendall" or "chi2"
+        A correlation r, of which Kendall's is tau-b. "chi2" takes each column's values as
+        categories, and gives the p-value of the test of independence, with no continuity
+        correction.
+    signed : bool
+        True gives (1 - r) / 2, so opposite variables are far apart. False gives 1 - |r|.
+
+    Returns
+    -------
+    y : d (d - 1) / 2 dissimilarities from 0 to 1, in pdist order
+
+    Examples
+    --------
+    >>> table = [[1, 4, 1], [2, 3, 3], [3, 2, 2], [4, 1, 4]]
+    >>> variable_dissimilarity(table).round(2)
+    array([1. , 0.1, 0.9])
+    >>> variable_dissimilarity(table, signed=False).round(2)
+    array([0. , 0.2, 0.2])
+    """
+    kind = look_up(kind, _KINDS, "kind")
+    if not isinstance(signed, bool | np.bool_):
+        raise TypeError(f"signed must be True or False, not {signed!r}")
+    read = read_columns({"table": table})
+    variables = np.stack([_variable(read, k, kind) for k in range(len(read.columns))])
+    if kind == "chi2":
+        y = chi_squared_p(variables)
+    elif kind == "kendall":
+        y = one_less_kendall(dense_ranks(variables))
+    else:
+        y = np.minimum(pdist(variables, kind, missing="pairwise"), 2)
+    if np.isnan(y).any():
+        i, j = (int(side[np.isnan(y).argmax()]) for side in np.triu_indices(len(variables), 1))
+        raise ValueError(
+            f"{read.tables[0].column(i)} and {read.name(j)} cannot be compared: on the rows that "
+            "both have, one of them is constant or empty"
+        )
+    if kind == "chi2":
+        return y
+    return y / 2 if signed else np.minimum(y, 2 - y)

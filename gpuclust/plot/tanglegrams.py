@@ -1,0 +1,114 @@
+"""The tanglegram."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gpuclust.formulas.jit import Array
+from gpuclust.plot import canvas
+from gpuclust.tree.compare import read_two_trees
+from gpuclust.tree.layout import inverse, leaf_order
+from gpuclust.tree.leaf_names import read_leaf_names
+from gpuclust.tree.outline import link_corners
+from gpuclust.tree.record import Tree
+from gpuclust.tree.untangle import crossings, untangled
+
+# Across the axes, from the middle: lines slant up to the first, and a tree spans the other two.
+_SLANT, _LEAVES, _ROOT = 0.3, 0.8, 1.8
+_INCHES_WIDE, _INCHES_A_LEAF, _INCHES_HIGH = 9.0, 0.16, (3.0, 12.0)
+
+
+@dataclass(frozen=True)
+class Tanglegram:
+    """What `tanglegram` drew.
+
+    Attributes
+    ----------
+    ax : matplotlib Axes
+    left_order, right_order : the rows from top to bottom, counting from 0
+    crossings : how many pairs of lines cross
+    """
+
+    ax: Any
+    left_order: Array
+    right_order: Array
+    crossings: int
+
+
+def _draw_tree(ax: Any, tree: Tree, side: int) -> dict[float, str]:
+    """Returns the ticks of its heights."""
+    from matplotlib.collections import LineCollection
+    from matplotlib.ticker import MaxNLocator
+
+    top, corners = float(tree.height.max(initial=0)) or 1.0, link_corners(tree)[:, :, ::-1]
+
+    def across(height: Any) -> Any:
+        return side * (_LEAVES + height / top * (_ROOT - _LEAVES))
+
+    corners[:, :, 0] = across(corners[:, :, 0])
+    ax.add_collection(LineCollection(list(corners), colors=canvas.INK, linewidths=0.9), False)
+    return {across(h): f"{h:g}" for h in MaxNLocator(4).tick_values(0, top) if 0 <= h <= top}
+
+
+def _draw_lines(ax: Any, places: Array) -> None:
+    """From place i on the left to `places[i]`. Lines that run side by side share a colour."""
+    from matplotlib.collections import LineCollection
+
+    ends = np.column_stack([np.arange(len(places)), places]).repeat(2, axis=1)
+    lines = np.stack(np.broadcast_arrays([-_LEAVES, -_SLANT, _SLANT, _LEAVES], ends), axis=2)
+    bundle = np.append(0, np.cumsum(np.diff(places) != 1))
+    colours = np.take(canvas.PALETTE, bundle, mode="wrap").tolist()
+    ax.add_collection(LineCollection(list(lines), colors=colours, linewidths=0.9), False)
+
+
+def _label_leaves(ax: Any, texts: list[str], side: int, font: float) -> None:
+    box = {"facecolor": ax.get_facecolor(), "edgecolor": "none", "boxstyle": "square,pad=0.1"}
+    style = {"fontsize": font, "va": "center", "ha": "left" if side < 0 else "right", "bbox": box}
+    for place, text in enumerate(texts):
+        ax.text(side * (_LEAVES - 0.01), place, text, parse_math=False, usetex=False, **style)
+
+
+def tanglegram(
+    Z1: Any, Z2: Any, *, labels: Any = None, untangle: bool = True, ax: Any = None
+) -> Tanglegram:
+    """Draw two trees of the same rows face to face, with a line between each row's two leaves.
+
+    Parameters
+    ----------
+    Z1, Z2 : (n - 1) x 3 arrays
+        The left tree and the right one, as `linkage` returns them.
+    labels : n names, optional
+        Shown as plain text, unless they would be too small to read. By default 1 to n.
+    untangle : bool
+        Turn branches so that fewer lines cross. It is a heuristic, which may miss the fewest.
+    ax : matplotlib Axes, optional
+        By default, those of a new figure.
+
+    Returns
+    -------
+    Tanglegram
+        With `ax`, `left_order`, `right_order` and `crossings`.
+
+    Examples
+    --------
+    >>> tanglegram([[1, 2, 1], [3, 4, 2]], [[2, 3, 1], [1, 4, 2]]).crossings
+    1
+    """
+    canvas.require_matplotlib()
+    trees = read_two_trees(Z1, Z2, "tanglegram")
+    n = trees[0].n
+    names = range(1, n + 1) if labels is None else read_leaf_names(labels, n)
+    left, right = untangled(*trees) if untangle else trees
+    orders = leaf_order(left), leaf_order(right)
+
+    ax = canvas.axes_for(ax, (_INCHES_WIDE, float(np.clip(1 + _INCHES_A_LEAF * n, *_INCHES_HIGH))))
+    ticks = _draw_tree(ax, left, -1) | _draw_tree(ax, right, 1)
+    _draw_lines(ax, inverse(orders[1])[orders[0]])
+    ax.set(xlim=(-1.02 * _ROOT, 1.02 * _ROOT), ylim=(n - 0.2, -0.8), yticks=[], xlabel="Height")
+    ax.set_xticks(list(ticks), list(ticks.values()))
+    canvas.keep_one_spine(ax, "bottom")
+    if (font := canvas.fitting_font(ax.yaxis, 1 / (n + 1))) is not None:
+        for side, order in zip((-1, 1), orders, strict=True):
+            _label_leaves(ax, [str(names[row]) for row in order], side, font)
+    return Tanglegram(ax, *orders, crossings(left, right))

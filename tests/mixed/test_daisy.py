@@ -1,0 +1,135 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import gpuclust
+from gpuclust import daisy, linkage, pdist, pdist2, squareform
+
+DIFFERENT_FROM_R = "flower_two_ordratio", "quirk_pooled_ordratio", "quirk_euclidean_weights"
+
+
+def mixed_table(n, seed=0):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(
+        {
+            "age": rng.normal(40, 10, n),
+            "rooms": pd.array(rng.integers(1, 6, n), "Int64"),
+            "town": rng.choice(["Brno", "Linz", "Graz"], n),
+            "grade": pd.Categorical(rng.choice(list("lmh"), n), list("lmh"), ordered=True),
+            "smokes": pd.array(rng.random(n) < 0.3, "boolean"),
+        }
+    )
+    return table.mask((rng.random(table.shape) < 0.1) & (np.arange(5) > 0))
+
+
+def naive_gower(table, weights):
+    def term(name, u, v):
+        if pd.isna(u) or pd.isna(v) or (name == "smokes" and not (u or v)):
+            return np.nan
+        if name == "grade":
+            return abs("lmh".index(u) - "lmh".index(v)) / 2
+        return float(u != v) if name in ("town", "smokes") else abs(u - v) / ranges[name]
+
+    ranges = {name: table[name].max() - table[name].min() for name in ("age", "rooms")}
+    rows = list(table.itertuples(index=False))
+    terms = [list(map(term, table, u, v)) for i, u in enumerate(rows) for v in rows[i + 1 :]]
+    return np.ma.average(np.ma.masked_invalid(terms), axis=1, weights=weights).data
+
+
+def test_every_case_of_r(reference_folder):
+    cases = json.loads((reference_folder / "r/daisy.json").read_text())["cases"]
+    cases = [case for case in cases if case["name"] not in DIFFERENT_FROM_R]
+    assert len(cases) == 18
+    for case in cases:
+        path = reference_folder / "r" / str(case["csv"])
+        table = pd.read_csv(path) if case["csv"] else pd.DataFrame(case["data"])
+        types = {column["name"]: column["type"] for column in case["columns"]}
+        for column in case["columns"]:
+            if "levels" in column:
+                table[column["name"]] = pd.Categorical(table[column["name"]], column["levels"])
+        options = {"types": types, "weights": case["weights"], "standardize": case["stand"]}
+        found = daisy(table[list(types)], case["metric"], **options)
+        assert_allclose(found, np.array(case["dist"], float), 1e-13, 1e-15, err_msg=case["name"])
+
+
+def test_where_we_differ_from_r():
+    ranked = daisy([[1, 3], [2, 4], [100, 5]], types={0: "ordratio", 1: "ordratio"})
+    assert ranked.tolist() == [0.5, 1, 0.5]
+    assert daisy([[0, 0], [3, 2]], weights=[1, 4]) == 5
+    assert daisy([[0, 0], [3, 2]], "manhattan", weights={1: 4}) == 11
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_types_come_from_dtypes(seed):
+    table, weights = mixed_table(40, seed), [1, 0.5, 2, 0, 3] if seed else [1] * 5
+    y = daisy(table, weights=weights)
+    assert_allclose(y, naive_gower(table, weights), atol=1e-15)
+    assert_array_equal(pdist(table, "gower", {"weights": weights}), y)
+
+
+def test_dates_and_vast_numbers_are_intervals():
+    days = pd.to_datetime(["2020-01-01", "2020-01-02", None, "2020-01-05"])
+    assert_array_equal(daisy(pd.DataFrame({"d": days}), "gower")[:3], [0.25, np.nan, 1])
+    assert daisy([[-1.5e308], [0], [1.5e308]], "gower").tolist() == [0.5, 1, 0.5]
+
+
+def test_pdist2_takes_ranges_and_levels_from_x():
+    table = mixed_table(30)
+    assert_array_equal(pdist2(table, table[5:9], "gower"), squareform(daisy(table))[:, 5:9])
+    X = pd.DataFrame({"a": [0.0, 4], "b": pd.Categorical(["u", "v"])})
+    Y = pd.DataFrame({"a": [1.0, 99], "b": ["v", "new"]})
+    assert pdist2(X, Y, "gower").tolist() == [[0.625, 1], [0.375, 1]]
+    with pytest.raises(ValueError, match="same columns"):
+        pdist2(X, Y[["b", "a"]], "gower")
+    with pytest.raises(ValueError, match="no level 'new'"):
+        pdist2(X.assign(b=X.b.cat.as_ordered()), Y, "gower")
+
+
+@pytest.mark.parametrize("method", ["single", "complete", "average"])
+def test_linkage_under_gower_is_that_of_its_distances(method):
+    table = mixed_table(600)
+    Z = linkage(table, method, "gower", savememory=True)
+    assert_allclose(Z, linkage(daisy(table), method), rtol=1e-12)
+
+
+def test_the_other_functions_take_gower():
+    table = mixed_table(60)
+    y, labels = daisy(table), np.arange(60) % 3
+    Z = linkage(y, "average")
+    assert gpuclust.cophenet(Z, table, "gower") == pytest.approx(gpuclust.cophenet(Z, y))
+    assert_allclose(gpuclust.silhouette(table, labels, "gower"), gpuclust.silhouette(y, labels))
+    assert_array_equal(gpuclust.diana(table, "gower"), gpuclust.diana(y))
+
+
+def test_rows_with_nothing_to_compare_are_named():
+    table = pd.DataFrame({"a": [1, 2, None], "b": ["x", None, "y"]}, index=list("pqr"))
+    with pytest.raises(ValueError, match=r"row 1 \('q'\) and row 2 \('r'\) .* no column in common"):
+        linkage(table, metric="gower")
+    flags = np.array([[0, 0], [1, 0], [1, 1], [0, 0]], bool)
+    with pytest.raises(ValueError, match=r"row 0 and row 3 .* asymmetric"):
+        linkage(flags, metric="gower")
+    assert gpuclust.silhouette(flags[:3], [1, 2, 2], "gower").tolist() == [0, 0.5, 0.5]
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"metric": "euclidean"}, TypeError, r"column 1 \('t'\) of table is nominal"),
+        ({"types": {"n": "symmetric"}}, ValueError, r"\('n'\) .* 3 different values"),
+        ({"types": {"n": "asymmetric"}}, ValueError, r"row 2, column 0 \('n'\) of table is 2"),
+        ({"types": {"n": "logratio"}}, ValueError, "positive, but row 0"),
+        ({"types": {"t": "interval"}}, TypeError, r"\('t'\) .* not numbers"),
+        ({"types": {"t": "ordinal"}}, TypeError, "text has no order"),
+        ({"types": {"z": "nominal"}}, ValueError, "names 'z'"),
+        ({"types": {"n": "nominl"}}, ValueError, "Did you mean 'nominal'"),
+        ({"weights": [1]}, ValueError, "each of 2 columns"),
+        ({"weights": {"t": -1}}, ValueError, r"\('t'\) has -1"),
+        ({"weights": [0, 0]}, ValueError, "all 0"),
+    ],
+)
+def test_bad_input_is_named(options, error, message):
+    with pytest.raises(error, match=message):
+        daisy(pd.DataFrame({"n": [0, 1, 2], "t": list("abc")}), **options)

@@ -1,0 +1,57 @@
+import json
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.stats import chi2_contingency
+
+from gpuclust import variable_dissimilarity
+
+CORRELATIONS = "pearson", "spearman", "kendall"
+
+
+def tied_table(n, levels):
+    rng = np.random.default_rng(0)
+    values = rng.integers(0, levels, (n, 5)) + rng.integers(0, 2, (n, 1)) * [1, 1, -1, 0, 0]
+    return pd.DataFrame(values).mask(rng.random((n, 5)) < 0.1)
+
+
+@pytest.mark.parametrize("kind", CORRELATIONS)
+def test_it_matches_r(reference_folder, kind):
+    r = np.array(json.loads((reference_folder / "r/lecture.json").read_text())["cor"][kind])
+    table = pd.read_csv(reference_folder / "r/usarrests.csv", index_col=0)
+    assert_allclose(variable_dissimilarity(table, kind), (1 - r[np.triu_indices(4, 1)]) / 2, 1e-13)
+
+
+@pytest.mark.parametrize("levels", [3, 1000])
+@pytest.mark.parametrize("kind", CORRELATIONS)
+def test_ties_and_gaps_are_as_in_pandas(kind, levels):
+    table = tied_table(90, levels)
+    r = table.corr(kind).to_numpy()[np.triu_indices(5, 1)]
+    assert_allclose(variable_dissimilarity(table, kind), (1 - r) / 2, 1e-13)
+    assert_allclose(variable_dissimilarity(table, kind, signed=False), 1 - abs(r), 1e-13)
+
+
+@pytest.mark.parametrize("levels", [1, 2, 30])
+def test_chi2_is_scipys_test(levels):
+    table = tied_table(90, levels).iloc[:, :3]
+    table[0] = table[0].map("level {}".format, na_action="ignore")
+    counts = (pd.crosstab(table[i], table[j]) for i, j in combinations(table, 2))
+    expected = [chi2_contingency(count, correction=False).pvalue for count in counts]
+    assert_allclose(variable_dissimilarity(table, "chi2"), expected, 1e-10)
+
+
+@pytest.mark.parametrize("kind", [*CORRELATIONS, "chi2"])
+def test_columns_that_cannot_be_compared_are_named(kind):
+    with pytest.raises(ValueError, match=r"column 1 \('b'\) of table is constant"):
+        variable_dissimilarity(pd.DataFrame({"a": [1, 2, 3], "b": [5, 5, 5]}), kind)
+    with pytest.raises(ValueError, match="column 0 and column 1 of table cannot be compared"):
+        variable_dissimilarity([[1, None], [2, None], [None, 1], [None, 2]], kind)
+    assert variable_dissimilarity([[1], [2]], kind).shape == (0,)
+
+
+def test_text_has_no_correlation():
+    with pytest.raises(TypeError, match=r"\('b'\) of table is nominal"):
+        variable_dissimilarity(pd.DataFrame({"a": [1, 2], "b": ["x", "y"]}))
