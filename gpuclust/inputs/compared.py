@@ -49,7 +49,8 @@ def read_compared(
 ) -> tuple[list[Table], Metric]:
     """The tables, given by name, and the metric that takes them as they are returned."""
     is_pairwise = missing is not None and look_up(missing, {"pairwise": True}, "value of missing")
-    if metric.name == "gower" and not metric.skips_gaps:
+    is_outline = any(isinstance(data, Table) and data.is_outline for data in inputs.values())
+    if metric.name == "gower" and not metric.skips_gaps and not is_outline:
         types, weights = gower.read_options(metric.parameter)
         tables, pair = gower.scored(read_columns(inputs, types), weights)
         return tables, metric._replace(parameter=pair, skips_gaps=True)

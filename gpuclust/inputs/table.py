@@ -26,6 +26,7 @@ class Table:
     row_labels: Any = None
     column_labels: Any = None
     from_gpu: bool = False
+    is_outline: bool = False  # only its shape is real
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -161,7 +162,8 @@ def outline(data: Any) -> Any:
     """
     if is_sparse(data):
         is_large = data.ndim == 2 and max(data.shape[0], data.nnz) > _QUICKLY_CONVERTED
-        return Table(sys.modules["scipy.sparse"].coo_array(data.shape)) if is_large else None
+        empty = sys.modules["scipy.sparse"].coo_array(data.shape)
+        return Table(empty, is_outline=True) if is_large else None
     holds_objects = isinstance(data, np.ndarray) and data.dtype == object
     if isinstance(data, list | tuple) and data:
         shape = len(data), *np.shape(data[0])
@@ -170,7 +172,7 @@ def outline(data: Any) -> Any:
     else:
         return None
     is_large = math.prod(shape) > _QUICKLY_CONVERTED and shape[0] > 1
-    return Table(np.broadcast_to(False, shape)) if is_large else None
+    return Table(np.broadcast_to(False, shape), is_outline=True) if is_large else None
 
 
 def read_array(data: Any, name: str, resident: bool = False) -> Table:

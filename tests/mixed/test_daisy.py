@@ -95,6 +95,12 @@ def test_linkage_under_gower_is_that_of_its_distances(method):
     assert_allclose(Z, linkage(daisy(table), method), rtol=1e-12)
 
 
+def test_a_large_frame_is_read_by_its_labels():
+    table = pd.DataFrame(np.arange(70_000).reshape(-1, 7)).add_prefix("c")
+    with pytest.raises(ValueError, match=r"\('c0'\) of X is to be binary"):
+        linkage(table, metric=("gower", {"types": {"c0": "symmetric"}}))
+
+
 def test_the_other_functions_take_gower():
     table = mixed_table(60)
     y, labels = daisy(table), np.arange(60) % 3
