@@ -16,7 +16,7 @@ from typing import Any
 
 from bench.case import cases_of, judge, measure
 
-PACKAGES = "numpy", "scipy", "numba", "fastcluster", "quitefastmst", "scikit-learn"
+PACKAGES = "numpy", "scipy", "numba", "fastcluster", "kmedoids", "quitefastmst", "scikit-learn"
 
 
 def describe_machine(device: str) -> dict[str, Any]:

@@ -17,6 +17,11 @@ if TYPE_CHECKING:
     from gpuclust.mixed.daisy import daisy as daisy
     from gpuclust.mixed.variables import variable_dissimilarity as variable_dissimilarity
     from gpuclust.mixed.zscore import zscore as zscore
+    from gpuclust.partition.evalclusters import evalclusters as evalclusters
+    from gpuclust.partition.kmeans import ConvergenceWarning as ConvergenceWarning
+    from gpuclust.partition.kmeans import kmeans as kmeans
+    from gpuclust.partition.kmedoids import kmedoids as kmedoids
+    from gpuclust.partition.representatives import representatives as representatives
     from gpuclust.partition.silhouette import silhouette as silhouette
     from gpuclust.plot.dendrograms import dendrogram as dendrogram
     from gpuclust.tree.cluster import cluster as cluster
@@ -37,6 +42,7 @@ __version__ = "0.1.0"
 
 # Names load on first use, because importing Numba takes longer than everything else together.
 _MODULE_OF = {
+    "ConvergenceWarning": "partition.kmeans",
     "NonEuclideanWarning": "agglomerate.linkage",
     "NonMonotonicWarning": "agglomerate.linkage",
     "PackedBits": "inputs.packed",
@@ -49,13 +55,17 @@ _MODULE_OF = {
     "daisy": "mixed.daisy",
     "dendrogram": "plot.dendrograms",
     "diana": "tree.diana",
+    "evalclusters": "partition.evalclusters",
     "from_scipy": "tree.convert",
     "inconsistent": "tree.inconsistent",
+    "kmeans": "partition.kmeans",
+    "kmedoids": "partition.kmedoids",
     "linkage": "agglomerate.linkage",
     "mode_analysis": "tree.mode_analysis",
     "optimalleaforder": "tree.leaf_order",
     "pdist": "distances.pdist",
     "pdist2": "distances.pdist2",
+    "representatives": "partition.representatives",
     "silhouette": "partition.silhouette",
     "squareform": "distances.squareform",
     "to_newick": "tree.newick",

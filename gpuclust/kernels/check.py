@@ -98,6 +98,20 @@ def _silhouette(X: Array, **options: Any) -> Array:
     return gpuclust.silhouette(X, 1 + np.arange(len(X)) % 7, **options)
 
 
+def _kmeans(X: Array, **options: Any) -> Array:
+    found = gpuclust.kmeans(X, 11, replicates=1, **options)
+    return np.concatenate([found.labels, found.centers.ravel(), found.withinss])
+
+
+def _kmedoids(X: Array, **options: Any) -> Array:
+    found = gpuclust.kmedoids(X, 3, **options)
+    return np.concatenate([found.labels, found.av_diss, found.diameter, found.separation])
+
+
+def _representatives(X: Array, **options: Any) -> Array:
+    return gpuclust.representatives(X, np.arange(len(X)) % 7, **options)
+
+
 class Case(NamedTuple):
     name: str
     job: Callable[..., Array]  # of X and `device`
@@ -156,6 +170,10 @@ def cases() -> list[Case]:
         _case(_linkage_of_y, _small_integers, many, method="single", dtype=np.float32),
         _case(_linkage_of_y_with_weights, _noise, few, method="ward"),
         _case(gpuclust.clusterdata, _noise, few, method="ward", height=1.0),
+        _case(_kmeans, _noise, few),
+        _case(_kmeans, _small_integers, many, metric="cityblock"),
+        _case(_kmedoids, _noise, few),
+        _case(_representatives, _bits, 200, metric="russellrao"),
         _case(_cophenet, _noise, few),
         _case(_silhouette, _noise, few, metric="euclidean"),
         *(_case(_silhouette, _noise, many, metric=name) for name in ("euclidean", "cosine")),

@@ -1,1 +1,1 @@
-"""Flat clusterings: judging a label for each row."""
+"""Flat clusterings: finding and judging a label for each row."""

@@ -1,7 +1,20 @@
 """Plots, drawn with matplotlib. Each takes `ax=`, and none calls `show()`."""
 
+from gpuclust.plot.clusplots import Clusplot, clusplot
+from gpuclust.plot.cluster_profiles import Profiles, profiles
 from gpuclust.plot.dendrograms import Dendrogram, dendrogram
 from gpuclust.plot.silhouettes import SilhouettePlot, silhouette
 from gpuclust.plot.tanglegrams import Tanglegram, tanglegram
 
-__all__ = ["Dendrogram", "SilhouettePlot", "Tanglegram", "dendrogram", "silhouette", "tanglegram"]
+__all__ = [
+    "Clusplot",
+    "Dendrogram",
+    "Profiles",
+    "SilhouettePlot",
+    "Tanglegram",
+    "clusplot",
+    "dendrogram",
+    "profiles",
+    "silhouette",
+    "tanglegram",
+]

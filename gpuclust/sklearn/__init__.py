@@ -8,5 +8,6 @@ if find_spec("sklearn") is None:
     )
 
 from gpuclust.sklearn.agglomerative import AgglomerativeClustering
+from gpuclust.sklearn.partitions import KMeans, KMedoids
 
-__all__ = ["AgglomerativeClustering"]
+__all__ = ["AgglomerativeClustering", "KMeans", "KMedoids"]

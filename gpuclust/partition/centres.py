@@ -1,0 +1,82 @@
+"""The centre that suits each of k-means' distances."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuclust.formulas.arithmetic import mul
+from gpuclust.formulas.jit import Array, formula
+from gpuclust.metrics.angles import LENGTH
+from gpuclust.partition.tiles import strips_of
+from gpuclust.runtime.backend import Backend
+
+
+class _Changes(NamedTuple):
+    """Rows that joined or left, cluster by cluster."""
+
+    row: Array
+    sign: Array
+    start: Array
+
+
+@formula
+def _apply_changes(
+    c: int, strip: int, width: int, rows: Array, changes: _Changes, sums: Array
+) -> None:
+    """Knuth's two-sum keeps what each addition rounds away."""
+    totals, errors = sums[0, c, strip * width :], sums[1, c, strip * width :]
+    for change in range(changes.start[c], changes.start[c + 1]):
+        row, sign = rows[changes.row[change], strip * width :], changes.sign[change]
+        for j in range(width):
+            term, before = mul(row[j], sign), totals[j]
+            total = before + term
+            taken = total - before
+            errors[j] += (before - (total - taken)) + (term - taken)
+            totals[j] = total
+
+
+class Means:
+    """Sums follow the rows that move, in twice the precision, so that no rounding builds up."""
+
+    def __init__(self, rows: Array, k: int, backend: Backend) -> None:
+        self._rows, self._backend, self._seen = rows, backend, np.full(len(rows), -1)
+        self._sums = backend.put(np.zeros((2, k, rows.shape[1])))
+
+    def of(self, cluster: Array, sizes: Array, before: Array) -> Array:
+        backend, k, joined = self._backend, len(sizes), np.flatnonzero(cluster != self._seen)
+        left = joined[self._seen[joined] >= 0]
+        changed = np.append(cluster[joined], self._seen[left]).astype(np.min_scalar_type(k))
+        order = np.argsort(changed, kind="stable")
+        start = np.append(0, np.cumsum(np.bincount(changed, minlength=k)))
+        sign = np.where(order < len(joined), 1.0, -1.0)
+        changes = backend.put(_Changes(np.append(joined, left)[order], sign, start))
+        self._seen[joined] = cluster[joined]
+        backend.each_pair(
+            _apply_changes, k, *strips_of(self._rows), self._rows, changes, self._sums
+        )
+        totals, errors = backend.get(self._sums)
+        return (totals + errors) / sizes[:, None]
+
+
+class Directions(Means):
+    """Means brought to the rows' length. Where rows cancel, any direction is as good as another."""
+
+    def of(self, cluster: Array, sizes: Array, before: Array) -> Array:
+        means = super().of(cluster, sizes, before)
+        lengths = np.sqrt(np.cumsum(means * means, axis=1)[:, -1:])
+        return np.divide(means * LENGTH, lengths, out=before.copy(), where=lengths > 1)
+
+
+class Medians:
+    """Column by column, on the host."""
+
+    def __init__(self, rows: Array, k: int, backend: Backend) -> None:
+        self._rows, self._seen = backend.get(rows), np.full(len(rows), -1)
+
+    def of(self, cluster: Array, sizes: Array, before: Array) -> Array:
+        medians, moved = before.copy(), cluster != self._seen
+        members = np.split(np.argsort(cluster), np.cumsum(sizes))
+        for c in np.union1d(cluster[moved], self._seen[moved & (self._seen >= 0)]):
+            medians[c] = np.median(self._rows[members[c]], axis=0) + 0.0
+        self._seen = cluster.copy()
+        return medians

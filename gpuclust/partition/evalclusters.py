@@ -1,0 +1,108 @@
+"""The public `evalclusters`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gpuclust.agglomerate.linkage import linkage
+from gpuclust.agglomerate.methods import METHODS
+from gpuclust.formulas.jit import Array
+from gpuclust.inputs.dissimilarities import Given, identify
+from gpuclust.inputs.names import look_up
+from gpuclust.partition.kmeans import kmeans
+from gpuclust.partition.kmedoids import kmedoids
+from gpuclust.partition.labels import read_labels
+from gpuclust.partition.seeding import read_cluster_count
+from gpuclust.partition.silhouette import silhouette_scores
+from gpuclust.tree.cluster import cluster
+
+_METHODS = {
+    name: name
+    for name in ("kmeans", "kmedoids", *" ".join(method.names for method in METHODS).split())
+}
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """The mean silhouette for each of `ks`, the k with the highest, and the labels at that k."""
+
+    ks: Array
+    silhouettes: Array
+    best_k: int
+    labels: Array
+
+
+def _read_ks(ks: Any, n: int) -> list[int]:
+    if not np.iterable(ks):
+        raise TypeError(f"ks must list the numbers of clusters, such as range(2, 9), not {ks!r}")
+    counts = [read_cluster_count(k, n, least=2) for k in ks]
+    if not counts:
+        raise ValueError("ks is empty: list the numbers of clusters to compare")
+    return counts
+
+
+def _labeller(
+    given: Given, method: Any, metric: Any, seed: int, **options: Any
+) -> Callable[[int], Array]:
+    name, table = look_up(method, _METHODS, "method"), given.table
+    if name == "kmedoids":
+        return lambda k: kmedoids(table, k, metric, seed=seed, **options).labels
+    if name != "kmeans":
+        Z = linkage(table, method, metric, **options)
+        return lambda k: cluster(Z, maxclust=k)
+    if given.form != "rows":
+        raise ValueError('kmeans needs rows, not distances: pass X, or use method="kmedoids"')
+    given.checked()
+    metric = "sqeuclidean" if given.metric.name == "euclidean" else metric
+    return lambda k: kmeans(table, k, metric=metric, seed=seed, **options).labels
+
+
+def evalclusters(
+    X_or_y: Any,
+    ks: Any,
+    method: str = "ward",
+    metric: Any = None,
+    *,
+    seed: int = 0,
+    device: str | None = None,
+    progress: bool | None = None,
+) -> Evaluation:
+    """Choose the number of clusters by the mean silhouette.
+
+    Parameters
+    ----------
+    X_or_y, device, progress
+        As for `linkage`.
+    ks : whole numbers from 2 to n
+    method : a linkage method, "kmeans" or "kmedoids"
+        A tree is built once, and cut for each k.
+    metric : name, (name, parameter) or callable, optional
+        For the clusters and for their silhouettes. It is Euclidean by default under every method,
+        so that methods can be compared; k-means then minimises its square.
+    seed : int
+        For "kmeans" and "kmedoids".
+
+    Returns
+    -------
+    Evaluation
+        With `ks`, `silhouettes`, `best_k` (of equals, the first) and its `labels`.
+
+    Examples
+    --------
+    >>> found = evalclusters([[0], [1], [10], [11], [20], [21]], [2, 3, 4])
+    >>> found.best_k, found.silhouettes.round(2)
+    (3, array([0.63, 0.9 , 0.6 ]))
+    """
+    given = identify(X_or_y, metric)
+    counts = _read_ks(ks, given.n)
+    labels_for = _labeller(given, method, metric, seed, device=device, progress=progress)
+    means: list[float] = []
+    for k in counts:
+        labels = labels_for(k)
+        partition = read_labels(labels, given.n)[0]
+        means.append(float(silhouette_scores(given, partition, device, progress).mean()))
+        if np.argmax(means) == len(means) - 1:
+            best = k, labels
+    return Evaluation(np.array(counts), np.array(means), *best)

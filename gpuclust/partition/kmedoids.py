@@ -1,0 +1,120 @@
+"""The public `kmedoids`."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gpuclust.formulas.jit import Array
+from gpuclust.inputs.counts import read_count
+from gpuclust.inputs.dissimilarities import identify
+from gpuclust.inputs.names import look_up
+from gpuclust.partition.eager_swaps import swap_eagerly
+from gpuclust.partition.medoid_set import MedoidSet
+from gpuclust.partition.pam import pam
+from gpuclust.partition.seeding import read_cluster_count, require_finite_cost, seed_rows
+from gpuclust.partition.tiles import Tiles, open_tiles
+from gpuclust.runtime.progress import Progress
+
+_ALGORITHMS = {name: name for name in ("auto", "pam", "fasterpam")}
+_STARTS = 4
+# Under "auto", PAM runs too while k x n x n is no more than this.
+_MOST_WORK_FOR_PAM = 2**23
+
+
+@dataclass(frozen=True)
+class KMedoidsResult:
+    """What `kmedoids` found. Entry c - 1 of each array but `labels` is cluster c's."""
+
+    labels: Array
+    medoids: Array
+    sizes: Array
+    max_diss: Array
+    av_diss: Array
+    diameter: Array
+    separation: Array
+    cost: float
+
+
+def _starts(tiles: Tiles, k: int, seed: int, progress: Progress) -> Iterator[MedoidSet]:
+    for start in range(_STARTS):
+        found = MedoidSet(tiles, seed_rows(tiles, k, seed, start), progress)
+        require_finite_cost(found.cost)
+        yield found
+
+
+def _searches(
+    tiles: Tiles, k: int, algorithm: str, seed: int, progress: Progress
+) -> Iterator[MedoidSet]:
+    if algorithm == "pam" or (algorithm == "auto" and k * tiles.n**2 <= _MOST_WORK_FOR_PAM):
+        yield pam(tiles, k, progress)
+    if algorithm != "pam":
+        yield swap_eagerly(_starts(tiles, k, seed, progress), seed)
+
+
+def _result(found: MedoidSet) -> KMedoidsResult:
+    (place, least, _), k = found.standing, len(found.medoids)
+    appearance = np.argsort(np.unique(place, return_index=True)[1])
+    cluster = np.argsort(appearance)[place]
+    max_diss, diameter, separation = np.zeros(k), np.zeros(k), np.full(k, math.inf)
+    np.maximum.at(max_diss, cluster, least)
+    np.maximum.at(diameter, cluster, found.farthest)
+    np.minimum.at(separation, cluster, found.nearest)
+    sizes, medoids = np.bincount(cluster), found.medoids[appearance]
+    av_diss, cost = np.bincount(cluster, least) / sizes, found.cost / len(cluster)
+    return KMedoidsResult(
+        cluster + 1, medoids, sizes, max_diss, av_diss, diameter, separation, cost
+    )
+
+
+def kmedoids(
+    X_or_y: Any,
+    k: int,
+    metric: Any = None,
+    *,
+    algorithm: str = "auto",
+    seed: int = 0,
+    device: str | None = None,
+    progress: bool | None = None,
+) -> KMedoidsResult:
+    """Choose k rows, the medoids, so that the other rows lie near them.
+
+    No swap of one medoid for another row lowers the result's cost. From X with a built-in metric
+    the distances are never held. The result has the same bits on every device.
+
+    Parameters
+    ----------
+    X_or_y, metric, device, progress
+        As for `linkage`.
+    k : int
+        From 1 to the number of distinct rows.
+    algorithm : "auto", "pam" or "fasterpam"
+        "pam" is R's, and reads all distances once for each medoid and each swap. "fasterpam" reads
+        them a few times in all. "auto" is that, or on a small table the better of the two.
+    seed : int
+        "pam" does not use it.
+
+    Returns
+    -------
+    KMedoidsResult
+        `labels` count from 1, in order of first appearance, and `medoids` are rows, from 0. Each
+        cluster has its `sizes`, `max_diss` and `av_diss` (distances to the medoid), `diameter`, and
+        `separation` (the least distance to a row outside it). `cost` is the mean distance from a
+        row to its medoid.
+
+    Examples
+    --------
+    >>> found = kmedoids([[0], [1], [2], [10], [11], [15]], 2)
+    >>> found.labels, found.medoids, found.separation
+    (array([1, 1, 1, 2, 2, 2]), array([1, 4]), array([8., 8.]))
+    """
+    given, algorithm = identify(X_or_y, metric), look_up(algorithm, _ALGORITHMS, "algorithm")
+    k, seed = read_cluster_count(k, given.n), read_count(seed, "seed", 0)
+    pairs = given.n**2 * (2 * k if algorithm == "pam" else 2)
+    with (
+        Progress(progress, "kmedoids", 0, "pairs") as bar,
+        open_tiles(given, "kmedoids", pairs, device, bar) as tiles,
+    ):
+        return _result(min(_searches(tiles, k, algorithm, seed, bar), key=lambda found: found.cost))

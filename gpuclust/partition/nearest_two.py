@@ -1,0 +1,18 @@
+"""A row's nearest and second nearest centre."""
+
+import math
+
+from gpuclust.formulas.arithmetic import larger, smaller
+from gpuclust.formulas.jit import Array, formula
+
+
+@formula
+def nearest_two(distances: Array) -> tuple[int, float, float]:
+    """The first place of the least distance, that distance, and the next (inf if there is none)."""
+    place, least, second = 0, math.inf, math.inf
+    for c in range(len(distances)):
+        distance = distances[c]
+        place = c if distance < least else place
+        second = smaller(larger(distance, least), second)
+        least = smaller(distance, least)
+    return place, least, second

@@ -1,0 +1,70 @@
+"""The public `representatives`."""
+
+from typing import Any
+
+import numpy as np
+
+from gpuclust.formulas.jit import Array, formula
+from gpuclust.inputs.dissimilarities import identify
+from gpuclust.partition.labels import read_labels
+from gpuclust.partition.seeding import require_finite_cost
+from gpuclust.partition.tiles import Tiles, open_tiles
+from gpuclust.runtime.progress import Progress
+
+
+@formula
+def _sum_row(i: int, tile: Array, totals: Array) -> None:
+    total = 0.0
+    for j in range(tile.shape[1]):
+        total += tile[i, j]
+    totals[i] = total
+
+
+def _medoid(tiles: Tiles, members: Array, progress: Progress) -> int:
+    if len(members) <= 2:
+        progress.advance(len(members) ** 2)
+        return members[0]
+    totals = tiles.backend.xp.empty(len(members))
+    for top, tile in tiles.bands(members, members):
+        tiles.backend.each(_sum_row, len(tile), tile, totals[top:])
+        progress.advance(tile.size)
+    totals = tiles.backend.get(totals)
+    require_finite_cost(totals.min())
+    return members[totals.argmin()]
+
+
+def representatives(
+    X_or_y: Any,
+    labels: Any,
+    metric: Any = None,
+    *,
+    device: str | None = None,
+    progress: bool | None = None,
+) -> Array:
+    """Each cluster's medoid: the member whose distances to the others have the least sum.
+
+    Parameters
+    ----------
+    X_or_y, metric, device, progress
+        As for `linkage`.
+    labels : n numbers or strings
+        The cluster of each row.
+
+    Returns
+    -------
+    rows : a row for each cluster, from 0, in the order of the sorted labels
+        Of members with equal sums, the first.
+
+    Examples
+    --------
+    >>> representatives([[0], [1], [3], [10], [14], [15]], ["b", "b", "b", "a", "a", "a"])
+    array([4, 1])
+    """
+    given = identify(X_or_y, metric)
+    _, members, start = read_labels(labels, given.n)[0]
+    pairs = int((np.diff(start) ** 2).sum())
+    with (
+        Progress(progress, "representatives", pairs, "pairs") as bar,
+        open_tiles(given, "representatives", pairs, device, bar) as tiles,
+    ):
+        return np.array([_medoid(tiles, rows, bar) for rows in np.split(members, start[1:-1])])

@@ -1,0 +1,98 @@
+"""Distances between any two lists of rows, made when asked for, from X or from y."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from gpuclust.cpu_fallback.backend import CPU
+from gpuclust.distances.streamed import points_or_distances
+from gpuclust.formulas.condensed import Condensed
+from gpuclust.formulas.jit import Array, formula
+from gpuclust.formulas.points import Points, value
+from gpuclust.inputs.dissimilarities import Distances, Given
+from gpuclust.runtime.backend import Backend
+from gpuclust.runtime.device import choose_backend
+from gpuclust.runtime.progress import Progress
+
+
+@formula
+def _look_up(i: int, j: int, condensed: Condensed, rows: Array, columns: Array, out: Array) -> None:
+    out[i, j] = 0.0 if rows[i] == columns[j] else value(condensed, rows[i], columns[j])
+
+
+@formula
+def _measure_to(i: int, source: Points | Condensed, row: int, out: Array) -> None:
+    out[i] = 0.0 if i == row else value(source, i, row)
+
+
+@formula
+def _clear_own(j: int, places: Array, out: Array) -> None:
+    if places[j] >= 0:
+        out[places[j], j] = 0.0
+
+
+def strips_of(array: Array) -> tuple[int, int]:
+    """The number and width of the strips in which threads share the last axis. No bit changes.
+
+    A CPU thread takes it whole, in SIMD, and a GPU thread takes one entry.
+    """
+    return (1, array.shape[-1]) if isinstance(array, np.ndarray) else (array.shape[-1], 1)
+
+
+class Tiles:
+    """Lists of rows are on the host. A tile is on the device, and the next one overwrites it."""
+
+    def __init__(self, source: Points | Condensed, backend: Backend) -> None:
+        self.backend, self._source = backend, backend.put(source)
+        self.n = source.n if isinstance(source, Condensed) else len(source.rows)
+        self.all_rows = np.arange(self.n)
+        self._buffer = backend.xp.empty(0)
+
+    def between(self, rows: Array, columns: Array) -> Array:
+        """`rows` are distinct and ascend."""
+        backend, source, size = self.backend, self._source, len(rows) * len(columns)
+        if size > len(self._buffer):
+            self._buffer = backend.xp.empty(size)
+        out = self._buffer[:size].reshape(len(rows), len(columns))
+        if isinstance(source, Condensed):
+            backend.each_pair(_look_up, *out.shape, source, rows, columns, out)
+            return out
+        first, end = int(rows[0]), int(rows[-1]) + 1
+        left = source.take(slice(first, end) if end - first == len(rows) else backend.put(rows))
+        right = source.take(backend.put(columns))
+        backend.distances(left, right, out.reshape(-1), Progress(False))
+        if source.rows.dtype != np.float64:  # a metric that counts may put a row away from itself
+            places = np.searchsorted(rows, columns).clip(max=len(rows) - 1)
+            places[rows[places] != columns] = -1
+            backend.each(_clear_own, len(columns), backend.put(places), out)
+        return out
+
+    def bands(self, rows: Array, columns: Array, multiple: int = 1) -> Iterator[tuple[int, Array]]:
+        """`between` in bands whose height is a multiple of that, each after its first place."""
+        height = -(-self.backend.band_rows(len(columns)) // multiple) * multiple
+        for top in range(0, len(rows), height):
+            yield top, self.between(rows[top : top + height], columns)
+
+    def to_row(self, row: int) -> Array:
+        """Every row's distance to this one, on the host."""
+        out = self.backend.xp.empty(self.n)
+        self.backend.each(_measure_to, self.n, self._source, int(row), out)
+        return self.backend.get(out)
+
+
+@contextmanager
+def open_tiles(
+    given: Given, job: str, pairs: float, device: Any, progress: Progress
+) -> Iterator[Tiles]:
+    """For a job that reads about this many distances. Those of y stay on the host."""
+    data = points_or_distances(given, job, choose_backend(device, 0), progress)
+    if isinstance(data, Distances):
+        yield Tiles(data.condensed, CPU)
+        return
+    backend = choose_backend(device, pairs * data.rows.shape[1])
+    try:
+        yield Tiles(data, backend)
+    finally:
+        backend.release()

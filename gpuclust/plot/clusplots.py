@@ -1,0 +1,87 @@
+"""Clusters on the first two principal components (Pison, Struyf and Rousseeuw, 1999)."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gpuclust.formulas.jit import Array
+from gpuclust.plot import canvas
+from gpuclust.plot.labelled_rows import colour_of, read_labelled_rows, show_legend
+
+_INCHES = 5.8, 4.5
+_OUTLINE_POINTS = 181
+_MOST_VECTOR_POINTS = 5000  # more are drawn as one image, even in a PDF
+
+
+@dataclass(frozen=True)
+class Clusplot:
+    """The Axes, each row's two coordinates, and the share of the variance along each."""
+
+    ax: Any
+    scores: Array
+    explained: Array
+
+
+def _components(rows: Array) -> tuple[Array, Array]:
+    centred = rows - rows.mean(axis=0)
+    scale = np.abs(centred).max() or 1.0
+    _, spread, axes = np.linalg.svd(np.linalg.qr(centred / scale, "r"), full_matrices=False)
+    axes, variance = axes[:2], spread**2
+    axes *= np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)])[:, None]
+    missing = 0, 2 - len(axes)
+    explained = np.pad(variance[:2] / (variance.sum() or 1.0), missing)
+    return np.pad(centred @ axes.T, ((0, 0), missing)), explained
+
+
+def _ellipse(points: Array) -> Array:
+    """The outline with the points' mean and covariance that just holds them all."""
+    centre = points.mean(axis=0)
+    whitened, spread, axes = np.linalg.svd(points - centre, full_matrices=False)
+    rank = int(np.count_nonzero(spread > 1e-9 * spread[0]))
+    radius = np.linalg.norm(whitened[:, :rank], axis=1).max()
+    angles = np.linspace(0, 2 * np.pi, _OUTLINE_POINTS)
+    circle = np.column_stack([np.cos(angles), np.sin(angles)])[:, :rank]
+    return centre + (radius * circle * spread[:rank]) @ axes[:rank]
+
+
+def clusplot(X: Any, labels: Any, *, ax: Any = None) -> Clusplot:
+    """Draw the rows on their first two principal components, with an ellipse around each cluster.
+
+    Columns are centred, but not scaled: pass `zscore(X)` if their units differ.
+
+    Parameters
+    ----------
+    X : n x d array or DataFrame
+    labels : n numbers or strings
+        The cluster of each row. Labels are shown as plain text.
+    ax : matplotlib Axes, optional
+        By default, those of a new figure.
+
+    Returns
+    -------
+    Clusplot
+        With `ax`, `scores` (n x 2) and `explained`.
+
+    Examples
+    --------
+    >>> clusplot([[0, 1], [0, -1], [4, 1], [4, -1]], [1, 1, 2, 2]).explained.round(2)
+    array([0.8, 0.2])
+    """
+    canvas.require_matplotlib()
+    _, rows, members, names = read_labelled_rows(X, labels)
+    scores, explained = _components(rows)
+    ax, marks = canvas.axes_for(ax, _INCHES), []
+    is_dense = len(rows) > _MOST_VECTOR_POINTS
+    for c, own in enumerate(members):
+        colour, outline = colour_of(c), _ellipse(scores[own])
+        ax.fill(*outline.T, facecolor=(colour, 0.08), edgecolor=colour, linewidth=0.9)
+        size = 1.5 if is_dense else 4
+        style = {"color": colour, "markersize": size, "markeredgewidth": 0, "rasterized": is_dense}
+        marks += ax.plot(*scores[own].T, "o", **style)
+    for number, (axis, share) in enumerate(zip((ax.xaxis, ax.yaxis), explained, strict=True), 1):
+        axis.set_label_text(f"Component {number} ({share:.1%} of the variance)")
+    ax.set_aspect("equal", "datalim")
+    ax.spines[["top", "right"]].set_visible(False)
+    show_legend(ax, marks, names, members)
+    return Clusplot(ax, scores, explained)

@@ -1,0 +1,68 @@
+"""Each cluster's mean of each variable, as a line."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gpuclust.formulas.jit import Array
+from gpuclust.plot import canvas
+from gpuclust.plot.labelled_rows import colour_of, read_labelled_rows, show_legend
+
+_INCHES = 7.5, 4.2
+_MOST_NAMED_COLUMNS = 40
+
+
+@dataclass(frozen=True)
+class Profiles:
+    """The Axes, and the means: a row for each cluster, in the order of the sorted labels."""
+
+    ax: Any
+    means: Array
+
+
+def profiles(X: Any, labels: Any, *, ax: Any = None) -> Profiles:
+    """Draw a line for each cluster through its means of the variables.
+
+    Pass `zscore(X)` if the columns' units differ. Missing values are left out of the means.
+
+    Parameters
+    ----------
+    X : n x d array or DataFrame
+        A DataFrame's column names label the axis.
+    labels : n numbers or strings
+        The cluster of each row. Labels and names are shown as plain text.
+    ax : matplotlib Axes, optional
+        By default, those of a new figure.
+
+    Returns
+    -------
+    Profiles
+        With `ax` and `means`.
+
+    Examples
+    --------
+    >>> profiles([[0, 1], [2, 3], [8, 4]], ["a", "a", "b"]).means
+    array([[1., 2.],
+           [8., 4.]])
+    """
+    canvas.require_matplotlib()
+    table, rows, members, names = read_labelled_rows(X, labels, allow_missing=True)
+    means = np.array(
+        [np.ma.masked_invalid(rows[own]).mean(axis=0).filled(np.nan) for own in members]
+    )
+    ax, lines, d = canvas.axes_for(ax, _INCHES), [], rows.shape[1]
+    step = -(-d // _MOST_NAMED_COLUMNS)
+    for c, mean in enumerate(means):
+        lines += ax.plot(mean, color=colour_of(c), marker="o" if step == 1 else "", markersize=4)
+    columns = range(d) if table.column_labels is None else table.column_labels
+    texts = [str(name) for name in columns[::step]]
+    slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
+    canvas.label_ticks(
+        ax.xaxis, range(0, d, step), texts, **({} if table.column_labels is None else slant)
+    )
+    ax.set(xlim=(-0.5, d - 0.5), ylabel="Mean")
+    ax.grid(color="0.92")
+    canvas.keep_one_spine(ax, "left")
+    show_legend(ax, lines, names, members)
+    return Profiles(ax, means)

@@ -1,0 +1,41 @@
+"""What the plots of clustered rows share: their input, and a legend of the clusters."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuclust.formulas.jit import Array
+from gpuclust.inputs.table import Table, read_table, require_finite
+from gpuclust.partition.labels import read_labels
+from gpuclust.plot import canvas
+
+
+class LabelledRows(NamedTuple):
+    table: Table
+    rows: Array
+    members: list[Array]  # of each cluster
+    names: Array
+
+
+def read_labelled_rows(X: Any, labels: Any, allow_missing: bool = False) -> LabelledRows:
+    table = read_table(X)
+    rows = np.asarray(table.dense(), np.float64)
+    checked = np.where(np.isnan(rows), 0.0, rows) if allow_missing else rows
+    require_finite(replace(table, values=checked))
+    (_, members, start), names = read_labels(labels, len(rows))
+    return LabelledRows(table, rows, np.split(members, start[1:-1]), names)
+
+
+def colour_of(cluster: int) -> str:
+    return canvas.PALETTE[cluster % len(canvas.PALETTE)]
+
+
+def show_legend(ax: Any, marks: list[Any], names: Array, members: list[Array]) -> None:
+    """Only while each cluster has a colour of its own."""
+    if len(names) > len(canvas.PALETTE):
+        return
+    place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
+    legend = ax.legend(marks, ["?"] * len(marks), title="Cluster (rows)", **place)
+    for text, name, own in zip(legend.get_texts(), names, members, strict=True):
+        text.set(text=f"{name} ({len(own):,})", parse_math=False, usetex=False)

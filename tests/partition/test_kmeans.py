@@ -1,0 +1,162 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csr_array
+from scipy.spatial.distance import cdist
+from sklearn.cluster import KMeans
+from sklearn.datasets import load_iris
+
+import gpuclust
+from gpuclust import kmeans
+from gpuclust.cpu_fallback.backend import CPU
+from gpuclust.partition import assignment
+from gpuclust.runtime import limits
+from tests.tree.shapes import same_clusters
+
+METRICS = "sqeuclidean", "cityblock", "cosine", "correlation"
+
+
+def centre_of(rows, metric):
+    if metric == "cityblock":
+        return np.median(rows, axis=0)
+    if metric == "sqeuclidean":
+        return rows.mean(axis=0)
+    rows = rows - rows.mean(axis=1, keepdims=True) if metric == "correlation" else rows
+    total = (rows / np.linalg.norm(rows, axis=1, keepdims=True)).sum(axis=0)
+    return total / np.linalg.norm(total)
+
+
+def assert_same_bits(one, other):
+    for name in "labels", "centers", "withinss", "iterations":
+        assert_array_equal(getattr(one, name), getattr(other, name))
+
+
+@pytest.mark.parametrize(
+    ("table", "name"),
+    [("scaled", "kmeans_k4"), ("unscaled", "kmeans_k5"), ("unscaled", "kmeans_k5_lecture")],
+)
+def test_the_results_of_r(lecture, table, name):
+    X, r = lecture[table]["X"], lecture[table][name]
+    start = X[np.array(r["start_rows"]) - 1] if "start_rows" in r else "plus"
+    found = kmeans(X, len(r["sizes"]), start=start)
+    assert same_clusters(found.labels.tolist(), r["labels"])
+    ours = found.labels[np.unique(r["labels"], return_index=True)[1]] - 1
+    assert_array_equal(found.sizes[ours], r["sizes"])
+    assert_allclose(found.withinss[ours], r["withinss"], rtol=1e-12)
+    assert_allclose(found.centers[ours], r["centers"], rtol=1e-12)
+
+
+@pytest.mark.parametrize(("k", "best"), [(3, 78.8514), (4, 57.2285), (5, 46.4462), (6, 39.0400)])
+def test_the_defaults_find_the_best_known_optima_of_iris(k, best):
+    for seed in range(3):
+        assert kmeans(load_iris().data, k, seed=seed).withinss.sum() == pytest.approx(
+            best, abs=1e-4
+        )
+
+
+@pytest.mark.parametrize(("d", "k"), [(2, 30), (7, 5), (40, 70)])
+def test_a_given_start_ends_where_scikit_learn_does(d, k):
+    X = np.random.default_rng(d).normal(size=(1501, d))
+    theirs, ours = KMeans(k, init=X[:k], tol=0).fit(X), kmeans(X, k, start=X[:k])
+    assert_array_equal(ours.labels - 1, theirs.labels_)
+    assert_allclose(ours.centers, theirs.cluster_centers_, atol=1e-12)
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("seed", range(4))
+def test_rows_have_their_nearest_centre_and_centres_suit_their_rows(metric, seed):
+    random = np.random.default_rng(seed)
+    n, d, k = random.integers(20, 400), random.integers(3, 12), (1, 3, 9, 17)[seed]
+    X = random.normal(size=(n, d))
+    found = kmeans(X, k, metric=metric, replicates=2)
+    costs = cdist(X, found.centers, metric)
+    assert_array_equal(found.labels, costs.argmin(axis=1) + 1)
+    assert_array_equal(found.labels, found.predict(X))
+    assert_allclose(found.withinss, np.bincount(found.labels - 1, costs.min(axis=1)), atol=1e-12)
+    centres = [centre_of(X[found.labels == c + 1], metric) for c in range(k)]
+    assert_allclose(found.centers, centres, atol=1e-12)
+
+
+HARD = {
+    "ties": lambda random: random.integers(0, 4, (2003, 5)),
+    "offset": lambda random: 1e8 + random.random((2003, 5)),
+    "outlier": lambda random: np.vstack([random.random((2002, 5)), np.full(5, 1e60)]),
+    "wide": lambda random: random.normal(size=(2003, 35)),
+}
+
+
+@pytest.mark.parametrize("metric", METRICS[:2])
+@pytest.mark.parametrize("kind", HARD)
+def test_bounds_bands_and_threads_change_no_bit(monkeypatch, kind, metric):
+    X = HARD[kind](np.random.default_rng(0))
+    start = np.vstack([X[:66], X[:3]])  # the repeats start empty
+    bounded = kmeans(X, len(start), metric=metric, start=start)
+
+    def search_every_row(self, centres):
+        self.centres = centres
+        self._search(np.arange(len(X)))
+
+    monkeypatch.setattr(assignment.Assignment, "move", search_every_row)
+    monkeypatch.setattr(limits, "thread_count", lambda: 1)
+    monkeypatch.setattr(type(CPU), "band_rows", lambda self, columns: 333)
+    assert_same_bits(bounded, kmeans(X, len(start), metric=metric, start=start))
+    assert bounded.sizes.min() > 0 and len(bounded.sizes) == len(start)
+
+
+def test_seeding_finds_a_few_far_rows_among_many():
+    X = np.random.default_rng(0).normal(size=(9001, 2))
+    X[[5, 4000, 8000]] += [[1e4, 0], [0, 1e4], [-1e4, 0]]
+    assert sorted(kmeans(X, 4, replicates=1).sizes) == [1, 1, 1, 8998]
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e150])
+def test_the_scale_does_not_matter(scale):
+    found = kmeans(np.c_[[0, 2, 10, 14]] * scale, 2)
+    assert_allclose(np.sort(found.centers.ravel()), [scale, 12 * scale])
+
+
+def test_opposite_rows_keep_a_direction():
+    found = kmeans([[1, 0], [-1, 0]], 1, metric="cosine")
+    assert_array_equal(np.abs(found.centers), [[1, 0]])
+    assert found.withinss == [2]
+
+
+def test_other_forms_of_x():
+    X = np.random.default_rng(0).integers(0, 9, (40, 3))
+    for form in csr_array(X), pd.DataFrame(X), X.astype(np.float32), np.asfortranarray(X):
+        assert_same_bits(kmeans(form, 3, replicates=2), kmeans(X, 3, replicates=2))
+
+
+def test_stopping_early_warns():
+    X = np.random.default_rng(0).normal(size=(300, 2))
+    with pytest.warns(gpuclust.ConvergenceWarning, match="raise max_iter"):
+        found = kmeans(X, 9, start=X[:9], max_iter=1)
+    assert_array_equal(found.predict(X), found.labels)
+
+
+ROWS = [[0, 0], [1, 2], [1, 2], [5, 3]]
+
+
+@pytest.mark.parametrize(
+    ("X", "k", "options", "message"),
+    [
+        (ROWS, 0, {}, "k must be at least 1"),
+        (ROWS, 5, {}, "from 1 to the number of rows, 4, not 5"),
+        (ROWS, 2.0, {}, "whole number"),
+        (ROWS, 4, {}, "distinct rows under this metric is only 3"),
+        (ROWS, 4, {"start": np.eye(4, 2)}, "distinct rows under this metric is only 3"),
+        (ROWS, 2, {"metric": "cosine"}, "row 0 of X is all zeros"),
+        (ROWS, 2, {"metric": "chebychev"}, "use kmedoids"),
+        (ROWS, 2, {"start": "pls"}, "Did you mean 'plus'"),
+        (ROWS, 2, {"start": [[0, 0]]}, "each of 2 clusters, not 1"),
+        (ROWS, 1, {"start": [[0]]}, "X has 2 columns, but start has 1"),
+        (ROWS, 1, {"start": [[0, np.inf]]}, "start has an infinite value"),
+        (ROWS, 1, {"start": [[0, 0]], "replicates": 2}, "would all be the same"),
+        ([[0, 1], [2, np.nan]], 1, {}, "row 1, column 1"),
+        (pd.DataFrame({"a": [1, 2], "b": ["x", "y"]}), 1, {}, r"column 1 \('b'\)"),
+    ],
+)
+def test_bad_input(X, k, options, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        kmeans(X, k, **options)

@@ -1,0 +1,129 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
+
+from gpuclust import kmedoids, pdist, representatives, silhouette, squareform
+from gpuclust.cpu_fallback.backend import CPU
+from gpuclust.formulas.condensed import Condensed
+from gpuclust.partition.pam import build
+from gpuclust.partition.tiles import Tiles
+from gpuclust.runtime import limits
+from gpuclust.runtime.progress import Progress
+
+
+def total(terms):
+    return np.cumsum(terms)[-1]
+
+
+def naive_pam(D, k):
+    least, medoids = np.full(len(D), D.max() * 1.1 + 1), []
+    for _ in range(k):
+        others = set(range(len(D))) - set(medoids)
+        medoids.append(max((total(np.maximum(least - D[h], 0)), h) for h in others)[1])
+        least = D[medoids].min(axis=0)
+    while True:
+        change, new, old = min(
+            (total(D[[*set(medoids) - {i}, h]].min(axis=0) - least), h, i)
+            for h in set(range(len(D))) - set(medoids)
+            for i in medoids
+        )
+        if change >= -16 * 2.0**-52 * least.sum():
+            return sorted(medoids)
+        medoids[medoids.index(old)] = new
+        least = D[medoids].min(axis=0)
+
+
+@pytest.mark.parametrize("algorithm", ["pam", "auto"])
+@pytest.mark.parametrize(("table", "name"), [("scaled", "pam_k4"), ("unscaled", "pam_k5")])
+def test_the_results_of_r(lecture, table, name, algorithm):
+    X, r = lecture[table]["X"], lecture[table][name]
+    found = kmedoids(X, r["k"], algorithm=algorithm)
+    assert_array_equal(found.medoids + 1, r["medoids"])
+    assert_array_equal(found.labels, r["labels"])
+    assert found.cost == pytest.approx(r["objective"]["swap"], rel=1e-13)
+    for field, values in r["clusinfo"].items():
+        assert_allclose(getattr(found, field.replace("size", "sizes")), values, rtol=1e-13)
+    widths = silhouette(X, found.labels, "euclidean")
+    assert_allclose(widths, r["silhouette"]["widths"], rtol=1e-11)
+    assert_array_equal(representatives(X, found.labels), found.medoids)
+    built = build(Tiles(Condensed(pdist(X), len(X)), CPU), r["k"], Progress(False))
+    assert sorted(built + 1) == r["build_medoids"]
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_pam_settles_ties_as_the_plain_algorithm_does(seed):
+    random = np.random.default_rng(seed)
+    n, k = random.integers(12, 30), random.integers(1, 8)
+    X = random.integers(0, 5, (n, 2)) if seed % 2 else random.normal(size=(n, 2))
+    D = squareform(pdist(X))
+    assert sorted(kmedoids(X, k, algorithm="pam").medoids) == naive_pam(D, k)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cityblock", "russellrao"])
+@pytest.mark.parametrize(("n", "k"), [(9, 1), (61, 4), (701, 9)])
+def test_no_swap_improves_the_result_and_its_summary_is_true(metric, n, k):
+    X = np.random.default_rng(n).integers(0, 2 if metric == "russellrao" else 5, (n, 11))
+    found, D = kmedoids(X, k, metric, algorithm="fasterpam"), squareform(pdist(X, metric))
+    ascending = np.sort(found.medoids)
+    assert_array_equal(found.medoids[found.labels - 1], ascending[D[ascending].argmin(axis=0)])
+    assert list(dict.fromkeys(found.labels)) == list(range(1, k + 1))
+    assert found.cost == pytest.approx(D[ascending].min(axis=0).mean())
+    for c, medoid in enumerate(found.medoids):
+        others = D[np.delete(found.medoids, c)].min(axis=0, initial=np.inf)
+        assert np.minimum(D, others).mean(axis=1).min() >= found.cost * (1 - 1e-12)
+        own = found.labels == c + 1
+        assert found.diameter[c] == D[own][:, own].max()
+        assert found.separation[c] == D[own][:, ~own].min(initial=np.inf)
+        assert found.max_diss[c] == D[medoid, own].max()
+        assert found.av_diss[c] == pytest.approx(D[medoid, own].mean())
+
+
+def test_forms_of_input_bands_and_threads_change_no_bit(monkeypatch):
+    X = np.random.default_rng(0).normal(size=(803, 3))
+    expected, y = kmedoids(X, 14), pdist(X)
+    monkeypatch.setattr(limits, "thread_count", lambda: 1)
+    monkeypatch.setattr(type(CPU), "band_rows", lambda self, columns: 100)
+    for data, metric in (X, None), (y, None), (squareform(y), "precomputed"):
+        for name, value in vars(kmedoids(data, 14, metric)).items():
+            assert_array_equal(value, getattr(expected, name))
+
+
+def test_a_callable_metric():
+    X = np.random.default_rng(0).integers(0, 99, (30, 2))
+    found = kmedoids(X, 3, lambda row, rows: cdist(row, rows, "cityblock")[0])
+    assert_array_equal(found.medoids, kmedoids(X, 3, "cityblock").medoids)
+
+
+def test_the_distances_are_not_held():
+    X = np.random.default_rng(0).normal(size=(6001, 2))
+    kmedoids(X[:50], 2)
+    tracemalloc.start()
+    kmedoids(X, 2)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < len(X) ** 2  # a quarter of y
+
+
+@pytest.mark.parametrize("algorithm", ["pam", "fasterpam"])
+def test_the_extremes_of_k(algorithm):
+    assert_array_equal(kmedoids([[3], [1], [2]], 3, algorithm=algorithm).medoids, [0, 1, 2])
+    assert kmedoids([[3, 4]], 1, "euclidean", algorithm=algorithm).cost == 0
+    with pytest.raises(ValueError, match="distinct rows under this metric is only 2"):
+        kmedoids([[3], [1], [3]], 3, algorithm=algorithm)
+    with pytest.raises(ValueError, match="from 1 to the number of rows, 3, not 4"):
+        kmedoids([[3], [1], [3]], 4, algorithm=algorithm)
+    with pytest.raises(ValueError, match="overflows float64"):
+        kmedoids([[0], [1e200], [3e200]], 2, "sqeuclidean", algorithm=algorithm)
+
+
+def test_representatives_have_the_least_sums():
+    random = np.random.default_rng(0)
+    X, labels = random.integers(0, 9, (300, 2)), random.integers(0, 60, 300)
+    D = cdist(X, X, "cityblock")
+    members = [np.flatnonzero(labels == label) for label in np.unique(labels)]
+    expected = [own[D[own][:, own].sum(axis=1).argmin()] for own in members]
+    assert_array_equal(representatives(X, labels, "cityblock"), expected)
+    assert_array_equal(representatives(squareform(D), labels), expected)
