@@ -27,7 +27,8 @@ _CHUNK_GROWTH = 16
 # A grid is handed out in pieces of a row.
 _BLOCK_INNER = 4096
 
-_seconds_per_item: dict[Callable[..., Any], float] = {}
+# Each kernel's last call: the seconds an item, and the entries in its arguments.
+_last_pace: dict[Callable[..., Any], tuple[float, int]] = {}
 
 
 @cache
@@ -39,10 +40,19 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
+def _entries(arguments: tuple[Any, ...]) -> int:
+    total = 0
+    for argument in arguments:
+        total += _entries(argument) if isinstance(argument, tuple) else getattr(argument, "size", 1)
+    return total
+
+
 class _Job:
     def __init__(self, kernel: Callable[..., Any], count: int, arguments: tuple[Any, ...]) -> None:
         self.kernel, self.count, self.arguments = kernel, count, arguments
-        self.pace = _seconds_per_item.get(kernel, 1.0)
+        self.entries = _entries(arguments) + 1
+        pace, entries = _last_pace.get(kernel, (1.0, self.entries))
+        self.pace = pace * max(self.entries / entries, 1.0)  # larger arrays may mean longer items
         self.largest_chunk = _FIRST_CHUNK_ITEMS
         self.taken = 0
         self.threads = 1
@@ -144,7 +154,7 @@ def _run(job: _Job, tick: Callable[[int], None] | None) -> None:
     if tick is not None:
         tick(unreported)
     if count:
-        _seconds_per_item[job.kernel] = (perf_counter() - started) * job.threads / count
+        _last_pace[job.kernel] = (perf_counter() - started) * job.threads / count, job.entries
 
 
 def ticker(

@@ -57,6 +57,20 @@ def test_each_pair_visits_every_cell_once(outer, inner):
     assert visits.sum() == outer * inner
 
 
+@formula
+def _copy_first(i, source, out):
+    out[i] = source[0, 0]
+
+
+def test_a_small_calls_pace_is_not_trusted_for_a_large_one(monkeypatch):
+    """Ctrl-C waits for the first chunk."""
+    monkeypatch.setattr(limits, "thread_count", lambda: 1)
+    out, ticks = np.empty(1000), []
+    each(_copy_first, len(out), np.broadcast_to(1.0, (2, 2)), out)
+    each(_copy_first, len(out), np.broadcast_to(1.0, (2**25, 2**25)), out, tick=ticks.append)
+    assert ticks[0] == 1
+
+
 def test_several_threads_cluster_at_once():
     X = np.random.default_rng(0).random((3000, 3))
     methods = ["single", "ward"] * 4
