@@ -72,7 +72,8 @@ def merge_in_rounds(
 ) -> Forest:
     """Until at most `until` clusters are left, or the rounds have become thin."""
     clusters, queries = forest.clusters, forest.live
-    search, most_members = kind(backend, clusters, forest.neighbours, progress), 1
+    search = kind(backend, clusters, forest.neighbours, progress)
+    most_members, is_waiting = 1, False
     while forest.goes_on(until):
         before = len(forest.live)
         search.find(queries, forest.live)
@@ -84,7 +85,8 @@ def merge_in_rounds(
             counts = clusters.count[queries]
             if merged * WAITING_CLUSTERS < left:
                 most_members = max(2 * most_members, int(counts.min()))
-            if most_members < int(counts.max()):
+            was_waiting, is_waiting = is_waiting, most_members < int(counts.max())
+            if is_waiting or was_waiting:  # this round does not show how thin the others are
                 queries = queries[counts <= most_members]
                 continue
             cost = int(counts.sum()) * left // len(clusters.count)

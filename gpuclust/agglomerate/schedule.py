@@ -2,10 +2,14 @@
 
 from functools import partial
 
-from gpuclust.agglomerate.forest import Forest, SearchKind
+import numpy as np
+
+from gpuclust.agglomerate.forest import Forest, SearchKind, plant
 from gpuclust.agglomerate.rounds import merge_in_rounds
 from gpuclust.agglomerate.sequential import merge_in_sequence
 from gpuclust.cpu_fallback.backend import CPU
+from gpuclust.formulas.clusters import NOBODY
+from gpuclust.formulas.jit import Array
 from gpuclust.formulas.matrix import Matrix
 from gpuclust.formulas.members import Members
 from gpuclust.runtime.backend import Backend
@@ -18,6 +22,22 @@ from gpuclust.search.window import open_window, slide
 _STRETCH = 0.7
 # Clusters of this many times the mean number of members wait for the others to catch up.
 _MOST_MEMBERS = 8
+
+
+def _merge_in_window(
+    backend: Backend, forest: Forest, queue: Array, until: int, progress: Progress
+) -> Forest:
+    """A forest of the queue's clusters, numbered in its order, is merged and written back."""
+    (partner, value, owner), window = forest.neighbours, open_window(forest.clusters, queue)
+    inner, number = plant(CPU, window, forest.stop), np.full(len(owner) + 1, NOBODY)
+    number[queue] = inner.live
+    inner.neighbours.partner[:], inner.neighbours.value[:] = number[partner[queue]], value[queue]
+    make_ready = partial(slide, backend, window, inner.neighbours, progress)
+    inner = merge_in_sequence(inner, open_scan(inner.live, len(queue)), until, progress, make_ready)
+    partner[queue] = np.append(queue, NOBODY)[inner.neighbours.partner]
+    value[queue], owner[queue] = inner.neighbours.value, queue[inner.neighbours.owner]
+    forest.gone[forest.merged :][: inner.merged] = queue[inner.gone[: inner.merged]]
+    return forest._replace(live=np.sort(queue[inner.live]))
 
 
 def merge_one_by_one(
@@ -38,12 +58,7 @@ def merge_one_by_one(
         return forest
     queue = in_order_of_pairs(neighbours, clusters.name)
     if isinstance(clusters, Members):
-        window = open_window(clusters)
-        make_ready = partial(slide, backend, window, neighbours, progress)
-        forest = forest._replace(clusters=window)
-        until = max(until, len(live) // 3)
-        forest = merge_in_sequence(forest, open_scan(queue, slots), until, progress, make_ready)
-        return forest._replace(clusters=clusters)
+        return _merge_in_window(backend, forest, queue, max(until, len(live) // 3), progress)
     until = max(until, int(len(live) * _STRETCH))
     return merge_in_sequence(forest, open_coarse_scan(clusters, queue), until, progress)
 

@@ -33,6 +33,8 @@ from gpuclust.runtime.progress import Progress
 from gpuclust.search.member_rows import member_rows
 
 LIST_LENGTH = 16
+# Uniting lists goes through members pair by pair. Past this many, tiles refill a list sooner.
+_MOST_UNITED = 32
 _ORIGIN_SAMPLE = 255
 
 
@@ -81,8 +83,12 @@ class ListSearch:
 
     def before_merging(self, kept: Array, gone: Array) -> None:
         self._each(combine_floors, kept, gone)
-        self._merged = kept, gone
         self._is_uncoded[kept] = True
+        if isinstance(members := self._clusters, Members):
+            is_large = members.count[kept] + members.count[gone] > _MOST_UNITED
+            self._lists.slot[kept[is_large]], self._lists.floor[kept[is_large]] = NOBODY, 0.0
+            kept, gone = kept[~is_large], gone[~is_large]
+        self._merged = kept, gone
 
     def find(self, queries: Array, live: Array) -> None:
         if self._merged is not None:

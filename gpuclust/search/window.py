@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpuclust.cpu_fallback.launch import each
 from gpuclust.formulas.clusters import NOBODY, Neighbours, join
-from gpuclust.formulas.hints import natural
-from gpuclust.formulas.jit import Array
+from gpuclust.formulas.hints import natural, prefetch
+from gpuclust.formulas.jit import Array, formula
 from gpuclust.formulas.members import Members
 from gpuclust.formulas.methods import updated
 from gpuclust.runtime.backend import Backend
@@ -19,26 +20,31 @@ from gpuclust.runtime.progress import Progress
 from gpuclust.search.member_rows import member_rows
 from gpuclust.search.scan import in_order_of_pairs
 
-WINDOW_BYTES = 2**28
+WINDOW_BYTES = 2**29
 _MOST_ROWS = 1024
 _FEWEST_ROWS = 16
+_PREFETCH = 16
 
 
 class Window(NamedTuple):
+    """Its slots are the members' live ones, numbered afresh so that scans run along its rows."""
+
     members: Members
+    members_slot: Array
+    size: Array
     rows: Array  # held rows x slots
     row_of: Array  # each slot's row, or NOBODY
     slot_in: Array  # each row's slot, if `row_of` agrees
     name: Array
 
     def value(self, a: int, b: int) -> float:
-        return self.rows[self.row_of[a], b]
+        return self.rows[self.row_of[a], natural(b)]
 
     def is_ready(self, slot: int) -> bool:
         return self.row_of[slot] != NOBODY
 
     def update_values(self, kept: int, gone: int, live: Array, fresh: Array) -> None:
-        rows, method, size = self.rows, self.members.method, self.members.size
+        rows, method, size = self.rows, self.members.method, self.size
         to_kept, to_gone = rows[self.row_of[kept]], rows[self.row_of[gone]]
         between, size_kept, size_gone = to_kept[gone], size[kept], size[gone]
         for i in range(len(live)):
@@ -46,6 +52,8 @@ class Window(NamedTuple):
             sizes = size_kept, size_gone, size[slot]
             fresh[i] = to_kept[slot] = updated(method, to_kept[slot], to_gone[slot], between, sizes)
         for row in range(len(rows)):
+            prefetch(rows, (row + _PREFETCH) * len(to_kept) + kept)
+            prefetch(rows, (row + _PREFETCH) * len(to_kept) + gone)
             slot = self.slot_in[row]
             if self.row_of[slot] == row:
                 sizes = size_kept, size_gone, size[slot]
@@ -53,35 +61,40 @@ class Window(NamedTuple):
         self.row_of[gone] = NOBODY
 
     def join(self, kept: int, gone: int, between: float) -> None:
-        join(self.members, kept, gone, between)
+        join(self.members, self.members_slot[kept], self.members_slot[gone], between)
+        self.size[kept] += self.size[gone]
 
 
-def window_rows(slots: int) -> int:
-    return min(max(WINDOW_BYTES // (8 * slots), _FEWEST_ROWS), _MOST_ROWS, slots)
+def open_window(members: Members, slots: Array) -> Window:
+    m = len(slots)
+    count = min(max(WINDOW_BYTES // (8 * m), _FEWEST_ROWS), _MOST_ROWS, m)
+    held = np.zeros((count, m)), np.full(m, NOBODY), np.zeros(count, np.int64)
+    return Window(members, slots, members.size[slots], *held, members.name[slots])
 
 
-def open_window(members: Members) -> Window:
-    slots, count = len(members.name), window_rows(len(members.name))
-    row_of, slot_in = np.full(slots, NOBODY), np.zeros(count, np.int64)
-    return Window(members, np.zeros((count, slots)), row_of, slot_in, members.name)
+@formula
+def _hold_row(i: int, values: Array, places: Array, live: Array, rows: Array) -> None:
+    found, row = values[i], rows[places[i]]
+    for j in range(len(live)):
+        row[natural(live[j])] = found[j]
 
 
 def slide(backend: Backend, window: Window, neighbours: Neighbours, progress: Progress) -> None:
     """Hold the clusters whose pairs come first, their partners, and the largest that are held."""
-    members, rows, row_of, slot_in, name = window
-    queue = in_order_of_pairs(neighbours, name)
+    members, members_slot, _, rows, row_of, slot_in, name = window
+    queue, count = in_order_of_pairs(neighbours, name), members.count[members_slot]
     first, live = queue[: len(rows)], np.sort(queue)
     pairs = np.column_stack([first, neighbours.partner[first]]).reshape(-1)
     held = live[row_of[live] != NOBODY]
-    largest = held[np.argsort(-members.count[held], kind="stable")[: len(rows) // 4]]
-    wanted = np.concatenate([largest[members.count[largest] > 1], pairs[pairs != NOBODY]])
+    largest = held[np.argsort(-count[held], kind="stable")[: len(rows) // 4]]
+    wanted = np.concatenate([largest[count[largest] > 1], pairs[pairs != NOBODY]])
     wanted = wanted[neighbours.owner[wanted] == wanted]
     wanted = wanted[np.sort(np.unique(wanted, return_index=True)[1])][: len(rows)]
     row_of[np.setdiff1d(held, wanted)] = NOBODY
     missing = wanted[row_of[wanted] == NOBODY]
-    row_of[missing] = np.setdiff1d(np.arange(len(rows)), row_of[wanted])[: len(missing)]
-    slot_in[row_of[missing]] = missing
-    on_device = map(backend.put, (members, missing, live))
-    for slots, values in member_rows(backend, *on_device, progress):  # type: ignore[call-arg]
-        for row, found in zip(row_of[backend.get(slots)], backend.get(values), strict=True):
-            rows[row, live] = found
+    places = row_of[missing] = np.setdiff1d(np.arange(len(rows)), row_of[wanted])[: len(missing)]
+    slot_in[places] = missing
+    members, queries, targets = backend.put((members, members_slot[missing], members_slot[live]))
+    for _, values in member_rows(backend, members, queries, targets, progress):
+        each(_hold_row, len(values), backend.get(values), places, live, rows)
+        places = places[len(values) :]
