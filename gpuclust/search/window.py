@@ -87,7 +87,11 @@ def slide(backend: Backend, window: Window, neighbours: Neighbours, progress: Pr
     pairs = np.column_stack([first, neighbours.partner[first]]).reshape(-1)
     held = live[row_of[live] != NOBODY]
     largest = held[np.argsort(-count[held], kind="stable")[: len(rows) // 4]]
-    wanted = np.concatenate([largest[count[largest] > 1], pairs[pairs != NOBODY]])
+    prey = live[:0]
+    if row_of[first[0]] != NOBODY:  # it waits for its partner, and may well go on to the next
+        prey = live[np.argsort(rows[row_of[first[0]], live], kind="stable")[: len(rows) // 4]]
+    wanted = np.concatenate([pairs[:2], largest[count[largest] > 1], prey, pairs])
+    wanted = wanted[wanted != NOBODY]
     wanted = wanted[neighbours.owner[wanted] == wanted]
     wanted = wanted[np.sort(np.unique(wanted, return_index=True)[1])][: len(rows)]
     row_of[np.setdiff1d(held, wanted)] = NOBODY
