@@ -131,6 +131,35 @@ def _large():
         yield _case("embeddings", 100_003, 128, method, metric, gigabytes=2)
 
 
+def _documents(n, d):
+    """Weighted words, about 40 to a row, drawn by Zipf's law less its 50 commonest."""
+    from scipy.sparse import csr_array
+
+    rng, share = np.random.default_rng(n), 1 / np.arange(50, d + 50)
+    words = rng.choice(d, 40 * n, p=share / share.sum())
+    return csr_array((rng.lognormal(size=40 * n), (np.arange(40 * n) // 40, words)), (n, d))
+
+
+def _sparse_peer(method, X):
+    import fastcluster
+    from scipy.spatial.distance import squareform
+    from sklearn.metrics.pairwise import cosine_distances
+
+    return fastcluster.linkage(squareform(cosine_distances(X), checks=False), method)
+
+
+def _sparse():
+    for method in "single", "average":
+        yield Case(
+            f"{method} cosine, sparse 10,007 x 100,003",
+            partial(_documents, 10_007, 100_003),
+            partial(gpuclust.linkage, method=method, metric="cosine"),
+            _agrees,
+            {"scikit-learn and fastcluster": partial(_sparse_peer, method)},
+            speedup=2,
+        )
+
+
 def _equal_heights(method):
     """All distances are 1. Only centres move, towards the middle of the simplex."""
     if method in ("centroid", "median"):
@@ -166,4 +195,4 @@ def _for_a_card():
         yield _case(kind, n, d, method, metric, seconds=seconds, modes=("gpu",))
 
 
-CASES = [*_beside_peers(), *_large(), *_hard(), *_for_a_card()]
+CASES = [*_beside_peers(), *_large(), *_sparse(), *_hard(), *_for_a_card()]

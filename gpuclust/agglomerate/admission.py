@@ -21,6 +21,7 @@ from gpuclust.runtime.limits import require_matrix_memory, require_memory
 _BYTES_A_ROW = 330
 _ROW_COPIES_SINGLE, _ROW_COPIES = 2.5, 3.5
 _BYTES_A_SPARSE_ENTRY = 80
+_BYTES_A_PAIR = 9  # the matrix, and the ninth of it that it shrinks to
 _MOST_WEIGHT = 2**40
 
 
@@ -98,12 +99,14 @@ def admit(given: Given, method: Method, savememory: bool) -> None:
             f"It holds all distances because {reason}. From X, with a built-in metric (a Euclidean "
             "one for ward, centroid and median), it would not."
         )
-        require_matrix_memory(n, job, advice)
+        require_matrix_memory(n, job, advice, _BYTES_A_PAIR)
     elif given.form == "rows":
         each_row = _BYTES_A_ROW + _bytes_of_coordinates(given, method)
         by_members = method.code in (COMPLETE, AVERAGE, WEIGHTED) or is_sparse(given.table.values)
         may_hold_matrix = by_members and method.code != SINGLE
-        needed = n * each_row + may_hold_matrix * 8 * pair_count(min(n, MOST_MATRIX_CLUSTERS))
+        needed = n * each_row + may_hold_matrix * _BYTES_A_PAIR * pair_count(
+            min(n, MOST_MATRIX_CLUSTERS)
+        )
         advice = f"That is {each_row:,.0f} bytes a row; use fewer rows or columns."
         require_memory(needed, f"{job} on {n:,} x {given.table.shape[1]:,}", advice)
 

@@ -3,6 +3,7 @@
 Sparse rows need no kernels of a back end's own: their bands are made by a formula.
 """
 
+import math
 from collections.abc import Iterator
 from functools import partial
 
@@ -16,6 +17,7 @@ from gpuclust.formulas.points import Points
 from gpuclust.formulas.sparse import SparsePoints, fill_row
 from gpuclust.runtime.backend import Backend
 from gpuclust.runtime.folded_bands import fold_bands
+from gpuclust.runtime.limits import require_memory
 from gpuclust.runtime.progress import Progress
 
 
@@ -31,6 +33,8 @@ def widened(backend: Backend, points: Record) -> Record:
     """Narrow points as plain ones, which tiles read faster."""
     if not isinstance(points, NarrowPoints):
         return points
+    if backend.xp is np:
+        require_memory(8 * math.prod(points.shape), "Converting the rows to float64")
     rows = backend.xp.empty(points.shape)
     backend.each_pair(widen_entry, *points.shape, points, rows)
     return Points(rows, points.pair)
