@@ -12,6 +12,14 @@ from bench.verify import same_tree, sampled_merges_hold
 
 METHODS = "single", "complete", "average", "weighted", "centroid", "median", "ward"
 ON_CENTRES = "single", "ward", "centroid", "median"
+HARD_IN_MANY_COLUMNS = (
+    "lattice",
+    "small integers",
+    "hubs",
+    "unequal lengths",
+    "sparse text",
+    "tight groups",
+)
 QUICK = "quick", "full"
 
 
@@ -172,7 +180,7 @@ def _hard():
         for method in METHODS:
             yield _case("uniform", 50_021, d, method, gigabytes=2)
             relative = _name("uniform", 50_021, d, method), 5
-            for kind in HARD:
+            for kind in HARD if d == 3 else HARD_IN_MANY_COLUMNS:
                 yield _case(kind, 50_021, d, method, relative=relative, seconds=2, modes=("hard",))
     for method in METHODS:
         make, check = partial(np.ones, 5003 * 5002 // 2), _equal_heights(method)

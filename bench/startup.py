@@ -1,4 +1,4 @@
-"""Whole processes, from start to exit: an import, a first call ever, and a call with a warm cache."""
+"""Whole processes, from start to exit: an import, a first call ever, and a call from the cache."""
 
 import os
 import subprocess
