@@ -87,7 +87,7 @@ def _from_series(parts: Sequence[Any], name: str) -> Column:
         raise TypeError(f"{name} holds values that cannot be categories: {error}") from None
 
 
-def _outline(data: Any, name: str) -> Table:
+def _labelled(data: Any, name: str) -> Table:
     if is_frame(data):
         return require_rows(Table(np.broadcast_to(0, data.shape), name, data.index, data.columns))
     try:
@@ -109,7 +109,7 @@ def position(key: Any, table: Table, argument: str) -> int:
 
 def read_columns(inputs: Mapping[str, Any], types: Any = None) -> Columns:
     """`inputs` has one or two tables by name. `types` overrides what the first one's dtypes say."""
-    tables = [_outline(data, name) for name, data in inputs.items()]
+    tables = [_labelled(data, name) for name, data in inputs.items()]
     first, last, read = tables[0], tables[-1], Columns([], tables)
     are_labelled = first.column_labels is not None and last.column_labels is not None
     if first.shape[1] != last.shape[1] or (

@@ -56,6 +56,16 @@ def _gaps(n: int, d: int) -> Array:
     return X
 
 
+def _holes(n: int, d: int) -> Array:
+    """Missing values, in rows that can all be compared."""
+    X = _noise(n, d)
+    return np.where((X > 1) & (np.arange(d) > 1), np.nan, X)
+
+
+def _mixed(n: int, d: int) -> Array:
+    return np.column_stack([_small_integers(n, 1) % 3, _bits(n, 1), _holes(n, d - 2)])
+
+
 def _sparse(n: int, d: int) -> Array:
     values = _noise(n, d)
     return csr_array(np.where(values > 1, values, 0) + np.eye(d)[np.arange(n) % d])
@@ -88,6 +98,11 @@ def _pdist2(X: Array, **options: Any) -> Array:
 
 def _pdist_with_weights(X: Array, **options: Any) -> Array:
     return distance.pdist(X, w=np.linspace(0.1, 2, X.shape[1]), **options)
+
+
+def _gower_linkage(X: Array, **options: Any) -> Array:
+    metric = "gower", {"types": {0: "nominal", 1: "asymmetric"}, "weights": {2: 0.3}}
+    return gpuclust.linkage(X, metric=metric, **options)
 
 
 def _cophenet(X: Array, **options: Any) -> Array:
@@ -174,6 +189,15 @@ def cases() -> list[Case]:
         _case(_kmeans, _small_integers, many, metric="cityblock"),
         _case(_kmedoids, _noise, few),
         _case(_representatives, _bits, 200, metric="russellrao"),
+        *(
+            _case(pdist, _holes, many, metric=name, missing="pairwise")
+            for name in ("l2", "pearson")
+        ),
+        _case(pdist, _gaps, 2, metric="l2", missing="pairwise"),
+        _case(_gower_linkage, _mixed, 7, method="single"),
+        _case(gpuclust.diana, _noise, few),
+        _case(gpuclust.mode_analysis, _noise, few),
+        _case(gpuclust.mode_analysis, _bits, 200, metric="jaccard"),
         _case(_cophenet, _noise, few),
         _case(_silhouette, _noise, few, metric="euclidean"),
         *(_case(_silhouette, _noise, many, metric=name) for name in ("euclidean", "cosine")),

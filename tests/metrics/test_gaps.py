@@ -19,11 +19,12 @@ def with_gaps(n, d, seed=0):
 
 def test_dist_of_r(reference_folder):
     cases = json.loads((reference_folder / "r/dist.json").read_text())["cases"]
-    (case,) = (case for case in cases if case["name"] == "missing")
-    expected = [(name, case["dist"][name]) for name in ("euclidean", "manhattan", "maximum")]
-    expected += [(("minkowski", found["p"]), found["dist"]) for found in case["minkowski"]]
-    for metric, y in expected:
-        assert_allclose(pdist(case["x"], metric, **PAIRWISE), np.array(y, float), rtol=1e-13)
+    assert "missing" in [case["name"] for case in cases]
+    for case in cases:
+        expected = [(name, case["dist"][name]) for name in ("euclidean", "manhattan", "maximum")]
+        expected += [(("minkowski", found["p"]), found["dist"]) for found in case["minkowski"]]
+        for metric, y in expected:
+            assert_allclose(pdist(case["x"], metric, **PAIRWISE), np.array(y, float), rtol=1e-13)
 
 
 @pytest.mark.parametrize("metric", ["sqeuclidean", "cosine"])
