@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from gpuclust.inputs.table import (
 )
 
 _TYPES = "interval", "nominal", "ordinal", "symmetric", "asymmetric", "logratio", "ordratio"
+_EXACT_INTEGERS = 2.0**53  # from here on, identifiers that differ may be one float
 
 
 class Column(NamedTuple):
@@ -76,9 +78,11 @@ def _from_series(parts: Sequence[Any], name: str) -> Column:
         return Column(kind, numbers, _with_gaps(codes), is_listed=True)
     if (numbers := _numbers(series)) is not None:
         is_flag = pandas.api.types.infer_dtype(first) == "boolean"
-        return Column("asymmetric" if is_flag else "interval", numbers)
+        is_vast = series.dtype.kind in "iu" and (np.abs(numbers) >= _EXACT_INTEGERS).any()
+        codes = _with_gaps(pandas.factorize(series, sort=True)[0]) if is_vast else None
+        return Column("asymmetric" if is_flag else "interval", numbers, codes)
     if parts[1:] and first.dtype.kind in "biufmM":
-        return Column("interval", _numbers(series.infer_objects()))
+        return Column("interval", None)  # Y has text under X's numbers
     if first.dtype.kind == "c":
         raise TypeError(f"{name} holds complex numbers")
     try:
@@ -126,7 +130,11 @@ def read_columns(inputs: Mapping[str, Any], types: Any = None) -> Columns:
     else:
         parts = [table.dense().T for table in tables]
         kind = "asymmetric" if parts[0].dtype == bool else "interval"
-        read.columns.extend(Column(kind, row) for row in np.hstack(parts).astype(np.float64))
+        for values in np.hstack(parts):
+            numbers = values.astype(np.float64)
+            is_vast = values.dtype.kind in "iu" and np.abs(numbers).max() >= _EXACT_INTEGERS
+            codes = np.unique(values, return_inverse=True)[1] + 0.0 if is_vast else None
+            read.columns.append(Column(kind, numbers, codes))
     if types is not None and not isinstance(types, Mapping):
         raise TypeError(f"types must be a dict from columns to their types, not {types!r}")
     for key, name in (types or {}).items():
@@ -141,7 +149,9 @@ def read_column_weights(weights: Any, table: Table) -> Array:
     values = np.ones(table.shape[1])
     if hasattr(weights, "items"):
         for key, weight in weights.items():
-            values[position(key, table, "weights")] = read_array(weight, "weights").dense()
+            if not isinstance(weight, Real):
+                raise TypeError(f"the weight of column {key!r} must be a number, not {weight!r}")
+            values[position(key, table, "weights")] = weight
     elif weights is not None:
         values = read_array(weights, "weights").dense().astype(np.float64)
     if values.shape != table.shape[1:]:
@@ -162,7 +172,10 @@ def numbers_of(read: Columns, k: int) -> Array:
     """A column's numbers, which are finite or missing."""
     kind, numbers = read.columns[k][:2]
     if numbers is None:
-        raise TypeError(f"{read.name(k)} cannot be {kind}: it has values that are not numbers")
+        holder = " or ".join(table.name for table in read.tables)
+        raise TypeError(
+            f"{read.name(k)} is {kind}, but {holder} has values there that are not numbers"
+        )
     if (is_infinite := np.isinf(numbers)).any():
         raise ValueError(
             f"there is an infinite value at {read.place(int(is_infinite.argmax()), k)}"

@@ -15,6 +15,7 @@ from gpuclust.inputs.table import Table, require_finite, require_rows
 from gpuclust.metrics.table import Metric, read_metric
 
 _CHECK_BLOCK = 2**14
+_NOT_OFFERED = object()  # the `missing` of a caller that has no such argument
 
 
 class Rows(NamedTuple):
@@ -48,6 +49,7 @@ class Given(NamedTuple):
     table: Table
     metric: Metric
     is_metric_named: bool
+    could_skip_gaps: bool = False  # whether `missing="pairwise"` is worth suggesting
 
     def checked(self) -> Rows | Distances:
         """Read every value, and refuse those that cannot be clustered."""
@@ -62,7 +64,7 @@ class Given(NamedTuple):
             return checked_distances(table.values.reshape(-1), n, table, "distances")
         if self.form == "square":
             return checked_distances(condense(table.on_host()), n, table, "precomputed distances")
-        require_finite(table, self.metric.skips_gaps, self.metric.can_skip_gaps)
+        require_finite(table, self.metric.skips_gaps, self.could_skip_gaps)
         may_mislead = not self.is_metric_named and table.is_dense and table.shape[1] == n
         if may_mislead and is_distance_or_similarity(table.dense()):
             raise ValueError(
@@ -128,12 +130,17 @@ def _rows_of_vector(table: Table) -> int:
 
 
 def identify(
-    data: Any, metric: Any, default: str = "euclidean", resident: bool = False, missing: Any = None
+    data: Any,
+    metric: Any,
+    default: str = "euclidean",
+    resident: bool = False,
+    missing: Any = _NOT_OFFERED,
 ) -> Given:
     """`default` is the metric for rows when none is named."""
     precomputed = isinstance(metric, str) and metric.strip().lower() == "precomputed"
     chosen = read_metric(default if metric is None or precomputed else metric)
-    (table,), chosen = read_compared({"X": data}, chosen, missing, resident)
+    is_offered = missing is not _NOT_OFFERED
+    (table,), chosen = read_compared({"X": data}, chosen, missing if is_offered else None, resident)
     shape, is_dense = table.shape, table.is_dense
     if precomputed and not is_dense:
         raise TypeError('metric="precomputed" needs a dense matrix, which holds every distance')
@@ -148,4 +155,7 @@ def identify(
     n = require_rows(table).shape[0]
     if precomputed:
         require_square(table)
-    return Given("square" if precomputed else "rows", n, table, chosen, metric is not None)
+    could_skip = is_offered and chosen.can_skip_gaps
+    return Given(
+        "square" if precomputed else "rows", n, table, chosen, metric is not None, could_skip
+    )

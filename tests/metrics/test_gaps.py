@@ -25,6 +25,12 @@ def test_dist_of_r(reference_folder):
         expected += [(("minkowski", found["p"]), found["dist"]) for found in case["minkowski"]]
         for metric, y in expected:
             assert_allclose(pdist(case["x"], metric, **PAIRWISE), np.array(y, float), rtol=1e-13)
+        if case["name"] != "missing":
+            assert_allclose(pdist(case["x"], "binary"), case["dist"]["binary"], rtol=1e-15)
+            is_zero = np.array(case["x"]) == 0
+            terms = distance.pdist(is_zero, lambda u, v: np.mean(~(u & v)))  # R drops 0/0
+            in_full = np.nan_to_num(np.array(case["dist"]["canberra"], float)) * terms
+            assert_allclose(pdist(case["x"], "canberra"), in_full, rtol=1e-13)
 
 
 @pytest.mark.parametrize("metric", ["sqeuclidean", "cosine"])
@@ -52,6 +58,13 @@ def test_the_error_names_the_option():
     with pytest.raises(ValueError, match=r'row 1, column 2.*missing="pairwise"'):
         linkage(X, metric="correlation")
     assert pdist(X, "correlation", **PAIRWISE).tolist() == [0, 2, 2]
+
+
+def test_the_option_is_not_named_where_it_cannot_help():
+    X = [[1, 2], [2, np.nan], [4, 3]]
+    for call in gpuclust.hierarchy.linkage, lambda X: linkage(X, metric="canberra"):
+        with pytest.raises(ValueError, match=r"drop the row$"):
+            call(X)
 
 
 def test_without_gaps_the_option_changes_no_bit():

@@ -76,12 +76,19 @@ def test_dates_and_vast_numbers_are_intervals():
     assert daisy([[-1.5e308], [0], [1.5e308]], "gower").tolist() == [0.5, 1, 0.5]
 
 
+@pytest.mark.parametrize("form", [np.array, pd.DataFrame])
+def test_vast_identifiers_stay_apart(form):
+    assert daisy(form([[2**60], [2**60 + 1], [2**60]]), types={0: "nominal"}).tolist() == [1, 0, 1]
+
+
 def test_pdist2_takes_ranges_and_levels_from_x():
     table = mixed_table(30)
     assert_array_equal(pdist2(table, table[5:9], "gower"), squareform(daisy(table))[:, 5:9])
     X = pd.DataFrame({"a": [0.0, 4], "b": pd.Categorical(["u", "v"])})
     Y = pd.DataFrame({"a": [1.0, 99], "b": ["v", "new"]})
     assert pdist2(X, Y, "gower").tolist() == [[0.625, 1], [0.375, 1]]
+    with pytest.raises(TypeError, match="X or Y has values there that are not numbers"):
+        pdist2(X, Y.assign(a="text"), "gower")
     with pytest.raises(ValueError, match="same columns"):
         pdist2(X, Y[["b", "a"]], "gower")
     with pytest.raises(ValueError, match="no level 'new'"):
@@ -133,6 +140,7 @@ def test_rows_with_nothing_to_compare_are_named():
         ({"types": {"n": "nominl"}}, ValueError, "Did you mean 'nominal'"),
         ({"weights": [1]}, ValueError, "each of 2 columns"),
         ({"weights": {"t": -1}}, ValueError, r"\('t'\) has -1"),
+        ({"weights": {"t": [1, 2]}}, TypeError, "must be a number"),
         ({"weights": [0, 0]}, ValueError, "all 0"),
     ],
 )
