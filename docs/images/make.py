@@ -1,6 +1,7 @@
 """Makes the pictures in this folder: python docs/images/make.py (needs scikit-learn's data)."""
 
 import io
+import re
 from pathlib import Path
 
 from matplotlib import pyplot
@@ -10,9 +11,9 @@ from sklearn.datasets import load_wine
 import gpuclust
 
 
-def save(figure, name):
+def save(figure, name, dpi=150):
     """With few colours, which makes the file a third of the size."""
-    figure.savefig(picture := io.BytesIO(), dpi=150)
+    figure.savefig(picture := io.BytesIO(), dpi=dpi)
     image = Image.open(picture).convert("RGB").quantize(64, Image.Quantize.FASTOCTREE)
     image.save(Path(__file__).with_name(name), optimize=True)
 
@@ -30,6 +31,17 @@ def main():
 
     drawn = gpuclust.plot.silhouette(X, gpuclust.cluster(Z, maxclust=3))
     save(drawn.ax.figure, "silhouette.png")
+    draw_tutorial()
+
+
+def draw_tutorial():
+    """The page's own code makes its figures, in the order in which it shows them."""
+    page = Path(__file__).parents[1].joinpath("tutorial.md").read_text("utf-8")
+    pyplot.close("all")
+    exec("".join(re.findall(r"^```python\n(.*?)^```", page, re.M | re.S)), {})
+    names = re.findall(r"\(images/(\S+\.png)\)", page)
+    for number, name in zip(pyplot.get_fignums(), names, strict=True):
+        save(pyplot.figure(number), name, dpi=100)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from gpuclust.partition.medoid_set import MedoidSet
 
 # After a swap, this many of the batch's other improving candidates are priced again at once.
 _RUNNERS_UP = 16
-_FEWEST_PROMISING, _PROMISING_A_MEDOID = 256, 25
+_FEWEST_PROMISING, _PROMISING_A_MEDOID = 256, 12
 
 
 def _swap_among(found: MedoidSet, candidates: Array, lowest: Array, is_stale: Array) -> None:

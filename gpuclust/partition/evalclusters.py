@@ -44,19 +44,19 @@ def _read_ks(ks: Any, n: int) -> list[int]:
 
 
 def _labeller(
-    given: Given, method: Any, metric: Any, seed: int, **options: Any
+    X_or_y: Any, given: Given, method: Any, metric: Any, seed: int, missing: Any, **options: Any
 ) -> Callable[[int], Array]:
-    name, table = look_up(method, _METHODS, "method"), given.table
+    name = look_up(method, _METHODS, "method")
     if name == "kmedoids":
-        return lambda k: kmedoids(table, k, metric, seed=seed, **options).labels
+        return lambda k: kmedoids(X_or_y, k, metric, seed=seed, missing=missing, **options).labels
     if name != "kmeans":
-        Z = linkage(table, method, metric, **options)
+        Z = linkage(X_or_y, method, metric, missing=missing, **options)
         return lambda k: cluster(Z, maxclust=k)
     if given.form != "rows":
         raise ValueError('kmeans needs rows, not distances: pass X, or use method="kmedoids"')
     given.checked()
     metric = "sqeuclidean" if given.metric.name == "euclidean" else metric
-    return lambda k: kmeans(table, k, metric=metric, seed=seed, **options).labels
+    return lambda k: kmeans(given.table, k, metric=metric, seed=seed, **options).labels
 
 
 def evalclusters(
@@ -66,6 +66,7 @@ def evalclusters(
     metric: Any = None,
     *,
     seed: int = 0,
+    missing: str | None = None,
     device: str | None = None,
     progress: bool | None = None,
 ) -> Evaluation:
@@ -73,8 +74,8 @@ def evalclusters(
 
     Parameters
     ----------
-    X_or_y, device, progress
-        As for `linkage`.
+    X_or_y, missing, device, progress
+        As for `linkage`. k-means takes no missing values.
     ks : whole numbers from 2 to n
     method : a linkage method, "kmeans" or "kmedoids"
         A tree is built once, and cut for each k.
@@ -95,9 +96,11 @@ def evalclusters(
     >>> found.best_k, found.silhouettes.round(2)
     (3, array([0.63, 0.9 , 0.6 ]))
     """
-    given = identify(X_or_y, metric)
+    given = identify(X_or_y, metric, missing=missing)
     counts = _read_ks(ks, given.n)
-    labels_for = _labeller(given, method, metric, seed, device=device, progress=progress)
+    labels_for = _labeller(
+        X_or_y, given, method, metric, seed, missing, device=device, progress=progress
+    )
     means: list[float] = []
     for k in counts:
         labels = labels_for(k)

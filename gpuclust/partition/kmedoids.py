@@ -19,7 +19,7 @@ from gpuclust.partition.tiles import Tiles, open_tiles
 from gpuclust.runtime.progress import Progress
 
 _ALGORITHMS = {name: name for name in ("auto", "pam", "fasterpam")}
-_STARTS = 4
+_STARTS = 3
 # Under "auto", PAM runs too while k x n x n is no more than this.
 _MOST_WORK_FOR_PAM = 2**23
 
@@ -76,6 +76,7 @@ def kmedoids(
     *,
     algorithm: str = "auto",
     seed: int = 0,
+    missing: str | None = None,
     device: str | None = None,
     progress: bool | None = None,
 ) -> KMedoidsResult:
@@ -86,7 +87,7 @@ def kmedoids(
 
     Parameters
     ----------
-    X_or_y, metric, device, progress
+    X_or_y, metric, missing, device, progress
         As for `linkage`.
     k : int
         From 1 to the number of distinct rows.
@@ -110,7 +111,8 @@ def kmedoids(
     >>> found.labels, found.medoids, found.separation
     (array([1, 1, 1, 2, 2, 2]), array([1, 4]), array([8., 8.]))
     """
-    given, algorithm = identify(X_or_y, metric), look_up(algorithm, _ALGORITHMS, "algorithm")
+    given = identify(X_or_y, metric, missing=missing)
+    algorithm = look_up(algorithm, _ALGORITHMS, "algorithm")
     k, seed = read_cluster_count(k, given.n), read_count(seed, "seed", 0)
     pairs = given.n**2 * (2 * k if algorithm == "pam" else 2)
     with (

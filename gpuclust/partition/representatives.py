@@ -38,6 +38,7 @@ def representatives(
     labels: Any,
     metric: Any = None,
     *,
+    missing: str | None = None,
     device: str | None = None,
     progress: bool | None = None,
 ) -> Array:
@@ -45,7 +46,7 @@ def representatives(
 
     Parameters
     ----------
-    X_or_y, metric, device, progress
+    X_or_y, metric, missing, device, progress
         As for `linkage`.
     labels : n numbers or strings
         The cluster of each row.
@@ -60,7 +61,7 @@ def representatives(
     >>> representatives([[0], [1], [3], [10], [14], [15]], ["b", "b", "b", "a", "a", "a"])
     array([4, 1])
     """
-    given = identify(X_or_y, metric)
+    given = identify(X_or_y, metric, missing=missing)
     _, members, start = read_labels(labels, given.n)[0]
     pairs = int((np.diff(start) ** 2).sum())
     with (

@@ -2,7 +2,7 @@
 
 Candidates are drawn in proportion to what each row costs so far. So are the rows that judge them:
 the mean share of their cost that a candidate saves is then an unbiased estimate of its gain, even
-where a few far rows hold most of the cost, and a step needs one distance a row.
+where a few far rows hold most of the cost, and one pass over all rows serves several steps.
 """
 
 import math
@@ -10,11 +10,12 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from gpuclust.formulas.jit import Array
+from gpuclust.formulas.arithmetic import smaller
+from gpuclust.formulas.jit import Array, formula
 from gpuclust.inputs.counts import read_count
 from gpuclust.partition.tiles import Tiles
 
-_JUDGES = 2048
+_JUDGES, _ROWS_A_PASS = 4096, 8
 # The first start is as good as can be had cheaply. Further ones are there to differ from it.
 _FIRST_CANDIDATES, _LATER_CANDIDATES = 32, 2
 
@@ -43,25 +44,52 @@ def _draw(running_cost: Array, shares: Array) -> Array:
     return np.searchsorted(running_cost, (shares * total).clip(max=np.nextafter(total, 0)), "right")
 
 
+def _choose_among(
+    tiles: Tiles, judges: Array, weights: Array, cost: Array, draws: Array
+) -> list[int]:
+    """A row for each row of `draws`, or fewer: once their cost has halved, judges are stale."""
+    chosen, running = list[int](), np.cumsum(weights * cost)
+    half = running[-1] / 2
+    for shares in draws:
+        candidates = judges[_draw(running, shares)]
+        left = np.minimum(tiles.backend.get(tiles.between(judges, candidates)), cost[:, None])
+        best = (left * weights[:, None]).sum(axis=0).argmin()
+        chosen.append(int(candidates[best]))
+        cost = left[:, best]
+        running = np.cumsum(weights * cost)
+        if running[-1] <= half:
+            break
+    return chosen
+
+
+@formula
+def _lower_cost(i: int, tile: Array, cost: Array) -> None:
+    for j in range(tile.shape[1]):
+        cost[i] = smaller(tile[i, j], cost[i])
+
+
 def seed_rows(tiles: Tiles, k: int, seed: int, replicate: int) -> Array:
     """k rows that lie apart."""
-    random = np.random.default_rng([seed, replicate])
+    random, backend = np.random.default_rng([seed, replicate]), tiles.backend
     trials = _LATER_CANDIDATES if replicate else _FIRST_CANDIDATES
-    chosen, cost = [int(random.integers(tiles.n))], np.full(tiles.n, math.inf)
+    chosen = latest = [int(random.integers(tiles.n))]
+    on_device = backend.put(np.full(tiles.n, math.inf))
     while len(chosen) < k:
-        np.minimum(cost, tiles.to_row(chosen[-1]), out=cost)
+        for top, tile in tiles.bands(tiles.all_rows, np.array(latest)):
+            backend.each(_lower_cost, len(tile), tile, on_device[top:])
+        cost = backend.get(on_device)
         with np.errstate(over="ignore"):
             running = np.cumsum(cost)
         require_finite_cost(running[-1])
         if running[-1] == 0:
             refuse_too_few(len(chosen), k)
-        candidates = _draw(running, random.random(trials))
         if tiles.n <= _JUDGES:
             judges, weights = tiles.all_rows, np.ones(tiles.n)
         else:
             evenly = (np.arange(_JUDGES) + random.random()) / _JUDGES
             judges, counts = np.unique(_draw(running, evenly), return_counts=True)
-            weights = counts * (cost[judges].min() / cost[judges])
-        left = np.minimum(tiles.backend.get(tiles.between(judges, candidates)), cost[judges, None])
-        chosen.append(int(candidates[(left * weights[:, None]).sum(axis=0).argmin()]))
+            weights = counts / _JUDGES * (cost[judges].min() / cost[judges])
+        draws = random.random((min(_ROWS_A_PASS, k - len(chosen)), trials))
+        latest = _choose_among(tiles, judges, weights, cost[judges], draws)
+        chosen = chosen + latest
     return np.array(chosen)

@@ -1,11 +1,12 @@
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
-from gpuclust import kmedoids, pdist, representatives, silhouette, squareform
+from gpuclust import evalclusters, kmedoids, pdist, representatives, silhouette, squareform
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.formulas.condensed import Condensed
 from gpuclust.partition.pam import build
@@ -127,3 +128,19 @@ def test_representatives_have_the_least_sums():
     expected = [own[D[own][:, own].sum(axis=1).argmin()] for own in members]
     assert_array_equal(representatives(X, labels, "cityblock"), expected)
     assert_array_equal(representatives(squareform(D), labels), expected)
+
+
+def test_mixed_columns_and_gaps_agree_with_their_distances():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(40, 3))
+    X[::7, 1] = np.nan
+    table = pd.DataFrame(X).assign(kind=random.choice(["a", "b", "c"], 40))
+    for data, metric, options in (table, "gower", {}), (X, "cityblock", {"missing": "pairwise"}):
+        y, found = pdist(data, metric, **options), kmedoids(data, 3, metric, **options)
+        assert_array_equal(found.medoids, kmedoids(y, 3).medoids)
+        chosen = representatives(data, found.labels, metric, **options)
+        assert_array_equal(chosen, representatives(y, found.labels))
+        judged = evalclusters(data, [3], "kmedoids", metric, **options)
+        assert_allclose(judged.silhouettes, silhouette(y, found.labels).mean())
+    with pytest.raises(ValueError, match=r"row 0 and row 1"):
+        kmedoids([[1, np.nan], [np.nan, 2], [3, 4]], 2, "cityblock", missing="pairwise")
