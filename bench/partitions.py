@@ -1,9 +1,12 @@
-"""k-means beside scikit-learn, and k-medoids beside the kmedoids package, with their costs compared."""
+"""k-means beside scikit-learn, and k-medoids beside the kmedoids package, costs compared."""
 
 from functools import partial
 
+import kmedoids
 import numpy as np
 from scipy.spatial.distance import cdist
+from sklearn.cluster import KMeans
+from sklearn.metrics import pairwise_distances
 
 import gpuclust
 from bench.case import Case
@@ -17,7 +20,6 @@ NOISE_ITERATIONS = 100  # noise has no clusters to settle in, so both sides stop
 
 
 def _their_means(X, **options):
-    from sklearn.cluster import KMeans
 
     return KMeans(MEANS, n_init=1, random_state=0, **options).fit(X).inertia_
 
@@ -28,8 +30,6 @@ def _means_are_as_good(X, ours, theirs):
 
 
 def _their_medoids(X):
-    import kmedoids
-    from sklearn.metrics import pairwise_distances
 
     return kmedoids.fasterpam(pairwise_distances(X), MEDOIDS, random_state=0).loss / len(X)
 

@@ -14,7 +14,8 @@ from gpuclust.partition.medoid_set import MedoidSet
 
 # After a swap, this many of the batch's other improving candidates are priced again at once.
 _RUNNERS_UP = 16
-_FEWEST_PROMISING, _PROMISING_A_MEDOID = 256, 12
+# With 12 a medoid, every start ended where the first did.
+_FEWEST_PROMISING, _PROMISING_A_MEDOID = 256, 40
 
 
 def _swap_among(found: MedoidSet, candidates: Array, lowest: Array, is_stale: Array) -> None:

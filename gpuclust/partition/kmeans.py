@@ -2,7 +2,6 @@
 
 import math
 import warnings
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -108,17 +107,36 @@ def _require_distinct(rows: Array, k: int) -> None:
         refuse_too_few(found, k)
 
 
-def _seeded_runs(points: Points, k: int, seed: int, replicates: int, lloyd: Lloyd) -> Iterator[Run]:
-    tiles = Tiles(lloyd.points, lloyd.backend)
-    is_small = points.rows.size * k <= _MOST_WORK_FOR_TRANSFERS
+def _relocated(centres: Array, rows: Array, seed: int, replicate: int) -> Array:
+    """One centre moved to a random row, which reaches optima that few starts do."""
+    random, moved = np.random.default_rng([seed, replicate]), centres.copy()
+    moved[random.integers(len(moved))] = rows[random.integers(len(rows))]
+    return moved
+
+
+def _refined(points: Points, centres: Array, lloyd: Lloyd) -> Run:
+    run = lloyd.run(centres)
+    is_small = points.rows.size * len(centres) <= _MOST_WORK_FOR_TRANSFERS
+    if is_small and lloyd.kind is Means and run.has_converged:
+        means = means_after_transfers(points, run.centres, run.cluster)
+        if means is not None:
+            further = lloyd.run(means)
+            return further._replace(iterations=run.iterations + further.iterations)
+    return run
+
+
+def _best_run(points: Points, k: int, seed: int, replicates: int, lloyd: Lloyd) -> Run:
+    tiles, best = Tiles(lloyd.points, lloyd.backend), None
     for replicate in range(replicates):
-        run = lloyd.run(points.rows[seed_rows(tiles, k, seed, replicate)])
-        if is_small and lloyd.kind is Means and run.has_converged:
-            means = means_after_transfers(points, run.centres, run.cluster)
-            if means is not None:
-                further = lloyd.run(means)
-                run = further._replace(iterations=run.iterations + further.iterations)
-        yield run
+        if best is None or 2 * replicate <= replicates:
+            centres = points.rows[seed_rows(tiles, k, seed, replicate)]
+        else:
+            centres = _relocated(best.centres, points.rows, seed, replicate)
+        run = _refined(points, centres, lloyd)
+        if best is None or math.fsum(run.costs) < math.fsum(best.costs):
+            best = run
+    assert best is not None
+    return best
 
 
 def _result(run: Run, pair: Record, metric: Metric) -> KMeansResult:
@@ -155,7 +173,8 @@ def kmeans(
         Greedy k-means++, or the first centres.
     replicates : int, optional
         How many starts to try; the one of least cost is kept. By default 30 on small tables,
-        falling to 1 as rows x columns x k passes 4 million.
+        falling to 1 as rows x columns x k passes 4 million. The second half of them move one centre
+        of the best so far.
     max_iter : int, optional
         1,000 by default. A start runs until no row changes cluster; stopping short of that gives a
         `ConvergenceWarning`.
@@ -201,8 +220,7 @@ def kmeans(
         with Progress(progress, "kmeans", 0, "iterations") as bar:
             lloyd = Lloyd(backend.put(points), _CENTRES[chosen.name], max_iter, backend, bar)
             if first is None:
-                runs = _seeded_runs(points, k, seed, replicates, lloyd)
-                best = min(runs, key=lambda run: math.fsum(run.costs))
+                best = _best_run(points, k, seed, replicates, lloyd)
             else:
                 best = lloyd.run(first)
     finally:

@@ -19,7 +19,7 @@ from gpuclust.partition.tiles import Tiles, open_tiles
 from gpuclust.runtime.progress import Progress
 
 _ALGORITHMS = {name: name for name in ("auto", "pam", "fasterpam")}
-_STARTS = 3
+_FEWEST_STARTS, _MOST_STARTS, _SHARED_PAIRS = 2, 5, 2**24
 # Under "auto", PAM runs too while k x n x n is no more than this.
 _MOST_WORK_FOR_PAM = 2**23
 
@@ -39,7 +39,7 @@ class KMedoidsResult:
 
 
 def _starts(tiles: Tiles, k: int, seed: int, progress: Progress) -> Iterator[MedoidSet]:
-    for start in range(_STARTS):
+    for start in range(min(max(_SHARED_PAIRS // tiles.n**2, _FEWEST_STARTS), _MOST_STARTS)):
         found = MedoidSet(tiles, seed_rows(tiles, k, seed, start), progress)
         require_finite_cost(found.cost)
         yield found
