@@ -78,7 +78,7 @@ def main() -> int:
     machine = json.dumps(describe_machine(options.device))
     print(machine)
     for module, case in chosen:
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as process:
             row = process.submit(measure, module, case.name)
             rows[case.name] = judge(case, row.result(), rows)
         print(line(rows[case.name]), flush=True)

@@ -10,7 +10,7 @@ from gpuclust.agglomerate.matrix_round import update_matrix
 from gpuclust.formulas.clusters import NOBODY, Neighbours, join
 from gpuclust.formulas.jit import Array, Record, formula
 from gpuclust.formulas.matrix import Matrix
-from gpuclust.formulas.members import Members
+from gpuclust.formulas.members import CentredMembers, Members, members_of
 from gpuclust.runtime.backend import Backend
 from gpuclust.runtime.progress import Progress
 
@@ -20,6 +20,8 @@ THIN_SEARCHES = 24
 THIN_CLUSTERS = 512
 # Larger clusters of members stop waiting when fewer than one cluster in this many merges.
 WAITING_CLUSTERS = 64
+# In a spatial tree, only clusters of this many times the mean number of members wait.
+OUTGROWN = 4
 # Fewer clusters than this finish in rounds however thin, which saves compiling the other driver.
 FEW_CLUSTERS = 256
 
@@ -80,16 +82,18 @@ def merge_in_rounds(
         searched, (forest, queries) = len(queries), _merge_mutual(backend, forest, search)
         left, cost = len(forest.live), len(queries)
         progress.advance(merged := before - left)
-        if isinstance(clusters, Members) and cost:
+        if isinstance(clusters, Members | CentredMembers) and cost:
             # A search costs as much as the cluster has members, so the large ones wait their turn.
-            counts = clusters.count[queries]
+            counts = members_of(clusters).count[queries]
+            if isinstance(clusters, CentredMembers):
+                most_members = max(most_members, OUTGROWN * len(clusters.name) // left)
             if merged * WAITING_CLUSTERS < left:
                 most_members = max(2 * most_members, int(counts.min()))
             was_waiting, is_waiting = is_waiting, most_members < int(counts.max())
             if is_waiting or was_waiting:  # this round does not show how thin the others are
                 queries = queries[counts <= most_members]
                 continue
-            cost = int(counts.sum()) * left // len(clusters.count)
+            cost = int(counts.sum()) * left // len(clusters.name)
         if not merged and not len(queries):  # rounding has made a cycle of neighbours
             if searched == left:
                 break

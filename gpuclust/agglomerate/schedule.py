@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from gpuclust.agglomerate.forest import Forest, SearchKind, plant
-from gpuclust.agglomerate.rounds import merge_in_rounds
+from gpuclust.agglomerate.rounds import OUTGROWN, merge_in_rounds
 from gpuclust.agglomerate.sequential import merge_in_sequence
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.formulas.clusters import NOBODY
@@ -20,8 +20,6 @@ from gpuclust.search.window import open_window, slide
 
 # A finder is built afresh once this share of its clusters is left.
 _STRETCH = 0.7
-# Clusters of this many times the mean number of members wait for the others to catch up.
-_MOST_MEMBERS = 8
 
 
 def _merge_in_window(
@@ -52,7 +50,7 @@ def merge_one_by_one(
         tree = build_tree(CPU, clusters, live)
         fit_tree(CPU, tree, clusters, neighbours.owner)
         # A cluster that swallowed the others one by one would go through its members each time.
-        until, most = max(until, len(live) // 4), _MOST_MEMBERS * slots // len(live)
+        until, most = max(until, len(live) // 4), OUTGROWN * slots // len(live)
         while forest.goes_on(until):
             forest, most = merge_in_sequence(forest, tree, until, progress, None, most), 2 * most
         return forest

@@ -141,9 +141,9 @@ def test_savememory_on_refuses_a_job_that_needs_the_matrix(arguments, reason):
     [
         ((2**31, 1), "single", None, ValueError, "at most 2,147,483,647 rows"),
         ((10**9, 100), "ward", None, MemoryError, r"needs [\d,.]+ GB.* 1.00 GB is available"),
-        ((10**6, 2), "ward", "cityblock", MemoryError, "needs 4,000.00 GB.* 15,811 rows would fit"),
-        ((499_999_500_000,), "average", None, MemoryError, "1,000,000 rows needs 4,000.00 GB"),
-        ((10**6, 10**6), "average", "precomputed", MemoryError, "needs 4,000.00 GB"),
+        ((10**6, 2), "ward", "cityblock", MemoryError, "needs 4,500.00 GB.* 14,907 rows would fit"),
+        ((499_999_500_000,), "average", None, MemoryError, "1,000,000 rows needs 4,500.00 GB"),
+        ((10**6, 10**6), "average", "precomputed", MemoryError, "needs 4,500.00 GB"),
     ],
 )
 def test_a_job_too_large_is_refused_unread(monkeypatch, shape, method, metric, error, message):

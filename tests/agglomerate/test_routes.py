@@ -167,7 +167,7 @@ def test_large_clusters_withdraw_and_the_tree_stays_right(monkeypatch, method):
     rng, ended_early = np.random.default_rng(6), []
     X = np.vstack([PLAIN[:70] * 1e-3 * 1.1 ** np.arange(70)[:, None], 9 + rng.random((90, 5))])
     steer(monkeypatch, "tree", "sequential")
-    monkeypatch.setattr(schedule, "_MOST_MEMBERS", 1)
+    monkeypatch.setattr(schedule, "OUTGROWN", 1)
 
     def noted(forest, finder, until, *rest):
         forest = merge_in_sequence(forest, finder, until, *rest)
