@@ -7,8 +7,11 @@ import numpy as np
 from gpuclust.agglomerate.methods import Method
 from gpuclust.cpu_fallback.compiler import call
 from gpuclust.formulas.clusters import NOBODY, pair_key, pair_keys
+from gpuclust.formulas.hints import prefetch
 from gpuclust.formulas.jit import Array, formula
 from gpuclust.formulas.methods import SINGLE
+
+_PREFETCH = 16
 
 
 class MergeList(NamedTuple):
@@ -20,6 +23,9 @@ class MergeList(NamedTuple):
 
 
 def concatenated(*parts: MergeList) -> MergeList:
+    filled = [part for part in parts if len(part.value)]
+    if len(filled) == 1:
+        return filled[0]
     return MergeList(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -79,6 +85,9 @@ def find_root(parent: Array, node: int) -> int:
 @formula
 def _number_clusters(merges: MergeList, parent: Array, Z: Array) -> None:
     for i in range(len(Z)):
+        ahead = min(i + _PREFETCH, len(Z) - 1)
+        prefetch(parent, merges.first[ahead])
+        prefetch(parent, merges.second[ahead])
         a, b = find_root(parent, merges.first[i]), find_root(parent, merges.second[i])
         older, newer = (a, b) if parent[a] > parent[b] else (b, a)
         Z[i, 0], Z[i, 1], Z[i, 2] = -parent[older], -parent[newer], merges.value[i]

@@ -21,7 +21,7 @@ _NO_KEY = np.iinfo(np.int64).max
 
 def _roots(parent: Array) -> Array:
     """Pointer jumping, which takes log(depth) passes however long a chain is."""
-    while not bool(((above := parent[parent]) == parent).all()):
+    while not bool(((above := parent.take(parent)) == parent).all()):
         parent = above
     return parent
 
@@ -34,10 +34,10 @@ def boruvka(
     components = Components(points, xp.arange(n), xp.empty(n, np.int64), xp.zeros(n), name)
     neighbours, rows = no_neighbours(backend, n), xp.arange(n)
     search, group = kind(backend, components, neighbours, progress), components.group
-    edges, count = [], n
+    edges, count, sizes = [], n, xp.ones(n)
     while count > 1:
         components.shortest[:count] = to_bits(LARGEST)
-        largest = int(xp.bincount(group).argmax())
+        largest = int(sizes.argmax())
         components.shortest[largest] = to_bits(-1.0)
         backend.each(keep_or_forget, n, components, neighbours)
         search.find(xp.flatnonzero(neighbours.partner == NOBODY), rows)
@@ -47,12 +47,12 @@ def boruvka(
         own, parent = rows[:count], group[neighbours.partner[chosen]]
         parent[largest] = largest
         is_root = (parent[parent] == own) & (own <= parent)  # of two that chose the same edge
-        taken = chosen[~is_root]
+        taken = chosen[xp.flatnonzero(~is_root)]
         edges.append(
             MergeList(name[taken], name[neighbours.partner[taken]], neighbours.value[taken])
         )
-        number = xp.cumsum(is_root) - 1
-        group[:] = number[_roots(xp.where(is_root, own, parent))][group]
+        number = (xp.cumsum(is_root) - 1).take(_roots(xp.where(is_root, own, parent)))
+        group[:], sizes = number.take(group), xp.bincount(number, sizes)
         count -= len(taken)
         progress.advance(len(taken))
         if stop < math.inf and edges[-1].value.min() > stop:

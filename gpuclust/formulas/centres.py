@@ -6,7 +6,7 @@ squared distance to the centre m. So average and weighted linkage on cosine need
 
 from typing import NamedTuple
 
-from gpuclust.formulas.arithmetic import fma, mul
+from gpuclust.formulas.arithmetic import fma, mul, sqrt
 from gpuclust.formulas.clusters import tag
 from gpuclust.formulas.hints import natural
 from gpuclust.formulas.jit import Array, Real, Record, formula
@@ -80,6 +80,10 @@ class Centres(NamedTuple):
 
     def lower_bound(self, gap: float, own_tag: float, low: float, high: float) -> float:
         return centre_value(self.method, gap, own_tag, low)
+
+    def reach(self, slot: int, found: float, blur: float) -> float:
+        root = fma(blur, self.size[slot] + 1.0, sqrt(found))  # above the root of Ward's factor
+        return mul(root, root)
 
     def square_terms(self, slot: int) -> tuple[float, float]:
         return self.spread[slot], 0.5 / self.size[slot] if self.method == WARD else 0.5

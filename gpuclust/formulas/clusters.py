@@ -97,9 +97,9 @@ def lower_bound(clusters: Record, gap: float, own_tag: float, low: float, high: 
 
 
 @generic
-def reach(clusters: Record, found: float) -> float:
-    """A value in the rough terms of `lower_bound`."""
-    return found
+def reach(clusters: Record, slot: int, found: float, blur: float) -> float:
+    """The slot's value in the rough terms of `lower_bound`, if gaps may be too long by `blur`."""
+    raise NotImplementedError
 
 
 @generic

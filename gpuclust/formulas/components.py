@@ -45,7 +45,7 @@ class Components(NamedTuple):
     def lower_bound(self, gap: float, own_tag: float, low: float, high: float) -> float:
         return math.inf if (low == own_tag) & (high == own_tag) else gap
 
-    def reach(self, found: float) -> float:
+    def reach(self, slot: int, found: float, blur: float) -> float:
         return rough_of(self.points.pair, found)
 
     def from_square(self, square: float) -> float:

@@ -132,8 +132,8 @@ class CentredMembers(NamedTuple):
     def position(self, slot: int, k: int, origin: float) -> float:
         return position(self.centres, slot, k, origin)
 
-    def reach(self, found: float) -> float:
-        return rough_of(self.members.points.pair, found)
+    def reach(self, slot: int, found: float, blur: float) -> float:
+        return rough_of(self.members.points.pair, found + blur)
 
 
 class BoxedMembers(NamedTuple):
@@ -181,8 +181,8 @@ class BoxedMembers(NamedTuple):
         """Any row will do: the greatest distance is at least that of the slots' own rows."""
         return self.members.points.rows[slot, k] - origin
 
-    def reach(self, found: float) -> float:
-        return rough_of(self.members.points.pair, found)
+    def reach(self, slot: int, found: float, blur: float) -> float:
+        return rough_of(self.members.points.pair, found + blur)
 
 
 @formula

@@ -7,7 +7,7 @@ tag is stored as one more coordinate, so boxes bound it too.
 import math
 from typing import NamedTuple
 
-from gpuclust.formulas.arithmetic import LARGEST, larger, magnitude, mul, smaller
+from gpuclust.formulas.arithmetic import LARGEST, fma, larger, magnitude, mul, smaller
 from gpuclust.formulas.clusters import (
     NOBODY,
     SLACK,
@@ -28,7 +28,7 @@ from gpuclust.formulas.hints import natural
 from gpuclust.formulas.jit import Array, Record, formula
 from gpuclust.formulas.pairs import rough, start, step
 
-# Two positions are each rounded once; this much of a query's largest coordinate covers both.
+# Two positions are each rounded once; this much of the query's coordinate covers both.
 POSITION_ROUNDING = 2.0**-51
 # The least tag of an empty box: above any real one, but Ward's factor of it is not inf / inf.
 _NO_TAG = 2.0**960
@@ -69,14 +69,14 @@ def _walk(tree: SpatialTree, clusters: Record, query: int) -> tuple[int, float, 
     own = tree.spot[natural(tree.home[query, 1] * (d + 1)) :]
     blur, least = 0.0, math.inf
     for k in range(d):
-        blur = larger(mul(magnitude(own[k]), tree.rounding), blur)
+        blur = fma(magnitude(own[k]), tree.rounding, blur)
     partner, best = NOBODY, ceiling(clusters, query)
-    within = _widened(clusters, best)
+    within = _widened(clusters, query, best, blur)
     node, pending = leaves + tree.home[query, 0], leaves - 1
     while True:
         if node < leaves:
-            left = _box_bound(tree, clusters, 2 * node, own, blur)
-            right = _box_bound(tree, clusters, 2 * node + 1, own, blur)
+            left = _box_bound(tree, clusters, 2 * node, own)
+            right = _box_bound(tree, clusters, 2 * node + 1, own)
             if smaller(left, right) <= within:
                 node = 2 * node + (right < left)
                 pending = 2 * pending + 1
@@ -84,19 +84,19 @@ def _walk(tree: SpatialTree, clusters: Record, query: int) -> tuple[int, float, 
             least = smaller(smaller(left, right), least)
         else:
             for place in range(tree.span[node - leaves, 0], tree.span[node - leaves, 1]):
-                bound = _spot_bound(tree, clusters, place, own, blur)
+                bound = _spot_bound(tree, clusters, place, own)
                 least = smaller(bound, least)
                 if bound <= within and tree.slot[place] != query:
                     slot = natural(tree.slot[place])
                     found = value_within(clusters, query, slot, best)
                     if is_nearer(found, slot, best, partner, clusters.name):
-                        partner, best, within = slot, found, _widened(clusters, found)
+                        partner, best, within = slot, found, _widened(clusters, query, found, blur)
         while True:
             if pending == 0:
                 return partner, best, least
             if pending & 1:
                 node, pending = node ^ 1, pending ^ 1
-                bound = _box_bound(tree, clusters, node, own, blur)
+                bound = _box_bound(tree, clusters, node, own)
                 if bound <= within:
                     break
                 least = smaller(bound, least)
@@ -104,9 +104,9 @@ def _walk(tree: SpatialTree, clusters: Record, query: int) -> tuple[int, float, 
 
 
 @formula
-def _widened(clusters: Record, found: float) -> float:
+def _widened(clusters: Record, slot: int, found: float, blur: float) -> float:
     """Finite, so that an infinite bound always prunes."""
-    return smaller(mul(reach(clusters, found), SLACK), LARGEST)
+    return smaller(mul(reach(clusters, slot, found, blur), SLACK), LARGEST)
 
 
 @formula
@@ -115,22 +115,22 @@ def _columns(tree: SpatialTree) -> int:
 
 
 @formula
-def _box_bound(tree: SpatialTree, clusters: Record, node: int, own: Array, blur: float) -> float:
+def _box_bound(tree: SpatialTree, clusters: Record, node: int, own: Array) -> float:
     box, d = tree.box, _columns(tree)
     low = natural(node * 2 * (d + 1))
     high, state = natural(low + d + 1), start(tree.pair, 0.0)
     for k in range(d):
         gap = larger(box[low + k] - own[k], own[k] - box[high + k])
-        state = step(tree.pair, state, larger(gap - blur, 0.0), 0.0)
+        state = step(tree.pair, state, larger(gap, 0.0), 0.0)
     return lower_bound(clusters, rough(tree.pair, state), own[d], box[low + d], box[high + d])
 
 
 @formula
-def _spot_bound(tree: SpatialTree, clusters: Record, place: int, own: Array, blur: float) -> float:
+def _spot_bound(tree: SpatialTree, clusters: Record, place: int, own: Array) -> float:
     spot, d = tree.spot, _columns(tree)
     first, state = natural(place * (d + 1)), start(tree.pair, 0.0)
     for k in range(d):
-        state = step(tree.pair, state, larger(magnitude(spot[first + k] - own[k]) - blur, 0.0), 0.0)
+        state = step(tree.pair, state, spot[first + k], own[k])
     return lower_bound(clusters, rough(tree.pair, state), own[d], spot[first + d], spot[first + d])
 
 
@@ -194,7 +194,7 @@ def find_in_tree(
     i: int, queries: Array, tree: SpatialTree, clusters: Record, neighbours: Neighbours
 ) -> None:
     query = natural(queries[i])
-    if clearance(clusters, query) <= _widened(clusters, ceiling(clusters, query)):
+    if clearance(clusters, query) <= _widened(clusters, query, ceiling(clusters, query), 0.0):
         partner, found, least = _walk(tree, clusters, query)
         neighbours.partner[query], neighbours.value[query] = partner, found
         keep_clearance(clusters, query, least)

@@ -20,7 +20,7 @@ from gpuclust.formulas.spatial_tree import (
 from gpuclust.runtime.backend import Backend
 from gpuclust.runtime.progress import Progress
 
-LEAF_SIZE = 16
+LEAF_SIZE = 32
 _LEVELS_A_LAUNCH = 6
 _REBUILD = 2  # when only one in this many of its clusters is left
 # Each of these gets kernels of its own.
