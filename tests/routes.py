@@ -9,7 +9,8 @@ SEARCHES = "tree", "lists"
 SCHEDULES = {
     "rounds": {"FEW_CLUSTERS": sys.maxsize},
     "mixed": {"FEW_CLUSTERS": 8, "THIN_SEARCHES": 3, "THIN_CLUSTERS": 6},
-    "sequential": {"FEW_CLUSTERS": 1, "THIN_CLUSTERS": 0},  # one round before each stretch
+    # One round before each stretch, with no cluster of members left to wait.
+    "sequential": {"FEW_CLUSTERS": 1, "THIN_CLUSTERS": 0, "WAITING_CLUSTERS": 0},
 }
 
 

@@ -34,6 +34,12 @@ class Tournament(NamedTuple):
 
 
 @formula
+def _entry_key(own: int, other: int) -> int:
+    """Pairs in their order, and a pair's two entries by name: slots are the back end's choice."""
+    return pair_key(own, other) + max(own, other) + (own > other)
+
+
+@formula
 def _play(tournament: Tournament, value: Array, node: int) -> int:
     a, b = tournament.winner[2 * node], tournament.winner[2 * node + 1]
     if a == NOBODY or b == NOBODY:
@@ -61,7 +67,7 @@ def _start(tournament: Tournament, neighbours: Neighbours, name: Array) -> None:
         tournament.winner[slots + slot] = slot if neighbours.owner[slot] == slot else NOBODY
         own = name[slot]
         tournament.key[slot] = (
-            own - MOST_ROWS if partner == NOBODY else pair_key(own, name[partner])
+            own - MOST_ROWS if partner == NOBODY else _entry_key(own, name[partner])
         )
     for node in range(slots - 1, 0, -1):
         tournament.winner[node] = _play(tournament, neighbours.value, node)
@@ -106,7 +112,7 @@ def _advance(
             slot = kept
         other, found = nearest(finder, clusters, slot)
         partner[slot], value[slot] = other, math.inf if other == NOBODY else found
-        tournament.key[slot] = pair_key(name[slot], name[other])
+        tournament.key[slot] = _entry_key(name[slot], name[other])
         tournament.searched_at[slot] = merged
         _replay(tournament, value, slot)
     return merged, False

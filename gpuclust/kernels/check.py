@@ -45,6 +45,11 @@ def _far_groups(n: int, d: int) -> Array:
     return _noise(n, d) + 1e7 * (np.arange(n) % 3)[:, None]
 
 
+def _unequal(n: int, d: int) -> Array:
+    """Rows of ever greater length, which one cluster swallows in turn."""
+    return _noise(n, d) * np.geomspace(1, 1e6, n)[:, None]
+
+
 def _tiny(n: int, d: int) -> Array:
     """Distances that are subnormal in float32."""
     return _noise(n, d) * 1e-41
@@ -174,6 +179,7 @@ def cases() -> list[Case]:
         _case(tree, _far_groups, many, method="single"),
         _case(tree, _far_groups, many, method="ward"),
         _case(tree, _noise, many, method="complete", is_large=True),
+        _case(tree, _unequal, many, method="complete", is_large=True),
         _case(tree, _far_groups, many, method="average", is_large=True),
         _case(tree, _sparse, many, method="single", metric="cosine"),
         _case(tree, _sparse, many, method="ward", is_large=True),
