@@ -14,8 +14,10 @@ from sklearn.utils.validation import check_is_fitted, check_non_negative, valida
 
 from gpuclust.distances.pdist2 import pdist2
 from gpuclust.formulas.jit import Array
+from gpuclust.inputs.columns import read_columns
 from gpuclust.inputs.counts import read_count
 from gpuclust.inputs.table import read_table
+from gpuclust.metrics.gower import read_options
 from gpuclust.metrics.table import read_metric
 from gpuclust.partition.kmeans import kmeans, nearest_centres
 from gpuclust.partition.kmedoids import kmedoids
@@ -171,13 +173,19 @@ class KMedoids(_AroundCentres):
         self.labels_ = np.searchsorted(self.medoid_indices_, found.medoids[found.labels - 1])
         self.cluster_centers_ = None if self._is_precomputed() else X[self.medoid_indices_]
         self.inertia_ = found.cost * X.shape[0]
+        self._span = None if self._is_precomputed() else _gower_span(self._metric, X)
         return self
 
     def _distances(self, X: Array) -> Array:
         if self._is_precomputed():
             check_non_negative(X, "KMedoids")
             return X[:, self.medoid_indices_]
-        distances = pdist2(X, self.cluster_centers_, self._metric, device=self.device)
+        if self._span is None:
+            distances = pdist2(X, self.cluster_centers_, self._metric, device=self.device)
+        else:  # `pdist2` takes Gower's ranges from its first table
+            medoids = read_table(self.cluster_centers_).dense()
+            fitted = np.vstack([medoids, self._span])
+            distances = pdist2(fitted, X, self._metric, device=self.device)[: len(medoids)].T
         if len(undefined := np.flatnonzero(np.isnan(distances).any(axis=1))):
             raise ValueError(f"the distance from row {undefined[0]} to the medoids is undefined")
         return distances
@@ -205,3 +213,19 @@ def _fitted_metric(metric: Any, X: Array) -> Any:
     rows = read_table(X).dense()
     is_scale = chosen.name == "seuclidean"
     return chosen.name, rows.std(axis=0, ddof=1) if is_scale else np.atleast_2d(np.cov(rows.T))
+
+
+def _gower_span(metric: Any, X: Array) -> Array | None:
+    """Rows with X's ranges, and all the values of its ranked columns. None for other metrics."""
+    chosen = read_metric(metric)
+    if chosen.name != "gower":
+        return None
+    read = read_columns({"X": X}, read_options(chosen.parameter)[0])
+    kept = [
+        np.unique(values)
+        if column.type in ("ordinal", "ordratio")
+        else [values.min(), values.max()]
+        for column, values in zip(read.columns, read_table(X).dense().T, strict=True)
+    ]
+    height = max(map(len, kept))
+    return np.column_stack([np.resize(values, height) for values in kept])

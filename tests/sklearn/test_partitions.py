@@ -24,7 +24,17 @@ def test_kmeans_agrees_with_scikit_learns():
     assert_allclose([ours.inertia_, ours.score(X + 1)], [theirs.inertia_, theirs.score(X + 1)])
 
 
-@pytest.mark.parametrize("metric", ["cityblock", "seuclidean", "mahalanobis"])
+@pytest.mark.parametrize(
+    "metric",
+    [
+        "cityblock",
+        "seuclidean",
+        "mahalanobis",
+        "gower",
+        ("gower", {"types": {0: "nominal", 2: "ordinal"}, "weights": [1, 2, 3]}),
+    ],
+    ids=str,
+)
 def test_kmedoids_predicts_its_labels_for_any_few_rows(metric):
     rows = X.round()
     fitted = KMedoids(5, metric=metric).fit(rows)
