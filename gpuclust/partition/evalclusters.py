@@ -14,7 +14,7 @@ from gpuclust.inputs.names import look_up
 from gpuclust.partition.kmeans import kmeans
 from gpuclust.partition.kmedoids import kmedoids
 from gpuclust.partition.labels import read_labels
-from gpuclust.partition.seeding import read_cluster_count
+from gpuclust.partition.seeding import read_cluster_count, refuse_too_few
 from gpuclust.partition.silhouette import silhouette_scores
 from gpuclust.tree.cluster import cluster
 
@@ -43,6 +43,12 @@ def _read_ks(ks: Any, n: int) -> list[int]:
     return counts
 
 
+def _cut(Z: Array, k: int) -> Array:
+    if k > (distinct := 1 + int(np.count_nonzero(Z[:, 2]))):
+        refuse_too_few(distinct, k)
+    return cluster(Z, maxclust=k)
+
+
 def _labeller(
     X_or_y: Any, given: Given, method: Any, metric: Any, seed: int, missing: Any, **options: Any
 ) -> Callable[[int], Array]:
@@ -51,7 +57,7 @@ def _labeller(
         return lambda k: kmedoids(X_or_y, k, metric, seed=seed, missing=missing, **options).labels
     if name != "kmeans":
         Z = linkage(X_or_y, method, metric, missing=missing, **options)
-        return lambda k: cluster(Z, maxclust=k)
+        return lambda k: _cut(Z, k)
     if given.form != "rows":
         raise ValueError('kmeans needs rows, not distances: pass X, or use method="kmedoids"')
     given.checked()

@@ -40,6 +40,7 @@ def test_from_distances():
         ((X, []), "ks is empty"),
         ((X, [1, 2]), "at least 2"),
         ((X, [62]), "number of rows, 61"),
+        (([[0], [0], [1], [1]], [2, 3]), "k is 3, .* distinct rows .* only 2"),
         ((X, [2], "kmean"), "Did you mean 'kmeans'"),
         ((np.ones(6), [2], "kmeans"), "needs rows"),
     ],
