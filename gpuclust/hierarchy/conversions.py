@@ -7,7 +7,7 @@ from scipy.cluster.hierarchy import ClusterNode
 
 from gpuclust.formulas.jit import Array
 from gpuclust.hierarchy.reading import read_linkage
-from gpuclust.tree.convert import to_scipy
+from gpuclust.tree.convert import matlab_matrix, to_scipy
 from gpuclust.tree.layout import leaf_order
 
 
@@ -32,12 +32,7 @@ def to_mlab_linkage(Z: Any) -> Array:
     """
     if np.shape(Z) == (0,):
         return np.empty(0)
-    tree = read_linkage(Z)
-    converted = np.empty((tree.n - 1, 3))
-    for side in range(2):
-        np.add(tree.children[:, side], 1, out=converted[:, side])
-    converted[:, 2] = tree.height
-    return converted
+    return matlab_matrix(read_linkage(Z), lower_first=False)
 
 
 def leaves_list(Z: Any) -> Array:

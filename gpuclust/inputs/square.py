@@ -8,6 +8,7 @@ import numpy as np
 from gpuclust.cpu_fallback.launch import each
 from gpuclust.formulas.arithmetic import larger, smaller
 from gpuclust.formulas.condensed import pair_count, row_offset
+from gpuclust.formulas.hints import natural, prefetch
 from gpuclust.formulas.jit import Array, formula
 from gpuclust.inputs.table import Table
 from gpuclust.runtime.limits import require_matrix_memory, require_memory
@@ -17,6 +18,7 @@ from gpuclust.runtime.slices import row_slices
 _ROUNDING = 2e-6
 # A block and its mirror image fit in L2 cache together.
 _BLOCK = 128
+_ROWS_AHEAD = 4
 
 
 class Survey(NamedTuple):
@@ -135,10 +137,13 @@ def _expand_band(band: int, y: Array, square: Array) -> None:
         source, target = y[row_offset(n, i) + i + 1 :], square[i, i + 1 :]
         for k in range(len(target)):
             target[k] = source[k]
-    for left in range(0, last, 16):
-        for i in range(max(first, left), last):
-            for j in range(left, min(left + 16, i)):
-                square[i, j] = y[row_offset(n, j) + i]
+    for j in range(last - 1):
+        top = natural(max(first, j + 1))
+        source, ahead = y[row_offset(n, j) + top :], row_offset(n, j + _ROWS_AHEAD) + top
+        for k in range(0, last - top, 8):
+            prefetch(y, ahead + k)
+        for k in range(last - top):
+            square[top + k, j] = source[k]
 
 
 def expand(y: Array, n: int, dtype: type = np.float64) -> Array:

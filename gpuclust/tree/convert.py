@@ -22,10 +22,17 @@ def scipy_matrix(tree: Tree) -> Array:
     return Z
 
 
-def matlab_matrix(tree: Tree) -> Array:
-    Z, (left, right) = np.empty((tree.n - 1, 3)), tree.children.T
-    Z[:, 0], Z[:, 1] = np.minimum(left, right) + 1, np.maximum(left, right) + 1
-    Z[:, 2] = tree.height
+@formula
+def _write_matlab_row(row: int, tree: Tree, lower_first: bool, Z: Array) -> None:
+    left, right = tree.children[row, 0] + 1, tree.children[row, 1] + 1
+    Z[row, 0] = min(left, right) if lower_first else left
+    Z[row, 1] = max(left, right) if lower_first else right
+    Z[row, 2] = tree.height[row]
+
+
+def matlab_matrix(tree: Tree, lower_first: bool = True) -> Array:
+    Z = np.empty((tree.n - 1, 3))
+    each(_write_matlab_row, len(Z), tree, lower_first, Z)
     return Z
 
 
