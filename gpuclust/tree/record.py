@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuclust.cpu_fallback.compiler import call
+from gpuclust.formulas.hints import natural
 from gpuclust.formulas.jit import Array, formula
 from gpuclust.inputs.table import read_array
 
@@ -34,14 +35,14 @@ def _fill(Z: Array, base: int, tree: Tree, is_used: Array) -> int:
             entry = Z[row, side]
             if not base <= entry < n + row + base or int(entry) != entry:
                 return 3 * row + side
-            node = int(entry) - base
+            node = natural(int(entry) - base)
             if is_used[node]:
                 return 3 * row + side
             is_used[node], tree.children[row, side] = True, node
-            size += tree.size[max(node, n - 1)]  # every leaf has 1, and this one is in cache
+            size += tree.size[natural(max(node, n - 1))]  # any leaf has 1, and this one is cached
         if not Z[row, 2] >= 0:
             return 3 * row + 2
-        tree.height[row], tree.size[n + row] = Z[row, 2] + 0.0, size
+        tree.height[row], tree.size[natural(n + row)] = Z[row, 2] + 0.0, size
     return _SOUND
 
 
