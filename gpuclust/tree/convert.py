@@ -58,10 +58,12 @@ def to_scipy(Z: Any, order: Any = None) -> Array:
     array([[0. , 1. , 0.5, 2. ],
            [2. , 3. , 2. , 3. ]])
     """
-    tree = read_tree(Z)
+    tree = read_tree(Z, is_wide=order is None)
     if order is not None:
-        tree = turned_to(tree, read_order(order, tree.n, "order"))
-    return scipy_matrix(tree)
+        return scipy_matrix(turned_to(tree, read_order(order, tree.n, "order")))
+    converted = tree.height.base
+    converted[:, 3] = tree.size[len(converted) + 1 :]
+    return converted
 
 
 def from_scipy(Z: Any) -> Array:

@@ -72,10 +72,14 @@ def _converter_hint(Z: Array, base: int) -> str:
     return ". If it is in MATLAB's format, pass its three columns through gpuclust.to_scipy"
 
 
-def _checked(Z: Array, base: int, name: str) -> Tree:
+def _checked(Z: Array, base: int, name: str, is_wide: bool = False) -> Tree:
     Z, n = np.ascontiguousarray(Z, np.float64).view(), len(Z) + 1
     Z.flags.writeable = False  # so that one compiled version serves every Z
-    tree = Tree(np.empty((n - 1, 2), np.int64), np.empty(n - 1), np.ones(2 * n - 1, np.int64))
+    if is_wide:
+        wide = np.empty((n - 1, 4))
+        tree = Tree(wide[:, :2], wide[:, 2], np.ones(2 * n - 1, np.int32))
+    else:
+        tree = Tree(np.empty((n - 1, 2), np.int64), np.empty(n - 1), np.ones(2 * n - 1, np.int64))
     fault = call(_fill, Z, base, tree, np.zeros(2 * n - 1, bool))
     if fault != _SOUND:
         row, column = divmod(fault, 3)
@@ -85,8 +89,11 @@ def _checked(Z: Array, base: int, name: str) -> Tree:
     return tree
 
 
-def read_tree(Z: Any, name: str = "Z") -> Tree:
-    """From MATLAB's format: three columns, clusters from 1."""
+def read_tree(Z: Any, name: str = "Z", is_wide: bool = False) -> Tree:
+    """From MATLAB's format: three columns, clusters from 1.
+
+    With `is_wide`, children and heights are float views of one matrix in SciPy's layout.
+    """
     values = read_array(Z, name).dense()
     if values.ndim == 2 and values.shape[1] == 4:
         raise ValueError(
@@ -97,7 +104,7 @@ def read_tree(Z: Any, name: str = "Z") -> Tree:
         raise ValueError(
             f"{name} must be a tree as linkage returns it, (n - 1) x 3, not shape {values.shape}"
         )
-    return _checked(values, 1, name)
+    return _checked(values, 1, name, is_wide)
 
 
 def read_scipy_tree(Z: Any, name: str = "Z") -> Tree:
