@@ -51,6 +51,15 @@ def _test_toolchain() -> None:
         raise RuntimeError(f"a dot product of 25 came out {square}")
 
 
+def use_card(index: int) -> None:
+    """Make this card the calling thread's current one, for CuPy and for Numba.
+
+    Since CUDA 12 this also binds the card's primary context to the thread, and Numba adopts the
+    context that it finds bound. Its own `select_device` would push a second one, never popped.
+    """
+    cupy.cuda.Device(index).use()
+
+
 def open_backend() -> Backend:
     """Raises whatever keeps the current device from working."""
     _test_toolchain()
