@@ -3,15 +3,17 @@
 import cupy
 import numpy as np
 
-from gpuclust.formulas.pairs import Cityblock, Euclidean
-from gpuclust.formulas.points import Points
+from gpuclust.formulas.coarse import Coarse
+from gpuclust.formulas.lists import Lists
 from gpuclust.kernels import memory
+from gpuclust.kernels.coarse_sweep import filter_precision
+from gpuclust.kernels.compiler import OLDEST_CAPABILITY
 from gpuclust.kernels.distances import distances
 from gpuclust.kernels.group_distances import group_distances
 from gpuclust.kernels.launch import each, each_pair
-from gpuclust.kernels.products import ALIGNMENT, dot_products, filter_precision
+from gpuclust.kernels.selection import select
 from gpuclust.kernels.spatial_order import spatial_order
-from gpuclust.kernels.sweep import select, sweep
+from gpuclust.kernels.sweep import sweep
 from gpuclust.runtime.backend import Backend
 from gpuclust.runtime.progress import Progress
 
@@ -36,19 +38,20 @@ class GpuBackend:
 
 
 def _test_toolchain() -> None:
-    """One small job each for NVRTC, Numba and cuBLAS, so that none fails in mid-call."""
-    rows, found = np.zeros((2, ALIGNMENT)), np.empty(1)
-    rows[1, :2] = 3, 4
-    for pair, expected in (Euclidean(), 5), (Cityblock(), 7):
-        distances(Points(rows, pair), None, found, Progress(False))
-        if found[0] != expected:
-            raise RuntimeError(
-                f"a {type(pair).__name__} distance of {expected} came out {found[0]}"
-            )
-    codes, dots = memory.put(rows.astype(np.float16)), cupy.empty((2, 2), np.float32)
-    dot_products(codes, codes, dots)
-    if (square := float(dots.sum())) != 25:
-        raise RuntimeError(f"a dot product of 25 came out {square}")
+    """One small coarse sweep, which takes Numba, NVRTC and the tensor cores, against NumPy.
+
+    A wrong filter would lose neighbours silently, and a broken compiler would fail in mid-call.
+    """
+    n, d, length = 70, 20, 2  # more than one tile, and more than one step
+    codes = np.random.default_rng(0).integers(-99, 100, (n, d))
+    slots, ones = np.arange(n), np.ones(n, np.float32)
+    coarse = Coarse(codes.astype(np.int16), ones, 0 * ones, ones / 2, np.zeros(d), 1.0, 0.0, 0.0)
+    entries = np.empty((n, length), np.int32), np.empty((n, length))
+    coarse, queries, lists = memory.put((coarse, slots, Lists(*entries, np.zeros(n), slots, slots)))
+    sweep(coarse, queries, queries[:0], lists, Progress(False))
+    keys = np.where(np.eye(n), np.inf, -codes @ codes.T)
+    if not np.array_equal(memory.get(lists.bound), np.sort(keys)[:, :length]):
+        raise RuntimeError("its tensor cores gave wrong dot products in a small test")
 
 
 def use_card(index: int) -> None:
@@ -62,6 +65,8 @@ def use_card(index: int) -> None:
 
 def open_backend() -> Backend:
     """Raises whatever keeps the current device from working."""
+    if int(cupy.cuda.Device(cupy.cuda.runtime.getDevice()).compute_capability) < OLDEST_CAPABILITY:
+        raise RuntimeError(f"the card must be a T4 or newer, and this one is {describe()}")
     _test_toolchain()
     memory.release()
     return GpuBackend()

@@ -24,7 +24,7 @@ from numba import cuda, types
 from gpuclust.cpu_fallback.compiler import fingerprint
 
 # Every card from the T4 on assembles the same PTX, so checking that one text covers them all.
-_PTX_CAPABILITY = 75
+OLDEST_CAPABILITY = 75
 
 if not hasattr(np, "row_stack"):  # NumPy 2.5 drops it, and numba-cuda 0.30 names it on import
     vars(np)["row_stack"] = np.vstack
@@ -61,10 +61,10 @@ def _numba_type(kind: Any) -> Any:
     return types.BaseTuple.from_types([*map(_numba_type, kind[1:])], kind[0])
 
 
-def to_ptx(kernel: Callable[..., None], kind: Hashable, name: str, capability: int) -> str:
+def to_ptx(kernel: Callable[..., None], kind: Hashable, name: str) -> str:
     """`kernel(first_block, arguments)` as PTX whose entry is called `name`."""
     signature = types.void(types.int64, _numba_type(kind))
-    ptx, _ = cuda.compile_ptx(kernel, signature, cc=divmod(min(capability, _PTX_CAPABILITY), 10))
+    ptx, _ = cuda.compile_ptx(kernel, signature, cc=divmod(OLDEST_CAPABILITY, 10))
     return ptx.replace(re.findall(r"\.entry (\S+?)\(", ptx)[0], name)
 
 
@@ -98,7 +98,7 @@ def kernel_for(
     toolchain = numba.__version__, numba_cuda.__version__, cupy.cuda.runtime.runtimeGetVersion()
     cubin = _cached(
         f"{name}_{fingerprint([wrap, body], (kind, toolchain, capability))}.cubin",
-        lambda: to_cubin(to_ptx(wrap(body), kind, name, capability), capability),
+        lambda: to_cubin(to_ptx(wrap(body), kind, name), capability),
     )
     module = cupy.cuda.Module()
     module.load(cubin)

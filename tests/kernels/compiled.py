@@ -19,7 +19,7 @@ _INEXACT_IR = re.compile(
 # ptxas may fuse a product that has no rounding mode.
 _INEXACT_PTX = re.compile(r"\s(?:mul\.f64|[a-z][\w.]*?\.(?:approx|ftz)|(?:atom|red)\.\S*\.f\d\d).*")
 # Its keys only discard candidates, under an error bound.
-_FILTER = re.compile(r"\.entry select_coarse\(.*?^}", re.DOTALL | re.MULTILINE)
+_FILTER = re.compile(r"\.entry sweep_coarse\(.*?^}", re.DOTALL | re.MULTILINE)
 
 
 class Usage(NamedTuple):
@@ -33,12 +33,15 @@ class LaunchLimits(NamedTuple):
     threads: int
 
 
-def _usage(ptx, capability):
-    """The most that any kernel of `ptx` takes, once assembled for this card."""
+def _linker_log(ptx, capability):
     options = LinkerOptions(arch=f"sm_{capability}", ptxas_options="-v", no_cache=True)
     linker = Linker(ObjectCode.from_ptx(ptx.encode()), options=options)
     linker.link("cubin")
-    log = linker.get_info_log()
+    return linker.get_info_log()
+
+
+def _usage(log):
+    """The most that any kernel takes, from what ptxas said."""
     assert "registers" in log, log
     patterns = r"Used (\d+) registers", r"(\d+) bytes spill stores", r"(\d+) bytes smem"
     usage = Usage(*(max(map(int, re.findall(pattern, log)), default=0) for pattern in patterns))
@@ -55,12 +58,14 @@ def prove_numba(texts, ptx):
     """`texts` are the NVVM modules behind `ptx`, which the back end has assembled for sm_75."""
     _require_exact(_INEXACT_IR, "\n".join(texts))
     _require_exact(_INEXACT_PTX, ptx)
-    return {capability: _usage(ptx, capability) for capability in CAPABILITIES[1:]}
+    return {capability: _usage(_linker_log(ptx, capability)) for capability in CAPABILITIES[1:]}
 
 
-def _nvrtc_ptx(source, options, capability):
+def _nvrtc(source, options, capability):
+    """The PTX and the log. As in CuPy, NVRTC itself assembles it."""
     _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"kernel.cu", 0, [], [])
-    flags = [*options, "-ftz=true", f"-arch=compute_{capability}"]  # CuPy adds the last two
+    flags = [*options, "-ftz=true", f"-arch=sm_{capability}"]  # CuPy adds the last two
+    flags += "--ptxas-options=-v", "--no-cache"
     [status] = nvrtc.nvrtcCompileProgram(program, len(flags), [flag.encode() for flag in flags])
     log = bytes(nvrtc.nvrtcGetProgramLogSize(program)[1])
     nvrtc.nvrtcGetProgramLog(program, log)
@@ -68,7 +73,7 @@ def _nvrtc_ptx(source, options, capability):
     ptx = bytes(nvrtc.nvrtcGetPTXSize(program)[1])
     nvrtc.nvrtcGetPTX(program, ptx)
     nvrtc.nvrtcDestroyProgram(program)
-    return ptx.decode().rstrip("\0")
+    return ptx.decode().rstrip("\0"), log.decode()
 
 
 @cache
@@ -76,9 +81,9 @@ def prove_cuda(source, options):
     """The last card's PTX, and what each card's code takes."""
     usages = {}
     for capability in CAPABILITIES:
-        ptx = _nvrtc_ptx(source, options, capability)
+        ptx, log = _nvrtc(source, options, capability)
         _require_exact(_INEXACT_PTX, _FILTER.sub("", ptx))
-        usages[capability] = _usage(ptx, capability)
+        usages[capability] = _usage(log)
     return ptx, usages
 
 

@@ -28,7 +28,10 @@ _SMALL_CONSTANTS = {
     "kernels.tiles.TUNED_WORK": 2**19,
     "kernels.tiles.GENERIC_WORK": 2**19,
     "kernels.sweep.STRIP": 64,
-    "kernels.sweep.FEWEST_VALUES_A_WARP": 128,
+    "kernels.selection.FEWEST_VALUES_A_WARP": 128,
+    "kernels.coarse_sweep.BLOCKS_A_LAUNCH": 2,
+    "kernels.coarse_sweep.FEWEST_TILES_A_SHARE": 1,
+    "kernels.coarse_sweep.WORK_A_LAUNCH": 2**23,
 }
 
 
@@ -67,7 +70,8 @@ def _listen_to_compiler(monkeypatch, stand_in):
         stand_in.hear_of(texts, ptx, cubin)
         return cubin
 
-    to_cubin, card = compiler.to_cubin, SimpleNamespace(compute_capability=(7, 5))
+    # Numba compiles a kernel's callees for the card that it finds, and the kernel for a T4.
+    to_cubin, card = compiler.to_cubin, SimpleNamespace(compute_capability=(9, 0))
     monkeypatch.setattr(nvvm, "compile_ir", record_ir)
     monkeypatch.setattr(compiler, "to_cubin", assemble)
     monkeypatch.setattr("numba.cuda.dispatcher.get_current_device", lambda: card)

@@ -60,7 +60,9 @@ def test_cuda_source_that_may_round_differently_is_refused(emulator, statement, 
         )
 
 
-@pytest.mark.parametrize(("file", "most_registers"), [("tiles.cu", 128), ("select.cu", 64)])
+@pytest.mark.parametrize(
+    ("file", "most_registers"), [("tiles.cu", 128), ("selection.cu", 64), ("coarse_sweep.cu", 128)]
+)
 def test_the_tuned_kernels_spill_nothing_on_any_card(toolchain, file, most_registers):
     from gpuclust.kernels.loader import OPTIONS
     from tests.kernels import compiled
@@ -69,4 +71,5 @@ def test_the_tuned_kernels_spill_nothing_on_any_card(toolchain, file, most_regis
     assert list(usages) == [75, 80, 90]
     for usage in usages.values():
         assert usage.spilled_bytes == 0, usages
+        assert usage.shared_bytes <= 32 * 1024, "two blocks must fit a T4"
         assert 0 < usage.registers <= most_registers, usages

@@ -3,6 +3,7 @@
 import os
 import sys
 import warnings
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -58,8 +59,18 @@ def test_missing_packages_are_named(monkeypatch):
 
 
 def test_a_gpu_that_computes_wrongly_is_not_used(emulator, monkeypatch):
-    monkeypatch.setattr(emulator.cuda.cublas, "gemmEx", lambda *arguments: None)
-    _assert_unusable("dot product of 25")
+    """As if the card took its fragments in another order."""
+    from gpuclust.kernels import coarse_sweep
+
+    packed = coarse_sweep._packed
+    monkeypatch.setattr(coarse_sweep, "_packed", lambda codes, slots, _: packed(codes, slots, True))
+    _assert_unusable("wrong dot products")
+
+
+def test_a_card_older_than_the_t4_is_refused(emulator, monkeypatch):
+    volta = SimpleNamespace(compute_capability="70")
+    monkeypatch.setattr(emulator.cuda, "Device", lambda device: volta)
+    _assert_unusable("T4 or newer")
 
 
 def test_auto_takes_the_gpu_for_large_jobs_only(gpu):

@@ -5,7 +5,7 @@ import pytest
 
 from gpuclust.formulas.centres import Centres
 from gpuclust.formulas.clusters import NOBODY
-from gpuclust.formulas.coarse import encode_slot
+from gpuclust.formulas.coarse import Coarse, encode_slot
 from gpuclust.formulas.lists import Lists
 from gpuclust.formulas.methods import WARD
 from gpuclust.formulas.pairs import Squared
@@ -79,15 +79,65 @@ def test_a_coarse_sweep_gives_close_lower_bounds(gpu, small_scratch, columns):
     assert (bounds[:, -1] <= squares.min(axis=1)).all()
 
 
+def _coarse_of(codes, scale=1.0, term=0.0, divisor=0.5):
+    terms = (np.full(len(codes), part, np.float32) for part in (scale, term, divisor))
+    return Coarse(codes.astype(np.int16), *terms, np.zeros(codes.shape[1]), 1.0, 2048.0, 0.0)
+
+
+@pytest.mark.parametrize(
+    ("n", "queries", "columns", "groups", "length"),
+    [
+        (1, 1, 2, 1, 16),
+        (9, 4, 2, 9, 16),
+        (64, 64, 16, 2, 16),
+        (700, 3, 18, 3, 1),
+        (700, 33, 50, 700, 5),
+        (1100, 545, 6, 4, 16),
+    ],
+)
+def test_a_coarse_sweep_finds_the_least_keys(gpu, n, queries, columns, groups, length):
+    """Every sum here is exact in float32, so only the last division rounds. Keys often tie."""
+    rng, slots = np.random.default_rng(n), n + 5
+    codes, scale = rng.integers(-9, 10, (slots, columns)), 2.0 ** rng.integers(-1, 2, slots)
+    term, divisor = rng.integers(0, 999, slots), rng.integers(1, 4, slots) / 4
+    order, before = rng.permutation(slots)[:n], _lists(rng, slots, groups, length)
+    coarse, lists = gpu.put((_coarse_of(codes, scale, term, divisor), before))
+    gpu.sweep(coarse, *gpu.put((order[:queries], order[queries:])), lists, Progress(False))
+    numerators = np.add.outer(term, term) - np.outer(scale, scale) * (codes @ codes.T)
+    keys = (numerators / np.add.outer(divisor, divisor)).astype(np.float32)
+    after = gpu.get(lists)
+    for query in order[:queries]:
+        allowed = order[after.group[order] != after.group[query]]
+        least, found = np.sort(keys[query, allowed])[:length].tolist(), after.slot[query].tolist()
+        assert after.bound[query].tolist() == least + [np.inf] * (length - len(least))
+        assert found[len(least) :] == [NOBODY] * (length - len(least))
+        assert len(set(found) & set(allowed)) == len(least)
+        assert keys[query, found[: len(least)]].tolist() == least
+    assert (np.delete(after.bound, order[:queries], axis=0) == -1).all()
+
+
+def _dot_products(gpu, codes):
+    """Of 17 rows, so that each lists all the others. Also gives the exact ones."""
+    lists, slots = gpu.put((_lists(np.random.default_rng(0), 17, 17), np.arange(17)))
+    gpu.sweep(gpu.put(_coarse_of(codes)), slots, slots[:0], lists, Progress(False))
+    found = gpu.get(lists.slot).astype(int)
+    return -gpu.get(lists.bound), np.take_along_axis(codes @ codes.T, found, axis=1), found
+
+
+def test_every_code_is_held_exactly(gpu):
+    largest = int(gpu.filter_precision(2).largest_code)
+    every = np.resize(np.arange(-largest, largest + 1), (17, 256))
+    weights = np.resize([1, -1, 2], every.shape)  # small enough that no sum rounds
+    for is_coded in np.arange(17) < 8, np.arange(17) >= 8:
+        ours, exact, found = _dot_products(gpu, np.where(is_coded[:, None], every, weights))
+        is_mixed = is_coded[:, None] != is_coded[found]
+        assert np.array_equal(ours[is_mixed], exact[is_mixed])
+
+
 @pytest.mark.parametrize("columns", [8, 4096])
 def test_products_are_within_the_stated_error(gpu, columns):
     """Codes of one sign make the largest partial sums, and so the worst truncation."""
-    from gpuclust.kernels.products import dot_products
-
     largest, error = gpu.filter_precision(columns)
-    codes = np.random.default_rng(0).integers(largest // 2, largest + 1, (40, columns))
-    halves, dots = gpu.put(codes.astype(np.float16)), gpu.xp.empty((16, 40), np.float32)
-    dot_products(halves[:16], halves, dots)
-    lengths = np.linalg.norm(codes, axis=1)
-    allowed = error * np.outer(lengths[:16], lengths)
-    assert (abs(gpu.get(dots) - codes[:16] @ codes.T) <= allowed).all()
+    codes = np.random.default_rng(0).integers(largest // 2, largest + 1, (17, columns))
+    (ours, exact, found), lengths = _dot_products(gpu, codes), np.linalg.norm(codes, axis=1)
+    assert (abs(ours - exact) <= error * lengths[:, None] * lengths[found]).all()

@@ -4,7 +4,6 @@ Every kernel that it is asked to load goes through `compiled.py` first. So the k
 proved to compile are those that the drivers launch, with their real argument types.
 """
 
-import ctypes
 import re
 from functools import cache
 from types import SimpleNamespace
@@ -22,37 +21,10 @@ from tests.kernels.emulation.device_array import (
 )
 from tests.kernels.emulation.host_code import HostBuilder
 
-# From cublas_api.h. CuPy's own module for them loads only with the library, which is 500 MB.
-CUBLAS = {"CUBLAS_OP_N": 0, "CUBLAS_OP_T": 1, "CUBLAS_COMPUTE_32F": 68, "CUBLAS_GEMM_DEFAULT": -1}
-
 
 def _offering(real, **members):
     assert all(hasattr(real, name) for name in members), f"{real} lacks one of {list(members)}"
     return SimpleNamespace(**members)
-
-
-def _matrix_at(address, dtype, columns, pitch):
-    size = columns * pitch * np.dtype(dtype).itemsize
-    octets = (ctypes.c_char * size).from_address(address)
-    return np.frombuffer(octets, dtype).reshape(columns, pitch).T
-
-
-def _gemm(handle, op_a, op_b, m, n, k, alpha, a, a_type, lda, b, b_type, ldb, beta, c, *rest):
-    """cublasGemmEx as its manual defines it, on matrices stored column by column."""
-    (c_type, ldc, compute, _), runtime = rest, cupy.cuda.runtime
-    assert a_type == b_type == runtime.CUDA_R_16F
-    assert (c_type, compute) == (runtime.CUDA_R_32F, CUBLAS["CUBLAS_COMPUTE_32F"])
-    alpha, beta = (ctypes.c_float.from_address(address).value for address in (alpha, beta))
-
-    def operand(address, is_transposed, rows, columns, pitch):
-        rows, columns = (columns, rows) if is_transposed else (rows, columns)
-        assert pitch >= rows
-        stored = _matrix_at(address, np.float16, columns, pitch)[:rows].astype(np.float32)
-        return stored.T if is_transposed else stored
-
-    out = _matrix_at(c, np.float32, n, ldc)[:m]
-    product = alpha * (operand(a, op_a, m, k, lda) @ operand(b, op_b, k, n, ldb))
-    out[...] = product + beta * out if beta else product
 
 
 def _as_number(parameter):
@@ -88,8 +60,6 @@ class EmulatedCupy:
         card = {"name": b"Emulated card", "major": 7, "minor": 5}
         runtime = _offering(
             cupy.cuda.runtime,
-            CUDA_R_16F=cupy.cuda.runtime.CUDA_R_16F,
-            CUDA_R_32F=cupy.cuda.runtime.CUDA_R_32F,
             getDevice=lambda: DEVICE_ID,
             getDeviceProperties=lambda device: card,
             memGetInfo=lambda: (Memory.total - Memory.held, Memory.total),
@@ -100,12 +70,10 @@ class EmulatedCupy:
         self.cuda = _offering(
             cupy.cuda,
             runtime=runtime,
-            device=_offering(cupy.cuda.device, get_cublas_handle=lambda: 1),
             Device=lambda device: _offering(cupy.cuda.Device, compute_capability="75"),
             Event=lambda disable_timing: event,
             Module=self._module,
         )
-        self.cuda.cublas = SimpleNamespace(gemmEx=_gemm, **CUBLAS)
 
     def __getattr__(self, name):
         return like_cupy(getattr(np, name), getattr(cupy, name))

@@ -1,0 +1,112 @@
+"""The sweep of a coarse copy: its codes are laid out for the tensor cores, which also select."""
+
+import math
+
+import cupy
+import numpy as np
+
+from gpuclust.formulas.arithmetic import to_bits
+from gpuclust.formulas.coarse import Coarse, key_terms
+from gpuclust.formulas.jit import Array, formula
+from gpuclust.formulas.lists import Lists
+from gpuclust.kernels import memory
+from gpuclust.kernels.launch import BLOCK_THREADS, WARP, each, each_pair, paced, run_blocks
+from gpuclust.kernels.loader import raw_kernel
+from gpuclust.kernels.selection import merge_into_lists
+from gpuclust.runtime.backend import FilterPrecision
+from gpuclust.runtime.progress import Progress
+
+# As in coarse_sweep.cu.
+_KEPT, _BAND, _STEP, _TILE = 16, 16, 16, 64
+# Twice the blocks that an H100 holds. Fewer queries share the targets among several blocks each,
+# so long as a share has enough tiles to repay filling its lists.
+BLOCKS_A_LAUNCH = 512
+FEWEST_TILES_A_SHARE = 16
+# Multiplications in one launch: 0.1 s at half of a T4's rated tensor speed. A key costs about as
+# much as 64 of them.
+WORK_A_LAUNCH, _KEY_WORK = 2**41, 64
+
+
+@formula
+def _steps(columns: int) -> int:
+    return -(-columns // _STEP)
+
+
+def filter_precision(columns: int) -> FilterPrecision:
+    """Float16 holds whole numbers up to 2048, and float32 the product of two, exactly.
+
+    Tensor cores truncate: a term may lose 2^-23 of the largest partial sum as it is aligned, and
+    the sum as much again. In any order, no partial sum exceeds the product of the rows' lengths.
+    """
+    return FilterPrecision(largest_code=2048.0, dot_error=_steps(columns) * _STEP * 2.0**-22)
+
+
+@formula
+def _float16_bits(code: int) -> int:
+    """Float64's leading bits, with the exponent's bias lowered from 1023 to 15."""
+    bits = to_bits(np.float64(code))
+    return 0 if code == 0 else (bits >> 48 & 0x8000) | ((bits >> 42 & 0x1FFFFF) - (1008 << 10))
+
+
+@formula
+def _pack_codes(i: int, word: int, codes: Array, slots: Array, as_a: bool, packed: Array) -> None:
+    """Row i is a Step of coarse_sweep.cu. What lies beyond the codes is zero.
+
+    By the PTX manual's fragments for mma.m16n8k16, a lane holds two columns, and those 8 further
+    on, of row lane / 4 and of the row 8 further down. A alternates the rows, and B the columns.
+    """
+    tile, step = divmod(i, _steps(codes.shape[1]))
+    band, lane, pair = word // (4 * WARP), word // 4 % WARP, word % 4
+    down, along = (pair % 2, pair // 2) if as_a else (pair // 2, pair % 2)
+    place = tile * _TILE + band * _BAND + lane // 4 + 8 * down
+    first, bits = step * _STEP + lane % 4 * 2 + 8 * along, 0
+    if place < len(slots):
+        for k in range(min(2, codes.shape[1] - first)):
+            bits |= _float16_bits(codes[slots[place], first + k]) << 16 * k
+    packed[i, word] = bits
+
+
+def _packed(codes: Array, slots: Array, as_a: bool) -> Array:
+    shape = -(-len(slots) // _TILE) * _steps(codes.shape[1]), _TILE * _STEP // 2
+    each_pair(_pack_codes, *shape, codes, slots, as_a, packed := cupy.empty(shape, np.uint32))
+    return packed
+
+
+@formula
+def _pack_terms(
+    place: int, coarse: Coarse, targets: Array, group: Array, terms: Array, as_integers: Array
+) -> None:
+    """A row is a Terms of coarse_sweep.cu. Padding is infinitely far from everything."""
+    slot = targets[min(place, len(targets) - 1)]
+    scale, term, divisor = key_terms(coarse, slot)
+    terms[place, 0], terms[place, 2], as_integers[place, 3] = scale, divisor, group[slot]
+    terms[place, 1] = term if place < len(targets) else math.inf
+
+
+def sweep_coarse(
+    coarse: Coarse, queries: Array, targets: Array, lists: Lists, progress: Progress
+) -> None:
+    """The targets start with the queries."""
+    if (length := lists.slot.shape[1]) > _KEPT:
+        raise ValueError(f"a coarse sweep keeps at most {_KEPT} entries of a list on the GPU")
+    steps, tiles = _steps(coarse.codes.shape[1]), -(-len(targets) // _TILE)
+    codes, terms = _packed(coarse.codes, targets, False), cupy.empty((tiles * _TILE, 4), np.float32)
+    each(_pack_terms, len(terms), coarse, targets, lists.group, terms, terms.view(np.int32))
+    bytes_a_block = BLOCK_THREADS * (16 * _KEPT + 2 * steps * _STEP)
+    blocks = min(BLOCKS_A_LAUNCH, memory.scratch_items(bytes_a_block))
+    kernel = raw_kernel("coarse_sweep.cu", "sweep_coarse")
+    for top in range(0, len(queries), blocks * BLOCK_THREADS):
+        some = queries[top : top + blocks * BLOCK_THREADS]
+        sides = _packed(coarse.codes, some, True), codes, np.int32(steps), terms, targets
+        down = -(-len(some) // BLOCK_THREADS)
+        span = max(1, WORK_A_LAUNCH // (down * BLOCK_THREADS * _TILE * (steps * _STEP + _KEY_WORK)))
+        for first in paced(range(0, tiles, span)):
+            end = min(first + span, tiles)
+            shares = max(1, min(blocks // down, (end - first) // FEWEST_TILES_A_SHARE))
+            keys = cupy.empty((len(some), shares * _KEPT))
+            slots = cupy.empty(keys.shape, np.int64)
+            patch = map(np.int32, (top, len(some), first, end, shares))
+            parameters = *sides, *patch, lists.bound, np.int32(length), keys, slots
+            run_blocks(kernel, down * shares, BLOCK_THREADS, blocks, parameters)
+            merge_into_lists(keys, some, slots, lists)
+            progress.advance(len(some) * (min(end * _TILE, len(targets)) - first * _TILE))
