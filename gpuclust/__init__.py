@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from gpuclust.agglomerate.linkage import NonEuclideanWarning as NonEuclideanWarning
     from gpuclust.agglomerate.linkage import NonMonotonicWarning as NonMonotonicWarning
     from gpuclust.agglomerate.linkage import linkage as linkage
+    from gpuclust.batch.saver import Checkpoint as Checkpoint
     from gpuclust.distances.pdist import pdist as pdist
     from gpuclust.distances.pdist2 import pdist2 as pdist2
     from gpuclust.distances.squareform import squareform as squareform
@@ -42,6 +43,7 @@ __version__ = "0.1.0"
 
 # Names load on first use, because importing Numba takes longer than everything else together.
 _MODULE_OF = {
+    "Checkpoint": "batch.saver",
     "ConvergenceWarning": "partition.kmeans",
     "NonEuclideanWarning": "agglomerate.linkage",
     "NonMonotonicWarning": "agglomerate.linkage",

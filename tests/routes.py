@@ -40,7 +40,7 @@ def watch(monkeypatch):
 
         monkeypatch.setattr(owner, name, noted)
 
-    def finder_of(forest, finder, *rest):
+    def finder_of(job, forest, finder, *rest):
         return f"{type(finder).__name__} of {type(forest.clusters).__name__}"
 
     spy(tree.TreeSearch, "find", "tree")

@@ -23,6 +23,7 @@ _ROW_COPIES_SINGLE, _ROW_COPIES = 2.5, 3.5
 _BYTES_A_SPARSE_ENTRY = 80
 _BYTES_A_PAIR = 9  # the matrix, and the ninth of it that it shrinks to
 _MOST_WEIGHT = 2**40
+_SQUARED_METRICS = "squaredeuclidean", "cosine", "correlation", "spearman"
 
 
 def read_savememory(savememory: Any) -> bool:
@@ -85,6 +86,31 @@ def _bytes_of_coordinates(given: Given, method: Method) -> float:
     )
 
 
+def may_hold_matrix(given: Given, method: Method) -> bool:
+    """Whether a job from rows may end on a matrix of some of its clusters."""
+    if method.code == SINGLE or is_sparse(given.table.values):
+        return method.code != SINGLE
+    has_centres = given.metric.name in _SQUARED_METRICS and not given.metric.skips_gaps
+    return method.code == COMPLETE or (method.code in (AVERAGE, WEIGHTED) and not has_centres)
+
+
+def _bytes_a_row(given: Given, method: Method) -> float:
+    return _BYTES_A_ROW + (_bytes_of_coordinates(given, method) if given.form == "rows" else 0)
+
+
+def memory_needed(given: Given, method: Method) -> float:
+    if why_matrix(given, method) is not None:
+        return _BYTES_A_PAIR * pair_count(given.n)
+    clusters = min(given.n, MOST_MATRIX_CLUSTERS) * may_hold_matrix(given, method)
+    return given.n * _bytes_a_row(given, method) + _BYTES_A_PAIR * pair_count(clusters)
+
+
+def work_of(given: Given) -> float:
+    """Coordinates compared. A spatial tree makes few columns much cheaper than their pairs."""
+    n, d = given.n, given.table.shape[1] if given.form == "rows" else 32
+    return min(pair_count(n) * d, n * 2e4 * 2.0 ** min(d, 64))
+
+
 def admit(given: Given, method: Method, savememory: bool) -> None:
     n, job = given.n, f"{method.name} linkage"
     if n > MOST_ROWS:
@@ -101,12 +127,7 @@ def admit(given: Given, method: Method, savememory: bool) -> None:
         )
         require_matrix_memory(n, job, advice, _BYTES_A_PAIR)
     elif given.form == "rows":
-        each_row = _BYTES_A_ROW + _bytes_of_coordinates(given, method)
-        by_members = method.code in (COMPLETE, AVERAGE, WEIGHTED) or is_sparse(given.table.values)
-        may_hold_matrix = by_members and method.code != SINGLE
-        needed = n * each_row + may_hold_matrix * _BYTES_A_PAIR * pair_count(
-            min(n, MOST_MATRIX_CLUSTERS)
-        )
+        each_row, needed = _bytes_a_row(given, method), memory_needed(given, method)
         advice = f"That is {each_row:,.0f} bytes a row; use fewer rows or columns."
         require_memory(needed, f"{job} on {n:,} x {given.table.shape[1]:,}", advice)
 

@@ -6,7 +6,9 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from gpuclust.agglomerate.job import Job
 from gpuclust.agglomerate.merges import MergeList
+from gpuclust.batch.batch import Batch
 from gpuclust.formulas.clusters import NOBODY, Neighbours
 from gpuclust.formulas.jit import Array, Record
 from gpuclust.runtime.backend import Backend
@@ -21,7 +23,7 @@ class Search(Protocol):
         """Hear of a round's merges."""
 
 
-SearchKind = Callable[[Backend, Record, Neighbours, Progress], Search]
+SearchKind = Callable[[Backend, Record, Neighbours, Progress, Batch], Search]
 
 
 class Forest(NamedTuple):
@@ -51,6 +53,20 @@ def plant(backend: Backend, clusters: Record, stop: float) -> Forest:
     xp, slots = backend.xp, len(clusters.name)
     neighbours = no_neighbours(backend, slots)
     return Forest(clusters, neighbours, xp.arange(slots), xp.empty(slots, np.int64), stop)
+
+
+def find_neighbours(job: Job, search: Search, forest: Forest, queries: Array) -> None:
+    """`search.find`, as a step of the journal."""
+    journal, (partner, value, _) = job.batch.journal, forest.neighbours
+    if (known := journal.recall("neighbours")) is None:
+        search.find(queries, forest.live)
+        journal.record(
+            "neighbours",
+            lambda: (queries.astype(np.int32), partner[queries].astype(np.int32), value[queries]),
+        )
+    else:
+        journal.require(np.array_equal(known[0], job.backend.get(queries)))
+        partner[queries], value[queries] = job.backend.put(known[1:])
 
 
 def merges_of(backend: Backend, forest: Forest) -> MergeList:

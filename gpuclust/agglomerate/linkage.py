@@ -1,6 +1,7 @@
 """The public `linkage`."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from gpuclust.agglomerate.admission import (
     read_savememory,
     read_weights,
     why_matrix,
+    work_of,
 )
 from gpuclust.agglomerate.euclidean_check import seems_euclidean
 from gpuclust.agglomerate.job import Job
@@ -18,14 +20,19 @@ from gpuclust.agglomerate.matrix_route import merge_distances
 from gpuclust.agglomerate.merges import MergeList, assemble, completed_above
 from gpuclust.agglomerate.methods import Method, read_method
 from gpuclust.agglomerate.points_route import merge_points
+from gpuclust.batch.batch import PLAIN, Batch, open_batch
+from gpuclust.batch.fingerprint import fingerprint, input_bytes
+from gpuclust.batch.ranks import joined
 from gpuclust.cpu_fallback.backend import CPU
-from gpuclust.distances.defined import defined_distances, defined_points
+from gpuclust.distances.banded import fill_from_points
+from gpuclust.distances.defined import defined_points
+from gpuclust.distances.fill import fill_distances
 from gpuclust.distances.row_sets import take
 from gpuclust.formulas.clusters import SLACK
 from gpuclust.formulas.condensed import pair_count
 from gpuclust.formulas.jit import Array
 from gpuclust.formulas.methods import SINGLE
-from gpuclust.inputs.dissimilarities import Given, Rows, identify
+from gpuclust.inputs.dissimilarities import Distances, Given, Rows, checked_distances, identify
 from gpuclust.runtime.device import choose_backend
 from gpuclust.runtime.progress import Progress
 from gpuclust.runtime.warn import warn_caller
@@ -42,6 +49,16 @@ class NonMonotonicWarning(UserWarning):
     """A merge is lower than one before it, as centroid and median linkage allow."""
 
 
+def _all_distances(job: Job, rows: Rows) -> Distances:
+    y, batch, backend = np.empty(pair_count(rows.n)), job.batch, job.backend
+    with job.progress.part("distances", len(y), "pairs") as part:
+        if rows.metric.definition is None:
+            fill_distances(backend, rows.metric, [rows.table], y, part)
+        else:
+            fill_from_points(batch, backend, defined_points(rows, backend), y, part)
+    return checked_distances(y, rows.n, rows.table, f"distances under {rows.metric.name}")
+
+
 def _merges(given: Given, job: Job, last_first: bool) -> tuple[MergeList, bool]:
     """The merges in order, and whether the distances suit a method that assumes centres."""
     data = given.checked()
@@ -53,9 +70,7 @@ def _merges(given: Given, job: Job, last_first: bool) -> tuple[MergeList, bool]:
             job, take(job.backend, points, job.name[::-1]) if last_first else points
         ), True
     is_built_in = isinstance(data, Rows) and data.metric.definition is not None
-    distances = (
-        defined_distances(data, job.backend, job.progress) if isinstance(data, Rows) else data
-    )
+    distances = _all_distances(job, data) if isinstance(data, Rows) else data
     suits = not job.method.on_squares or (
         not is_built_in and seems_euclidean(distances.condensed, job.backend)
     )
@@ -71,19 +86,20 @@ def find_merges(
     progress: Any,
     last_first: bool,
     height: float = math.inf,
+    batch: Batch = PLAIN,
 ) -> tuple[MergeList, bool]:
     """`build_tree` before clusters are numbered. Single linkage's merges are a spanning tree."""
-    n = given.n
-    # A spatial tree makes few columns much cheaper than their pairs suggest.
-    d = given.table.shape[1] if given.form == "rows" else 32
-    work = min(pair_count(n) * d, n * 2e4 * 2.0 ** min(d, 64))
-    backend = choose_backend(device, work, given.table.is_on_gpu)
+    n, ranks = given.n, batch.ranks
+    backend = choose_backend(device, work_of(given), given.table.is_on_gpu, ranks.rank_on_node)
     if backend is CPU:
         given = given._replace(table=given.table.on_host())
     try:
-        with Progress(progress, f"{method.name} linkage", n - 1, "merges") as bar:
+        with Progress(
+            False if ranks.rank else progress, f"{method.name} linkage", n - 1, "merges"
+        ) as bar:
             bar.advance(0)
-            job = Job(method, np.arange(n), read_weights(weights, n), backend, bar, height * SLACK)
+            sizes = read_weights(weights, n)
+            job = Job(method, np.arange(n), sizes, backend, bar, batch, height * SLACK)
             merges, suits = _merges(given, job, last_first)
     finally:
         backend.release()
@@ -100,9 +116,10 @@ def build_tree(
     progress: Any,
     last_first: bool,
     height: float = math.inf,
+    batch: Batch = PLAIN,
 ) -> tuple[Array, bool]:
     """Z, and whether the distances suit the method. `last_first` reverses the order of ties."""
-    merges, suits = find_merges(given, method, weights, device, progress, last_first, height)
+    merges, suits = find_merges(given, method, weights, device, progress, last_first, height, batch)
     if height < math.inf:
         merges = completed_above(merges, height, given.n)
     names = np.arange(given.n)
@@ -132,13 +149,20 @@ def linkage_up_to(
     device: str | None = None,
     progress: bool | None = None,
     weights: Any = None,
+    checkpoint: Any = None,
+    comm: Any = None,
 ) -> Array:
     """`linkage`'s rows before the first one above `height`, and then merges of height inf."""
-    admit_outline(X_or_y, metric, chosen := read_method(method))
-    given = identify(X_or_y, metric, resident=True, missing=missing)
-    admit(given, chosen, read_savememory(savememory))
-    # MATLAB's single linkage takes the last of tied pairs, and its other methods the first.
-    Z, suits = build_tree(given, chosen, weights, device, progress, chosen.code == SINGLE, height)
+    with joined(comm) as ranks:
+        admit_outline(X_or_y, metric, chosen := read_method(method))
+        given = identify(X_or_y, metric, resident=True, missing=missing)
+        admit(given, chosen, read_savememory(savememory))
+        counts = None if weights is None else read_weights(weights, given.n)
+        job = partial(fingerprint, given, method=chosen.name, weights=counts, height=height)
+        with open_batch(ranks, checkpoint, job, input_bytes(given)) as batch:
+            # MATLAB's single linkage takes the last of tied pairs, and its other methods the first.
+            options = counts, device, progress, chosen.code == SINGLE, height, batch
+            Z, suits = batch.journal.result(partial(build_tree, given, chosen, *options))
     _warn(Z, chosen, suits)
     return Z
 
@@ -153,6 +177,8 @@ def linkage(
     device: str | None = None,
     progress: bool | None = None,
     weights: Any = None,
+    checkpoint: Any = None,
+    comm: Any = None,
 ) -> Array:
     """The exact agglomerative tree, in MATLAB's format.
 
@@ -175,6 +201,11 @@ def linkage(
         By default a bar appears on a terminal once the call has run for 2 s.
     weights : n whole numbers, optional
         How many times each row occurs. Z is the tree of the repeated rows, above height 0.
+    checkpoint : path of a folder, or Checkpoint, optional
+        The work is saved there now and then, and on SIGTERM or SIGUSR1. The same call resumes it,
+        on any device and any number of ranks.
+    comm : mpi4py communicator, optional
+        Its ranks share the work. Each must make the same call, and each gets Z.
 
     Returns
     -------
@@ -199,4 +230,6 @@ def linkage(
         device=device,
         progress=progress,
         weights=weights,
+        checkpoint=checkpoint,
+        comm=comm,
     )

@@ -61,12 +61,10 @@ def merge_matrix(job: Job, values: Array) -> MergeList:
         # Dead columns waste cache, so the matrix is copied smaller now and then.
         until = 1 if m <= SEQUENTIAL_CLUSTERS else max(m // _SHRINK, SEQUENTIAL_CLUSTERS)
         if until > 1 and in_rounds:
-            forest = merge_reducible(
-                backend, plant(backend, matrix, job.stop), ListSearch, until, job.progress
-            )
+            forest = merge_reducible(job, plant(backend, matrix, job.stop), ListSearch, until)
         else:
             backend, forest = CPU, plant(CPU, backend.get(matrix), job.stop)
-            forest = merge_one_by_one(backend, forest, ListSearch, until, job.progress)
+            forest = merge_one_by_one(job, forest, ListSearch, until)
         parts.append(merges_of(backend, forest))
         if not forest.goes_on():
             break
@@ -80,7 +78,7 @@ def spanning_tree(job: Job, distances: Condensed) -> MergeList:
         job.progress.advance(distances.n - 1)
         return prim(distances, job.name)
     on_device, name = job.backend.put(distances), job.backend.put(job.name)
-    return boruvka(job.backend, on_device, name, ListSearch, job.stop, job.progress)
+    return boruvka(job.backend, on_device, name, ListSearch, job.stop, job.progress, job.batch)
 
 
 @formula

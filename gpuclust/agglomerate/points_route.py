@@ -12,6 +12,7 @@ from gpuclust.agglomerate.merges import MergeList, concatenated, in_order
 from gpuclust.agglomerate.schedule import merge_irreducible, merge_reducible
 from gpuclust.agglomerate.spanning import boruvka
 from gpuclust.distances import row_sets
+from gpuclust.distances.banded import fill_from_groups, fill_from_points
 from gpuclust.formulas import pairs
 from gpuclust.formulas.bit_counts import is_zero_on_equal_rows
 from gpuclust.formulas.centres import Centres
@@ -72,7 +73,7 @@ def _merge_by_matrix(job: Job, points: Record) -> MergeList:
     holder = on_device_for_matrix(job, 8 * count)
     values = holder.backend.xp.empty(count)
     with job.progress.part("distances", count, "pairs") as progress:
-        row_sets.distances(job.backend, points, None, values, progress)
+        fill_from_points(job.batch, job.backend, points, values, progress)
     return merge_matrix(holder, values)
 
 
@@ -106,7 +107,7 @@ def _members(job: Job, points: Record, in_tree: bool) -> Record:
 
 def _merge(job: Job, clusters: Record, kind: SearchKind, until: int) -> Forest:
     drive = merge_reducible if job.method.is_reducible else merge_irreducible
-    return drive(job.backend, plant(job.backend, clusters, job.stop), kind, until, job.progress)
+    return drive(job, plant(job.backend, clusters, job.stop), kind, until)
 
 
 def _merge_members(job: Job, points: Record, kind: SearchKind) -> MergeList:
@@ -123,11 +124,22 @@ def _merge_members(job: Job, points: Record, kind: SearchKind) -> MergeList:
     live = live[backend.xp.argsort(members.name[live])]
     values = backend.xp.empty(pair_count(len(live)))
     with job.progress.part("distances", n * n // 2, "pairs") as progress:
-        row_sets.group_distances(backend, groups_of(backend, members, live), None, values, progress)
+        fill_from_groups(job.batch, backend, groups_of(backend, members, live), values, progress)
     if job.method.on_squares:
         backend.each_pair(centre_matrix, len(live), len(live), members, live, values)
     rest = job._replace(name=backend.get(members.name[live]), size=backend.get(members.size[live]))
     return concatenated(merges, merge_matrix(rest, values))
+
+
+def _order_of_slots(job: Job, points: Record) -> Array:
+    """Each kind of device has its own, but ranks and checkpoints speak of slots."""
+    backend, (ranks, journal) = job.backend, job.batch
+
+    def choose() -> tuple[Array]:
+        order = backend.spatial_order(points.rows, depth_for(len(job.name)))
+        return (order if ranks.size == 1 else ranks.of_first(backend.get(order)),)
+
+    return backend.put(journal.step("order", choose)[0])
 
 
 def _merge_distinct(job: Job, points: Record) -> MergeList:
@@ -143,10 +155,11 @@ def _merge_distinct(job: Job, points: Record) -> MergeList:
     ):
         points = row_sets.widened(backend, points)
     if in_tree:
-        order = backend.spatial_order(points.rows, depth_for(n))
+        order = _order_of_slots(job, points)
         job, points = job.of_rows(backend.get(order)), points.take(order)
     if method == SINGLE:
-        return boruvka(backend, points, backend.put(job.name), kind, job.stop, job.progress)
+        name = backend.put(job.name)
+        return boruvka(backend, points, name, kind, job.stop, job.progress, job.batch)
     if needs_members:
         return _merge_members(job, points, kind)
     return merges_of(backend, _merge(job, _centres(job, points), kind, 1))

@@ -5,14 +5,14 @@ and the tree is the one that merging the nearest pair each time would give.
 Bruynooghe, "Classification ascendante hierarchique des grands ensembles de donnees" (1978).
 """
 
-from gpuclust.agglomerate.forest import Forest, Search, SearchKind
+from gpuclust.agglomerate.forest import Forest, Search, SearchKind, find_neighbours
+from gpuclust.agglomerate.job import Job
 from gpuclust.agglomerate.matrix_round import update_matrix
 from gpuclust.formulas.clusters import NOBODY, Neighbours, join
 from gpuclust.formulas.jit import Array, Record, formula
 from gpuclust.formulas.matrix import Matrix
 from gpuclust.formulas.members import CentredMembers, Members, members_of
 from gpuclust.runtime.backend import Backend
-from gpuclust.runtime.progress import Progress
 
 # Rounds are thin when a merge costs this many searches, or when fewer than one cluster in this
 # many merges. The schedule changes roundings, so both count exact quantities only.
@@ -69,16 +69,14 @@ def _merge_mutual(backend: Backend, forest: Forest, search: Search) -> tuple[For
     return forest._replace(live=live[xp.flatnonzero(is_live)]), live[xp.flatnonzero(is_stale)]
 
 
-def merge_in_rounds(
-    backend: Backend, forest: Forest, kind: SearchKind, until: int, progress: Progress
-) -> Forest:
+def merge_in_rounds(job: Job, forest: Forest, kind: SearchKind, until: int) -> Forest:
     """Until at most `until` clusters are left, or the rounds have become thin."""
-    clusters, queries = forest.clusters, forest.live
-    search = kind(backend, clusters, forest.neighbours, progress)
+    backend, progress, clusters, queries = job.backend, job.progress, forest.clusters, forest.live
+    search = kind(backend, clusters, forest.neighbours, progress, job.batch)
     most_members, is_waiting = 1, False
     while forest.goes_on(until):
         before = len(forest.live)
-        search.find(queries, forest.live)
+        find_neighbours(job, search, forest, queries)
         searched, (forest, queries) = len(queries), _merge_mutual(backend, forest, search)
         left, cost = len(forest.live), len(queries)
         progress.advance(merged := before - left)

@@ -14,14 +14,16 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuclust.agglomerate.forest import Forest
+from gpuclust.agglomerate.job import Job
 from gpuclust.cpu_fallback.compiler import call
 from gpuclust.formulas.clusters import MOST_ROWS, NOBODY, Neighbours, pair_key
 from gpuclust.formulas.finders import is_ready, member_count, merge, nearest
+from gpuclust.formulas.hints import natural
 from gpuclust.formulas.jit import Array, Record, formula
-from gpuclust.runtime.progress import Progress
 
 _SECONDS_A_CALL = 0.05  # between chances for Ctrl-C
 _FIRST_CALL_PAIRS = 2**20
+_REPEATED_PAIRS = 2**24  # a merge from a checkpoint may go through every slot
 
 
 class Tournament(NamedTuple):
@@ -31,6 +33,13 @@ class Tournament(NamedTuple):
     key: Array  # of each slot's pair. A bound has a negative key, and so wins its ties
     searched_at: Array  # in merges so far
     changed_at: Array
+
+
+class Held(NamedTuple):
+    """For clusters that are not always ready."""
+
+    make_ready: Callable[[], None]  # the clusters of the first pair
+    arrays: tuple[Array, ...]  # what that changes, which merges alone cannot bring back
 
 
 @formula
@@ -118,38 +127,85 @@ def _advance(
     return merged, False
 
 
+@formula
+def _repeat(forest: Forest, finder: Record, gone: Array, kept: Array, values: Array) -> None:
+    for i in range(len(gone)):
+        forest.neighbours.owner[gone[i]], forest.neighbours.value[gone[i]] = kept[i], values[i]
+        merge(finder, forest.clusters, forest.neighbours, natural(kept[i]), natural(gone[i]))
+
+
+def _outcome(forest: Forest, merged: int) -> tuple[Array, ...]:
+    """The merges since the forest was handed over, and the neighbours of the clusters left."""
+    (partner, value, owner), gone = forest.neighbours, forest.gone[forest.merged : merged]
+    live = forest.live[owner[forest.live] == forest.live]
+    slots = gone, owner[gone], live, partner[live]
+    return *(array.astype(np.int32) for array in slots), value[gone], value[live]
+
+
+def _restore(job: Job, forest: Forest, finder: Record, outcome: tuple[Array, ...]) -> int:
+    """Gives the merges so far."""
+    gone, kept, live, partners, heights, values = outcome
+    job.batch.journal.require(np.array_equal(np.sort(np.append(gone, live)), forest.live))
+    step = 1 + _REPEATED_PAIRS // len(forest.clusters.name)
+    for first in range(0, len(gone), step):
+        part = slice(first, first + step)
+        call(_repeat, forest, finder, gone[part], kept[part], heights[part])
+        job.progress.advance(len(gone[part]))
+    forest.gone[forest.merged :][: len(gone)] = gone
+    forest.neighbours.partner[live], forest.neighbours.value[live] = partners, values
+    return forest.merged + len(gone)
+
+
+def _merge_until(
+    job: Job, forest: Forest, finder: Record, goal: int, held: Held | None, most_members: int
+) -> int:
+    """Gives the merges so far."""
+    slots, neighbours, journal = len(forest.clusters.name), forest.neighbours, job.batch.journal
+    times = np.zeros((2, slots), np.int64)
+    tournament = Tournament(np.empty(2 * slots, np.int64), np.empty(slots, np.int64), *times)
+    call(_start, tournament, neighbours, forest.clusters.name)
+    merged, steps = forest.merged, 1 + _FIRST_CALL_PAIRS // slots
+    working = (*tournament, *held.arrays) if held else tournament
+    if (saved := journal.unfinished("sequence")) is not None:
+        merged = _restore(job, forest, finder, saved[len(working) :])
+        for own, array in zip(working, saved, strict=False):
+            own[...] = array
+    while merged < goal and (first := tournament.winner[1]) != NOBODY:
+        if neighbours.value[first] > forest.stop:
+            break
+        journal.may_save("sequence", lambda: (*working, *_outcome(forest, merged)))  # noqa: B023
+        started, before, limits = perf_counter(), merged, (goal, steps, most_members)
+        merged, is_waiting = call(_advance, forest, finder, tournament, merged, limits)
+        if is_waiting:
+            assert held is not None
+            held.make_ready()
+        else:
+            steps = 1 + int(steps * min(_SECONDS_A_CALL / (perf_counter() - started + 1e-9), 4))
+        job.progress.advance(merged - before)
+    live = forest.live[neighbours.owner[forest.live] == forest.live]
+    is_stale = tournament.changed_at[neighbours.partner[live]] > tournament.searched_at[live]
+    neighbours.partner[live[is_stale]] = NOBODY
+    return merged
+
+
 def merge_in_sequence(
+    job: Job,
     forest: Forest,
     finder: Record,
     until: int,
-    progress: Progress,
-    make_ready: Callable[[], None] | None = None,
+    held: Held | None = None,
     most_members: int = MOST_ROWS,
 ) -> Forest:
     """Until `until` clusters are left. Neighbours must be current, or NOBODY with a lower bound.
 
-    `make_ready` must ready the clusters of the first pair. A cluster of more than `most_members`
-    withdraws, as does one whose neighbour has; it may then end early. What is left to come first
-    is still a mutual pair, if the method is reducible and the finder sees every cluster.
+    A cluster of more than `most_members` withdraws, as does one whose neighbour has; it may then
+    end early. What is left to come first is still a mutual pair, if the method is reducible and
+    the finder sees every cluster.
     """
-    slots, neighbours = len(forest.clusters.name), forest.neighbours
-    times = np.zeros((2, slots), np.int64)
-    tournament = Tournament(np.empty(2 * slots, np.int64), np.empty(slots, np.int64), *times)
-    call(_start, tournament, neighbours, forest.clusters.name)
-    merged, goal, steps = forest.merged, slots - until, 1 + _FIRST_CALL_PAIRS // slots
-    while merged < goal and (first := tournament.winner[1]) != NOBODY:
-        if neighbours.value[first] > forest.stop:
-            break
-        started, before, limits = perf_counter(), merged, (goal, steps, most_members)
-        merged, is_waiting = call(_advance, forest, finder, tournament, merged, limits)
-        if is_waiting:
-            assert make_ready is not None
-            make_ready()
-        else:
-            steps = 1 + int(steps * min(_SECONDS_A_CALL / (perf_counter() - started + 1e-9), 4))
-        progress.advance(merged - before)
-    live = forest.live[neighbours.owner[forest.live] == forest.live]
-    partner = neighbours.partner[live]
-    is_stale = tournament.changed_at[partner] > tournament.searched_at[live]
-    neighbours.partner[live[is_stale]] = NOBODY
-    return forest._replace(live=live)
+    journal, goal = job.batch.journal, len(forest.clusters.name) - until
+    if (known := journal.recall("sequence")) is None:
+        merged = _merge_until(job, forest, finder, goal, held, most_members)
+        journal.record("sequence", lambda: _outcome(forest, merged))
+    else:
+        _restore(job, forest, finder, known)
+    return forest._replace(live=forest.live[forest.neighbours.owner[forest.live] == forest.live])

@@ -1,14 +1,16 @@
 """Single linkage as a minimum spanning tree, which is unique under the total order on edges."""
 
 import math
+from functools import partial
 
 import numpy as np
 
-from gpuclust.agglomerate.forest import SearchKind, no_neighbours
+from gpuclust.agglomerate.forest import Search, SearchKind, no_neighbours
 from gpuclust.agglomerate.merges import MergeList, concatenated
+from gpuclust.batch.batch import PLAIN, Batch
 from gpuclust.cpu_fallback.compiler import call
 from gpuclust.formulas.arithmetic import LARGEST, to_bits
-from gpuclust.formulas.clusters import NOBODY, is_nearer, pair_key
+from gpuclust.formulas.clusters import NOBODY, Neighbours, is_nearer, pair_key
 from gpuclust.formulas.components import Components, choose_edge, keep_or_forget
 from gpuclust.formulas.condensed import Condensed
 from gpuclust.formulas.jit import Array, Record, formula
@@ -26,31 +28,52 @@ def _roots(parent: Array) -> Array:
     return parent
 
 
+def _first_edges(
+    backend: Backend,
+    search: Search,
+    components: Components,
+    neighbours: Neighbours,
+    sizes: Array,
+    batch: Batch,
+) -> tuple[Array, ...]:
+    """For each component: the row at which its first edge leaves, the other end, and its value."""
+    xp, n, count = backend.xp, len(components.name), len(sizes)
+    components.shortest[:count] = to_bits(LARGEST)
+    components.shortest[int(sizes.argmax())] = to_bits(-1.0)
+    backend.each(keep_or_forget, n, components, neighbours)
+    search.find(xp.flatnonzero(neighbours.partner == NOBODY), xp.arange(n))
+    if batch.ranks.size > 1:  # to report what the other ranks have found
+        backend.each(keep_or_forget, n, components, neighbours)
+    keys, chosen = xp.full(count, _NO_KEY, np.int64), xp.zeros(count, np.int64)
+    for last in False, True:
+        backend.each(choose_edge, n, components, neighbours, keys, chosen, last)
+    return chosen, neighbours.partner[chosen], neighbours.value[chosen]
+
+
 def boruvka(
-    backend: Backend, points: Record, name: Array, kind: SearchKind, stop: float, progress: Progress
+    backend: Backend,
+    points: Record,
+    name: Array,
+    kind: SearchKind,
+    stop: float,
+    progress: Progress,
+    batch: Batch = PLAIN,
 ) -> MergeList:
     """In each round, every component but the largest takes the first edge that leaves it."""
     xp, n = backend.xp, len(name)
     components = Components(points, xp.arange(n), xp.empty(n, np.int64), xp.zeros(n), name)
-    neighbours, rows = no_neighbours(backend, n), xp.arange(n)
-    search, group = kind(backend, components, neighbours, progress), components.group
+    neighbours, group = no_neighbours(backend, n), components.group
+    search = kind(backend, components, neighbours, progress, batch)
     edges, count, sizes = [], n, xp.ones(n)
     while count > 1:
-        components.shortest[:count] = to_bits(LARGEST)
-        largest = int(sizes.argmax())
-        components.shortest[largest] = to_bits(-1.0)
-        backend.each(keep_or_forget, n, components, neighbours)
-        search.find(xp.flatnonzero(neighbours.partner == NOBODY), rows)
-        keys, chosen = xp.full(count, _NO_KEY, np.int64), xp.zeros(count, np.int64)
-        for last in False, True:
-            backend.each(choose_edge, n, components, neighbours, keys, chosen, last)
-        own, parent = rows[:count], group[neighbours.partner[chosen]]
+        find = partial(_first_edges, backend, search, components, neighbours, sizes, batch)
+        chosen, partner, lengths = backend.put(batch.journal.step("edges", find))
+        batch.journal.require(len(chosen) == count)
+        own, parent, largest = xp.arange(count), group[partner], int(sizes.argmax())
         parent[largest] = largest
         is_root = (parent[parent] == own) & (own <= parent)  # of two that chose the same edge
-        taken = chosen[xp.flatnonzero(~is_root)]
-        edges.append(
-            MergeList(name[taken], name[neighbours.partner[taken]], neighbours.value[taken])
-        )
+        taken = xp.flatnonzero(~is_root)
+        edges.append(MergeList(name[chosen[taken]], name[partner[taken]], lengths[taken]))
         number = (xp.cumsum(is_root) - 1).take(_roots(xp.where(is_root, own, parent)))
         group[:], sizes = number.take(group), xp.bincount(number, sizes)
         count -= len(taken)

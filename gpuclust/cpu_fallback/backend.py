@@ -8,7 +8,7 @@ from gpuclust.cpu_fallback.distances import distances
 from gpuclust.cpu_fallback.group_distances import group_distances
 from gpuclust.cpu_fallback.launch import each, each_pair
 from gpuclust.cpu_fallback.spatial_order import spatial_order
-from gpuclust.cpu_fallback.sweep import select, sweep
+from gpuclust.cpu_fallback.sweep import select, sweep, sweep_across
 from gpuclust.runtime.backend import Backend, FilterPrecision
 from gpuclust.runtime.limits import available_memory
 
@@ -27,6 +27,7 @@ class CpuBackend:
     group_distances = staticmethod(group_distances)
     spatial_order = staticmethod(spatial_order)
     sweep = staticmethod(sweep)
+    sweep_across = staticmethod(sweep_across)
     select = staticmethod(select)
 
     def put(self, data: Any) -> Any:

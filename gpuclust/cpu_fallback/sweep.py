@@ -5,8 +5,10 @@ list, the queries are cut into blocks, and each wave pairs every block with a di
 """
 
 import math
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import chain
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -40,13 +42,16 @@ _PAIRS_A_WAVE = 2**23
 # Measuring a block's radius costs as much as sweeping it with about 50 queries.
 _QUERIES_FOR_A_BALL = 200
 
+# Its tasks (first query, end, first target, end), and the pairs that it settles.
+Wave: TypeAlias = tuple[Array, int]
+
 
 class Places(NamedTuple):
     """The queries, then the other targets, then padding."""
 
     slot: Array
     group: Array
-    limit: Array  # the last bound of a query's list; -inf elsewhere
+    limit: Array  # the last bound of each list that takes offers; -inf elsewhere
     screen: Array  # `screen_of` each limit
     queries: int
     lanes: int
@@ -124,11 +129,15 @@ def _spans(first: int, end: int, length: int) -> Array:
     return np.column_stack([starts, np.minimum(starts + length, end)])
 
 
-def _waves(queries: int, total: int, layout: Layout) -> Iterator[tuple[Array, int]]:
-    """Each wave's tasks (first query, end, first target, end), and the pairs that it settles."""
+def _span_lengths(queries: int, layout: Layout) -> tuple[int, int]:
+    """A span that gives each thread several tasks, and the longest that Ctrl-C can wait for."""
     lanes, pairs = layout.lanes, _TASK_BYTES // layout.bytes_a_target
-    longest = max(min(math.isqrt(pairs), _LONGEST_SPAN) // lanes, 1) * lanes
     share = -(-queries // (_TASKS_A_THREAD * limits.thread_count() * lanes)) * lanes
+    return share, max(min(math.isqrt(pairs), _LONGEST_SPAN) // lanes, 1) * lanes
+
+
+def _waves_among(queries: int, layout: Layout) -> Iterator[Wave]:
+    share, longest = _span_lengths(queries, layout)
     spans = _spans(0, queries, min(max(share, _SHORTEST_SPAN), longest))
     sizes, index = spans[:, 1] - spans[:, 0], np.arange(len(spans))
     yield np.hstack([spans, spans]), int(sizes @ sizes)
@@ -136,6 +145,11 @@ def _waves(queries: int, total: int, layout: Layout) -> Iterator[tuple[Array, in
         opposite = (wave - index) % len(spans)
         first, second = index[index > opposite], opposite[index > opposite]
         yield np.hstack([spans[first], spans[second]]), 2 * int(sizes[first] @ sizes[second])
+
+
+def _waves_towards(queries: int, total: int, layout: Layout) -> Iterator[Wave]:
+    """To targets whose own lists do not change."""
+    (share, longest), pairs = _span_lengths(queries, layout), _TASK_BYTES // layout.bytes_a_target
     spans = _spans(0, queries, min(share, longest))
     for targets in _spans(
         queries, total, max(longest, min(_PAIRS_A_WAVE // queries, pairs // share))
@@ -144,23 +158,70 @@ def _waves(queries: int, total: int, layout: Layout) -> Iterator[tuple[Array, in
         yield tasks, queries * int(targets[1] - targets[0])
 
 
+def _waves_between(queries: int, total: int, layout: Layout) -> Iterator[Wave]:
+    """The targets are cut into as many spans as the queries, and rotate past them."""
+    share, longest = _span_lengths(queries, layout)
+    spans = _spans(0, queries, min(max(share, _SHORTEST_SPAN), longest))
+    edges = queries + np.arange(len(spans) + 1) * (total - queries) // len(spans)
+    for wave in range(len(spans)):
+        targets = np.roll(np.column_stack([edges[:-1], edges[1:]]), wave, axis=0)
+        yield np.hstack([spans, targets]), 2 * int(np.diff(spans)[:, 0] @ np.diff(targets)[:, 0])
+
+
 def _clear(lists: Lists, queries: Array) -> None:
     lists.slot[queries], lists.bound[queries] = NOBODY, math.inf
 
 
-def sweep(source: Record, queries: Array, others: Array, lists: Lists, progress: Progress) -> None:
-    _clear(lists, queries)
-    panels, layout = lay_out_panels(source, queries)
+@formula
+def _set_screen(place: int, panels: Record, places: Places) -> None:
+    places.screen[place] = screen_of(panels, places.limit[place])
+
+
+def _run_waves(
+    source: Record,
+    sides: tuple[Array, Array],
+    listed: int,
+    waves: Callable[[Layout], Iterable[Wave]],
+    lists: Lists,
+    progress: Progress,
+) -> None:
+    """The first `listed` of the queries and then the targets have lists that take offers."""
+    panels, layout = lay_out_panels(source, sides[0])
     lanes, dtype, bytes_a_target = layout
-    slots = np.concatenate([queries, others, np.zeros(lanes, np.int64)])
+    slots = np.concatenate([*sides, np.zeros(lanes, np.int64)])
     limit: Array = np.full(len(slots), -math.inf, dtype)
-    limit[: len(queries)] = math.inf
-    screen = limit.astype(np.float32) if isinstance(source, Screened) else limit
-    places = Places(slots, lists.group[slots].astype(np.int32), limit, screen, len(queries), lanes)
+    limit[:listed] = lists.bound[slots[:listed], -1]
+    screen = np.full(len(slots), -math.inf, np.float32) if isinstance(source, Screened) else limit
+    places = Places(slots, lists.group[slots].astype(np.int32), limit, screen, len(sides[0]), lanes)
+    if screen is not limit:
+        each(_set_screen, listed, panels, places)
     block = max(BLOCK_BYTES // bytes_a_target // 4, 1) * 4
-    for tasks, pairs in _waves(len(queries), len(queries) + len(others), layout):
+    for tasks, pairs in waves(layout):
         each(_sweep_task, len(tasks), tasks, block, panels, places, lists)
         progress.advance(pairs)
+
+
+def sweep(source: Record, queries: Array, others: Array, lists: Lists, progress: Progress) -> None:
+    count, total = len(queries), len(queries) + len(others)
+
+    def waves(layout: Layout) -> Iterable[Wave]:
+        return chain(_waves_among(count, layout), _waves_towards(count, total, layout))
+
+    _clear(lists, queries)
+    _run_waves(source, (queries, others), count, waves, lists, progress)
+
+
+def sweep_across(
+    source: Record,
+    queries: Array,
+    targets: Array,
+    both_ways: bool,
+    lists: Lists,
+    progress: Progress,
+) -> None:
+    count, total = len(queries), len(queries) + len(targets)
+    waves = partial(_waves_between if both_ways else _waves_towards, count, total)
+    _run_waves(source, (queries, targets), total if both_ways else count, waves, lists, progress)
 
 
 @formula

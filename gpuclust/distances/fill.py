@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from gpuclust.batch.batch import Batch
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.distances import row_sets
+from gpuclust.distances.banded import fill_from_points
 from gpuclust.formulas.condensed import row_offset
 from gpuclust.formulas.jit import Array
 from gpuclust.inputs.table import Table
@@ -55,6 +57,10 @@ def fill_prepared(
 ) -> None:
     """Fill the flat `out` with left x right, or with left's own pairs in pdist order."""
     row_sets.distances(backend, left.points, None if right is None else right.points, out, progress)
+    _mark_undefined(left, right, out)
+
+
+def _mark_undefined(left: Prepared, right: Prepared | None, out: Array) -> None:
     xp, n = array_module(not isinstance(out, np.ndarray)), left.points.shape[0]
     if left.has_infinity:  # inf - inf gives a NaN whose bits differ between devices
         for first in range(0, len(out), _NAN_BLOCK):
@@ -69,6 +75,20 @@ def fill_prepared(
         for row in left.undefined:
             out[xp.asarray(offsets[:row] + row)] = np.nan  # type: ignore[index]
             out[row_offset(n, row) + row + 1 : row_offset(n, row) + n] = np.nan
+
+
+def fill_on_first_rank(
+    batch: Batch, backend: Backend, metric: Metric, table: Table, out: Array, progress: Progress
+) -> None:
+    """As `fill_distances` of one table, shared among the ranks. The others pass no `out`."""
+    if metric.function is not None:
+        if out is not None:
+            fill_distances(backend, metric, [table], out, progress)
+        return
+    prepared = prepare_compactly(backend, [table], metric)
+    fill_from_points(batch, backend, prepared.points, out, progress, to_all=False)
+    if out is not None:
+        _mark_undefined(prepared, None, out)
 
 
 def fill_distances(

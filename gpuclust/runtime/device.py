@@ -3,6 +3,7 @@
 import ctypes
 import os
 import sys
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from typing import Any
@@ -94,11 +95,22 @@ def _warn_once(cause: str) -> None:
     warn_caller(f"gpuclust is using the CPU: {cause}", RuntimeWarning)
 
 
-def choose_backend(device: Any, work: float, data_on_gpu: bool = False) -> Backend:
+def _use_card(rank_on_node: int) -> None:
+    """One rank a GPU. Where the scheduler shows each rank only its own, there is no choice."""
+    if gpu_count() > 1 and not _was_forked:
+        with suppress(ImportError):  # `open_gpu` will say what is missing
+            import_module("gpuclust.kernels.backend").use_card(rank_on_node % gpu_count())
+
+
+def choose_backend(
+    device: Any, work: float, data_on_gpu: bool = False, rank_on_node: int | None = None
+) -> Backend:
     """The back end for a call that compares about `work` coordinates."""
     wanted = read_device(device)
     if wanted == "cpu" or (wanted == "auto" and work < GPU_WORTHWHILE_WORK and not data_on_gpu):
         return CPU
+    if rank_on_node is not None and not data_on_gpu:
+        _use_card(rank_on_node)
     gpu = open_gpu()
     if not isinstance(gpu, str):
         return gpu

@@ -3,12 +3,25 @@
 import math
 import os
 from collections.abc import Iterator
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 _PROC, _CGROUP_ROOT = Path("/proc"), Path("/sys/fs/cgroup")
 # Asking the system takes about 0.1 ms, which only matters to calls that need less than this.
 _ALWAYS_AVAILABLE = 2**25
+
+
+class Sharing(NamedTuple):
+    """How many MPI ranks, this one among them, use this node, and any of this process's cores."""
+
+    node: int = 1
+    cores: int = 1
+
+
+_ALONE = Sharing()
+sharing = ContextVar("sharing", default=_ALONE)
 
 
 def _words(path: Path) -> list[str]:
@@ -41,7 +54,8 @@ def _cpu_quota() -> float:
 def thread_count() -> int:
     """Every core that the process may use, unless the environment asks for fewer."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    limits = [cores or 1, _cpu_quota()]
+    ranks = sharing.get().cores
+    limits = [max((cores or 1) // ranks, 1), max(_cpu_quota() / ranks, 1)]
     for name in "NUMBA_NUM_THREADS", "OMP_NUM_THREADS":
         outermost = os.environ.get(name, "").split(",")[0].strip()
         if outermost.isdigit() and int(outermost) > 0:
@@ -68,7 +82,7 @@ def available_memory() -> float:
             words = _words(group / limit_file)
             if words and words[0].isdigit():
                 limits.append(int(words[0]) - (_field(group / "memory.stat", in_use) or 0))
-    return min(limits)
+    return min(limits) / sharing.get().node
 
 
 def require_memory(needed: float, job: str, advice: str = "") -> None:

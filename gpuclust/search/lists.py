@@ -4,9 +4,14 @@ A query goes to its list, then to a sweep of the coarse copy, and only then to a
 """
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 
+from gpuclust.batch.batch import PLAIN, Batch
+from gpuclust.distances.banded import work_of_a_pair
 from gpuclust.distances.row_sets import sweep, widened
 from gpuclust.formulas.centres import Centres
 from gpuclust.formulas.clusters import NOBODY, Neighbours
@@ -27,15 +32,18 @@ from gpuclust.formulas.members import Members
 from gpuclust.formulas.narrow import NarrowPoints
 from gpuclust.formulas.pairs import Euclidean, Squared
 from gpuclust.formulas.points import Points
+from gpuclust.formulas.sparse import SparsePoints
 from gpuclust.metrics.prepared import TOP_EXPONENT
 from gpuclust.runtime.backend import Backend
 from gpuclust.runtime.progress import Progress
 from gpuclust.search.member_rows import member_rows
+from gpuclust.search.turns import Position, Turns, refill_in_turns, sweep_in_turns
 
 LIST_LENGTH = 16
 # Uniting lists goes through members pair by pair. Past this many, tiles refill a list sooner.
 _MOST_UNITED = 32
 _ORIGIN_SAMPLE = 255
+_NO_SWEEP, _COARSE_SWEEP, _EXACT_SWEEP = range(3)
 
 
 def has_squares(points: Record) -> bool:
@@ -62,11 +70,16 @@ def blank_coarse(backend: Backend, points: Record, count: int) -> Coarse:
 
 class ListSearch:
     def __init__(
-        self, backend: Backend, clusters: Record, neighbours: Neighbours, progress: Progress
+        self,
+        backend: Backend,
+        clusters: Record,
+        neighbours: Neighbours,
+        progress: Progress,
+        batch: Batch = PLAIN,
     ) -> None:
         xp, slots = backend.xp, len(clusters.name)
         self._backend, self._clusters, self._neighbours = backend, clusters, neighbours
-        self._progress = progress
+        self._progress, self._batch = progress, batch
         self._lists = Lists(
             slot=xp.full((slots, LIST_LENGTH), NOBODY, np.int32),
             bound=xp.full((slots, LIST_LENGTH), math.inf),
@@ -91,21 +104,32 @@ class ListSearch:
         self._merged = kept, gone
 
     def find(self, queries: Array, live: Array) -> None:
+        if (saved := self._batch.journal.unfinished("lists")) is not None:
+            queries = self._resume(saved, queries, live)
         if self._merged is not None:
-            self._each(unite_lists, *self._merged)
+            kept, gone = map(self._batch.share_of, self._merged)
+            self._each(unite_lists, kept, gone)
+            self._batch.pool(self._backend, kept, self._lists[:3])
             self._merged = None
+        self._may_save(_NO_SWEEP, (live[:0], live[:0]), Position(1, 0))
         queries = self._look_up(queries)
         # The coarse copy bounds the distance of two rows, which says little about members.
         is_coarse = not isinstance(self._clusters, Members) or len(live) == len(self._lists.floor)
         if len(queries) and self._coarse is not None and is_coarse:
-            self._encode(self._coarse, live)
+            self._encode(live)
             if len(hopeful := queries[~self._was_too_fine[queries]]):
-                self._refill_coarsely(self._coarse, hopeful, live)
+                self._refill_coarsely(hopeful, self._others(hopeful, live))
                 queries = self._look_up(queries)
             self._was_too_fine[queries] = True
         if len(queries):
-            self._refill_exactly(queries, live)
-            self._each(accept_exact, queries)
+            if self._is_screened():
+                # Rows of one tight group have about one length, and so come to share panels.
+                argsort, term = self._backend.xp.argsort, self._coarse.term  # type: ignore[union-attr]
+                queries, live = queries[argsort(term[queries])], live[argsort(term[live])]
+                if self._batch.ranks.size > 1:  # each kind of device has a copy of its own
+                    first = self._batch.ranks.of_first(self._backend.get((queries, live)))
+                    queries, live = self._backend.put(first)
+            self._refill_exactly(queries, self._others(queries, live))
 
     def _each(self, body: Record, *slots: Array) -> None:
         state = self._lists, self._clusters, self._neighbours
@@ -113,42 +137,100 @@ class ListSearch:
 
     def _look_up(self, queries: Array) -> Array:
         """Gives the queries that are still open."""
-        self._each(look_up, queries)
-        is_open = self._backend.xp.empty(len(queries), bool)
-        self._each(mark_unanswered, queries, is_open)
-        return queries[is_open]
+        backend, batch = self._backend, self._batch
+        own = batch.share_of(queries)
+        self._each(look_up, own)
+        self._each(mark_unanswered, own, is_open := backend.xp.empty(len(own), bool))
+        batch.pool(backend, own, (*self._lists[:2], *self._neighbours[:2]))
+        return batch.concatenated(backend, own[is_open])
 
-    def _sweep(self, source: Record, queries: Array, live: Array) -> None:
+    def _others(self, queries: Array, live: Array) -> Array:
         is_other = self._backend.xp.ones(len(self._lists.floor), bool)
         is_other[queries] = False
-        with self._progress.part("searching", len(queries) * len(live), "pairs") as progress:
-            sweep(self._backend, source, queries, live[is_other[live]], self._lists, progress)
+        return live[is_other[live]]
 
-    def _encode(self, coarse: Coarse, live: Array) -> None:
-        uncoded = live[self._is_uncoded[live]]
-        self._backend.each(encode_slot, len(uncoded), uncoded, coarse, self._clusters)
-        self._is_uncoded[uncoded] = False
+    def _may_save(self, sweep: int, sides: tuple[Array, Array], position: Position) -> None:
+        """Without its lists, a resumed job would sweep for every cluster again."""
+        state = *self._lists[:3], self._was_too_fine, *sides, np.array([sweep, *position])
+        self._batch.journal.may_save("lists", lambda: state)
 
-    def _refill_coarsely(self, coarse: Coarse, queries: Array, live: Array) -> None:
-        self._sweep(coarse, queries, live)
-        self._backend.each(
-            accept_coarse, len(queries), queries, self._lists, self._clusters, coarse.zoom
+    def _resume(self, saved: tuple[Array, ...], queries: Array, live: Array) -> Array:
+        """Finish the sweep that was under way. Gives the queries that it has not answered."""
+        *arrays, swept, others = self._backend.put(saved[:-1])
+        for own, array in zip((*self._lists[:3], self._was_too_fine), arrays, strict=True):
+            own[...] = array
+        self._merged, (sweep, *position) = None, saved[-1].tolist()
+        self._encode(live)
+        if sweep == _COARSE_SWEEP:
+            self._refill_coarsely(swept, others, Position(*position))
+            queries = self._look_up(queries)
+            self._was_too_fine[self._others(self._others(swept, queries), queries)] = True
+        elif sweep == _EXACT_SWEEP:
+            self._refill_exactly(swept, others, Position(*position))
+            return self._others(swept, queries)
+        return queries
+
+    @contextmanager
+    def _turns(
+        self, sweep: int, sides: tuple[Array, Array], start: Position | None, pairs: int
+    ) -> Iterator[Turns]:
+        columns = work_of_a_pair(getattr(self._clusters, "points", None))
+        reached = partial(self._may_save, sweep, sides)
+        with self._progress.part("searching", pairs, "pairs") as part:
+            yield Turns(self._batch, self._backend, self._lists, columns, start, reached, part)
+
+    def _encode(self, live: Array) -> None:
+        if self._coarse is not None:
+            uncoded = live[self._is_uncoded[live]]
+            self._backend.each(encode_slot, len(uncoded), uncoded, self._coarse, self._clusters)
+            self._is_uncoded[uncoded] = False
+
+    def _refill_coarsely(
+        self, queries: Array, others: Array, start: Position | None = None
+    ) -> None:
+        assert self._coarse is not None
+        pairs = len(queries) * (len(queries) + len(others))
+        with self._turns(_COARSE_SWEEP, (queries, others), start, pairs) as turns:
+            sweep_in_turns(turns, self._coarse, queries, others)
+        state = self._lists, self._clusters, self._coarse.zoom
+        self._backend.each(accept_coarse, len(queries), queries, *state)
+
+    def _has_groups(self) -> bool:
+        return isinstance(self._clusters, Members) and bool(self._clusters.size.max() > 1)
+
+    def _is_screened(self) -> bool:
+        return self._coarse is not None and not self._has_groups()
+
+    def _exact_source(self) -> Record:
+        clusters = self._clusters
+        if isinstance(clusters, Matrix):
+            return clusters.values
+        source = clusters if isinstance(clusters, Centres) else clusters.points
+        return (
+            source if self._coarse is None else Screened(source, self._coarse, clusters.points.pair)
         )
 
-    def _refill_exactly(self, queries: Array, live: Array) -> None:
-        clusters = self._clusters
-        if isinstance(clusters, Members) and clusters.size.max() > 1:
-            for slots, values in member_rows(
-                self._backend, clusters, queries, live, self._progress
-            ):
-                self._backend.select(values, slots, live, self._lists)
-        elif isinstance(clusters, Matrix):
-            self._sweep(clusters.values, queries, live)
-        else:
-            source = clusters if isinstance(clusters, Centres) else clusters.points
-            if self._coarse is not None:
-                source = Screened(source, self._coarse, clusters.points.pair)
-                # Rows of one tight group have about one length, and so come to share panels.
-                argsort, term = self._backend.xp.argsort, self._coarse.term
-                queries, live = queries[argsort(term[queries])], live[argsort(term[live])]
-            self._sweep(source, queries, live)
+    def _refill_exactly(self, queries: Array, others: Array, start: Position | None = None) -> None:
+        backend, clusters, source = self._backend, self._clusters, self._exact_source()
+        has_groups, live = self._has_groups(), backend.xp.concatenate([queries, others])
+        pairs = len(queries) * len(live)
+        if has_groups:
+            live, pairs = (
+                backend.xp.sort(live),
+                int(clusters.count[queries].sum()) * len(clusters.name),
+            )
+
+        def from_members(some: Array) -> None:
+            for slots, values in member_rows(backend, clusters, some, live, turns.progress):
+                backend.select(values, slots, live, self._lists)
+
+        def from_sparse_rows(some: Array) -> None:
+            sweep(backend, source, some, self._others(some, live), self._lists, turns.progress)
+
+        with self._turns(_EXACT_SWEEP, (queries, others), start, pairs) as turns:
+            if has_groups or isinstance(source, SparsePoints):
+                refill = from_members if has_groups else from_sparse_rows
+                refill_in_turns(turns, refill, queries, pairs)
+            else:
+                sweep_in_turns(turns, source, queries, others)
+        self._each(accept_exact, queries)

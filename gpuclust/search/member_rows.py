@@ -28,13 +28,11 @@ def member_rows(
     """Bands of queries, each with its values to all the targets. A band's memory is reused."""
     right = groups_of(backend, members, targets)
     band = backend.xp.empty((min(len(queries), backend.band_rows(len(targets))), len(targets)))
-    pairs = int(members.count[queries].sum()) * len(right.weight)
-    with progress.part("searching", pairs, "pairs") as part:
-        for first in range(0, len(queries), len(band)):
-            slots = queries[first : first + len(band)]
-            values = band[: len(slots)]
-            left = groups_of(backend, members, slots)
-            group_distances(backend, left, right, values.reshape(-1), part)
-            if members.method >= WARD:
-                backend.each_pair(centre_band, *values.shape, members, slots, targets, values)
-            yield slots, values
+    for first in range(0, len(queries), len(band)):
+        slots = queries[first : first + len(band)]
+        values = band[: len(slots)]
+        left = groups_of(backend, members, slots)
+        group_distances(backend, left, right, values.reshape(-1), progress)
+        if members.method >= WARD:
+            backend.each_pair(centre_band, *values.shape, members, slots, targets, values)
+        yield slots, values

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gpuclust.batch.batch import PLAIN, Batch
 from gpuclust.formulas.centres import Centres
 from gpuclust.formulas.clusters import Neighbours
 from gpuclust.formulas.components import Components
@@ -23,6 +24,8 @@ from gpuclust.runtime.progress import Progress
 LEAF_SIZE = 32
 _LEVELS_A_LAUNCH = 6
 _REBUILD = 2  # when only one in this many of its clusters is left
+# For each rank, between chances to save: a second or two in 3 columns, and enough to fill a GPU.
+QUERIES_A_TURN = 2**20
 # Each of these gets kernels of its own.
 _UNROLLED_COLUMNS = 2, 3
 
@@ -67,9 +70,15 @@ def fit_tree(backend: Backend, tree: SpatialTree, clusters: Record, owner: Array
 
 class TreeSearch:
     def __init__(
-        self, backend: Backend, clusters: Record, neighbours: Neighbours, progress: Progress
+        self,
+        backend: Backend,
+        clusters: Record,
+        neighbours: Neighbours,
+        progress: Progress,
+        batch: Batch = PLAIN,
     ) -> None:
         self._backend, self._clusters, self._neighbours = backend, clusters, neighbours
+        self._batch = batch
         self._tree: SpatialTree | None = None
 
     def find(self, queries: Array, live: Array) -> None:
@@ -77,7 +86,13 @@ class TreeSearch:
         if self._tree is None or len(live) * _REBUILD < len(self._tree.slot):
             self._tree = build_tree(backend, clusters, live)
         fit_tree(backend, self._tree, clusters, neighbours.owner)
-        backend.each(find_in_tree, len(queries), queries, self._tree, clusters, neighbours)
+        batch = self._batch
+        turn = QUERIES_A_TURN * batch.ranks.size if batch.cuts_steps else len(clusters.name)
+        for first in range(0, len(queries), turn):
+            batch.journal.may_save()
+            own = batch.share_of(queries[first : first + turn])
+            backend.each(find_in_tree, len(own), own, self._tree, clusters, neighbours)
+            batch.pool(backend, own, neighbours[:2])
 
     def before_merging(self, kept: Array, gone: Array) -> None:
         """The next fit reads the merges from the clusters."""

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpuclust.batch.batch import Batch
+from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.cpu_fallback.launch import each
 from gpuclust.formulas.clusters import NOBODY, Neighbours, join
 from gpuclust.formulas.hints import natural, prefetch
@@ -44,6 +46,8 @@ class Window(NamedTuple):
         return self.row_of[slot] != NOBODY
 
     def update_values(self, kept: int, gone: int, live: Array, fresh: Array) -> None:
+        if self.row_of[kept] == NOBODY:  # a merge from a checkpoint, which holds the rows too
+            return
         rows, method, size = self.rows, self.members.method, self.size
         to_kept, to_gone = rows[self.row_of[kept]], rows[self.row_of[gone]]
         between, size_kept, size_gone = to_kept[gone], size[kept], size[gone]
@@ -79,7 +83,9 @@ def _hold_row(i: int, values: Array, places: Array, live: Array, rows: Array) ->
         row[natural(live[j])] = found[j]
 
 
-def slide(backend: Backend, window: Window, neighbours: Neighbours, progress: Progress) -> None:
+def slide(
+    backend: Backend, window: Window, neighbours: Neighbours, progress: Progress, batch: Batch
+) -> None:
     """Hold the clusters whose pairs come first, their partners, and the largest that are held."""
     members, members_slot, _, rows, row_of, slot_in, name = window
     queue, count = in_order_of_pairs(neighbours, name), members.count[members_slot]
@@ -98,7 +104,14 @@ def slide(backend: Backend, window: Window, neighbours: Neighbours, progress: Pr
     missing = wanted[row_of[wanted] == NOBODY]
     places = row_of[missing] = np.setdiff1d(np.arange(len(rows)), row_of[wanted])[: len(missing)]
     slot_in[places] = missing
-    members, queries, targets = backend.put((members, members_slot[missing], members_slot[live]))
-    for _, values in member_rows(backend, members, queries, targets, progress):
-        each(_hold_row, len(values), backend.get(values), places, live, rows)
-        places = places[len(values) :]
+    own = places = batch.share_of(places)
+    if len(own):
+        grouped, queries, targets = backend.put(
+            (members, members_slot[slot_in[own]], members_slot[live])
+        )
+        pairs = int(count[slot_in[own]].sum()) * len(members.name)
+        with progress.part("searching", pairs, "pairs") as part:
+            for _, values in member_rows(backend, grouped, queries, targets, part):
+                each(_hold_row, len(values), backend.get(values), places, live, rows)
+                places = places[len(values) :]
+    batch.pool(CPU, own, [rows])

@@ -26,6 +26,8 @@ def clusterdata(
     device: str | None = None,
     progress: bool | None = None,
     weights: Any = None,
+    checkpoint: Any = None,
+    comm: Any = None,
 ) -> Array:
     """Cluster rows in one call: `linkage`, then `cluster`.
 
@@ -33,7 +35,7 @@ def clusterdata(
 
     Parameters
     ----------
-    X, method, metric, savememory, missing, device, progress, weights
+    X, method, metric, savememory, missing, device, progress, weights, checkpoint, comm
         As for `linkage`. X may be a vector or a matrix of distances too.
     maxclust, height, cutoff, criterion, depth
         As for `cluster`.
@@ -60,6 +62,8 @@ def clusterdata(
         device=device,
         progress=progress,
         weights=weights,
+        checkpoint=checkpoint,
+        comm=comm,
     )
     labels = cut(read_tree(Z), cuts)
     if height is not None:

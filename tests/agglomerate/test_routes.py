@@ -169,8 +169,8 @@ def test_large_clusters_withdraw_and_the_tree_stays_right(monkeypatch, method):
     steer(monkeypatch, "tree", "sequential")
     monkeypatch.setattr(schedule, "OUTGROWN", 1)
 
-    def noted(forest, finder, until, *rest):
-        forest = merge_in_sequence(forest, finder, until, *rest)
+    def noted(job, forest, finder, until, *rest):
+        forest = merge_in_sequence(job, forest, finder, until, *rest)
         ended_early.append(len(forest.live) > until)
         return forest
 

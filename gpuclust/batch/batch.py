@@ -1,0 +1,84 @@
+"""Cutting a long step into tasks, which ranks share, and between which the work can be saved."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuclust.batch.fingerprint import differences
+from gpuclust.batch.journal import Journal
+from gpuclust.batch.ranks import ALONE, Ranks
+from gpuclust.batch.saver import Checkpoint, Saver
+from gpuclust.batch.signals import HeldSignals
+from gpuclust.formulas.jit import Array
+from gpuclust.runtime import limits
+from gpuclust.runtime.backend import Backend
+
+# Coordinates that one task compares, for each CPU thread and on a GPU. A signal waits for one task:
+# on a CPU that is 0.2 s through the 16-bit copy, 1 s in exact tiles and 10 s under slow formulas.
+THREAD_WORK, GPU_WORK = 2**33, 2**42
+
+
+class Batch(NamedTuple):
+    ranks: Ranks
+    journal: Journal
+
+    @property
+    def cuts_steps(self) -> bool:
+        return self.ranks.size > 1 or self.journal.is_saved
+
+    def task_work(self, backend: Backend) -> int:
+        """The same on every rank."""
+        own = THREAD_WORK * limits.thread_count() if backend.xp is np else GPU_WORK
+        return min(self.ranks.exchange(own))
+
+    def pool(self, backend: Backend, rows: Array, columns: Sequence[Array]) -> None:
+        """Each rank has written its own `rows` of the columns. Afterwards all hold all."""
+        if self.ranks.size == 1:
+            return
+        own = backend.get((rows, *(column.take(rows, axis=0) for column in columns)))
+        for rank, passed in enumerate(self.ranks.exchange(own)):
+            if rank != self.ranks.rank:
+                their_rows, *parts = backend.put(passed)
+                for column, part in zip(columns, parts, strict=True):
+                    column[their_rows] = part
+
+    def concatenated(self, backend: Backend, own: Array) -> Array:
+        """Every rank's array, in the order of the ranks."""
+        if self.ranks.size == 1:
+            return own
+        return backend.put(np.concatenate(self.ranks.exchange(backend.get(own))))
+
+    def share_of(self, items: Array) -> Array:
+        rank, size = self.ranks.rank, self.ranks.size
+        return items[len(items) * rank // size : len(items) * (rank + 1) // size]
+
+
+PLAIN = Batch(ALONE, Journal())
+
+
+def require_same_job(ranks: Ranks, fingerprint: Callable[[], dict[str, str]]) -> None:
+    prints = ranks.exchange(fingerprint()) if ranks.size > 1 else []
+    for rank, other in enumerate(prints):
+        if differing := differences(prints[0], other):
+            raise ValueError(
+                f"every rank must make the same call, but ranks 0 and {rank} have different "
+                f"{differing}"
+            )
+
+
+@contextmanager
+def open_batch(
+    ranks: Ranks, checkpoint: Any, fingerprint: Callable[[], dict[str, str]], input_bytes: int
+) -> Iterator[Batch]:
+    """Only rank 0 touches the checkpoint. The others hold signals, so as not to die before it."""
+    require_same_job(ranks, fingerprint)
+    with ExitStack() as stack:
+        saver, signals = None, None
+        if checkpoint is not None:
+            if not isinstance(checkpoint, Checkpoint):
+                checkpoint = Checkpoint(checkpoint)
+            signals = stack.enter_context(HeldSignals())
+            saver = None if ranks.rank else Saver(checkpoint, fingerprint, input_bytes)
+        yield Batch(ranks, Journal(ranks, saver, signals))

@@ -1,0 +1,76 @@
+"""Telling one job from another, for checkpoints and for ranks that must hold the same input."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import xxhash
+
+from gpuclust.inputs.dissimilarities import Given
+from gpuclust.inputs.packed import PackedBits
+from gpuclust.inputs.table import Table, is_sparse
+from gpuclust.metrics.distfun import call_distfun
+from gpuclust.runtime.progress import Progress
+from gpuclust.runtime.slices import row_slices
+
+_SAMPLED_ROWS = 16
+
+
+def _feed(digest: Any, value: Any) -> None:
+    if isinstance(value, PackedBits):
+        _feed(digest, (value.nbits, value.rows))
+    elif is_sparse(value):
+        indices = value.indptr.astype(np.int64), value.indices.astype(np.int64)
+        _feed(digest, (value.shape, *indices, value.data))
+    elif isinstance(value, Mapping):
+        _feed(digest, sorted(value.items(), key=str))
+    elif isinstance(value, tuple | list):
+        digest.update(b"(%d" % len(value))
+        for part in value:
+            _feed(digest, part)
+    elif value is None or isinstance(value, str):
+        digest.update(ascii(value).encode())
+    else:
+        array = value if hasattr(value, "__cuda_array_interface__") else np.atleast_1d(value)
+        array = array[0] if array.ndim == 2 and len(array) == 1 else array  # a y, as in MATLAB
+        digest.update(f"{array.dtype.str}{array.shape}".encode())
+        for rows in row_slices(len(array), array.size // max(len(array), 1)):
+            part = array[rows] if isinstance(array, np.ndarray) else array[rows].get()
+            digest.update(np.ascontiguousarray(part).reshape(-1).view(np.uint8))
+
+
+def digest_of(*values: Any) -> str:
+    digest = xxhash.xxh3_128()
+    _feed(digest, values)
+    return digest.hexdigest()
+
+
+def _sampled_distances(given: Given) -> Any:
+    """A function is known by what it returns. Rounded, since another CPU may run it next."""
+    if given.metric.function is None or given.form != "rows":
+        return None
+    sample = Table(given.table.dense()[:: 1 + given.n // _SAMPLED_ROWS])
+    y = np.empty(len(sample.values) * (len(sample.values) - 1) // 2)
+    call_distfun(given.metric.function, sample, None, y, Progress(False))
+    return y.astype(np.float32)
+
+
+def fingerprint(given: Given, **options: Any) -> dict[str, str]:
+    """Each thing that the result depends on, by its name in an error."""
+    metric = given.metric
+    return {
+        "data": digest_of(given.form, given.table.values),
+        "metric": digest_of(metric.name, metric.parameter, _sampled_distances(given)),
+        **{name: digest_of(value) for name, value in options.items()},
+    }
+
+
+def input_bytes(given: Given) -> int:
+    """About how much a fingerprint reads."""
+    values = given.table.values
+    stored = values.data if is_sparse(values) else getattr(values, "rows", values)
+    return stored.nbytes
+
+
+def differences(own: dict[str, str], other: dict[str, str]) -> str:
+    return " and ".join(name for name in own if own[name] != other.get(name))

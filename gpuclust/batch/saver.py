@@ -1,0 +1,138 @@
+"""When a checkpoint is written: seldom enough to cost little, and at once on a signal."""
+
+import logging
+import math
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from numbers import Real
+from pathlib import Path
+from time import monotonic
+
+from gpuclust.batch import checkpoint_files as files
+from gpuclust.batch.checkpoint_files import DistancesFile, Entry, Saved
+from gpuclust.batch.fingerprint import differences
+from gpuclust.formulas.jit import Array
+from gpuclust.runtime.slices import row_slices
+from gpuclust.runtime.warn import warn_caller
+
+_log = logging.getLogger("gpuclust")
+
+# Work goes on for this many times as long as a save takes.
+_WORK_TO_SAVING = 50
+# Saves come after this share of the time so far, within these bounds in seconds.
+_SHARE_AT_RISK, _SHORTEST_WAIT, _LONGEST_WAIT = 0.1, 1.0, 600.0
+# Bytes a second, assumed for a shared disk, and for the fingerprint.
+_WRITING, _HASHING = 2e8, 5e9
+_UNNOTICED_SECONDS = 0.005
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """Where `linkage` saves its work, and how often. A plain path will do in its place.
+
+    Parameters
+    ----------
+    folder : path
+        It is made if need be, and serves one job.
+    every : float, optional
+        Seconds between saves. By default they come after a tenth of the time so far and at least
+        every ten minutes, unless that would spend more than 2% of the time on saving.
+
+    Examples
+    --------
+    >>> import gpuclust, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     gpuclust.linkage([[0], [1], [5]], checkpoint=Checkpoint(folder, every=60))
+    array([[1., 2., 1.],
+           [3., 4., 4.]])
+    """
+
+    folder: str | os.PathLike[str]
+    every: float | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.folder, str | os.PathLike):
+            raise TypeError(f"checkpoint must be the path of a folder, not {self.folder!r}")
+        if not os.fspath(self.folder):
+            raise ValueError("checkpoint must be the path of a folder, but it is empty")
+        if self.every is not None and not (isinstance(self.every, Real) and self.every >= 0):
+            raise ValueError(f"every must be a number of seconds from 0 up, not {self.every!r}")
+
+
+class Saver:
+    """Rank 0's view of the folder. The fingerprint reads all the input, so it is put off."""
+
+    def __init__(
+        self, checkpoint: Checkpoint, fingerprint: Callable[[], dict[str, str]], input_bytes: int
+    ) -> None:
+        self.folder, self._every = Path(checkpoint.folder).absolute(), checkpoint.every
+        self._fingerprint, self._hashing = cache(fingerprint), input_bytes / _HASHING
+        self.distances = DistancesFile(self.folder)
+        self._started = self._last = monotonic()
+        self._writing, self._exists = 0.0, False
+
+    def open(self) -> Saved | None:
+        files.prepare_folder(self.folder)
+        if (saved := files.read_steps(self.folder)) is None:
+            return None
+        if differing := differences(self._fingerprint(), saved.fingerprint):
+            raise ValueError(
+                f"the checkpoint in {self.folder} belongs to another job, with different "
+                f"{differing}. It was left as it is: choose another folder, or remove that one"
+            )
+        self.distances.verify(saved)
+        self._hashing, self._exists = 0.0, True
+        _log.info("resuming from the checkpoint in %s", self.folder)
+        return saved
+
+    def _seconds_for(self, nbytes: int) -> float:
+        return max(self._writing, nbytes / _WRITING) + self._hashing
+
+    def is_due(self, nbytes: int = 0) -> bool:
+        waited = (now := monotonic()) - self._last
+        if self._every is not None:
+            return waited >= self._every
+        wait = min(max(_SHARE_AT_RISK * (now - self._started), _SHORTEST_WAIT), _LONGEST_WAIT)
+        return waited >= max(wait, _WORK_TO_SAVING * self._seconds_for(nbytes))
+
+    def repays(self, nbytes: int, seconds_of_work: float) -> bool:
+        """Whether what took so long to compute is worth the time to write it."""
+        return self._every == 0 or seconds_of_work >= _WORK_TO_SAVING * nbytes / _WRITING
+
+    def save(self, steps: list[Entry], unfinished: Entry | None, distances: Array = ()) -> bool:
+        """`distances` is the start of a matrix. A failed save must not end a job that can go on."""
+        fingerprint, file = self._fingerprint(), self.distances
+        started, self._hashing = monotonic(), 0.0
+        try:
+            fresh = distances[file.count :]
+            for part in row_slices(len(fresh), 1):
+                file.append(fresh[part].get() if hasattr(fresh, "get") else fresh[part])
+            started = monotonic()
+            files.write_steps(
+                self.folder, Saved(fingerprint, steps, unfinished, file.count, file.digest)
+            )
+        except OSError as error:
+            warn_caller(
+                f"no checkpoint could be saved in {self.folder} ({error.strerror or error}). "
+                "Any earlier one is kept",
+                RuntimeWarning,
+            )
+            return False
+        finally:
+            self._last = monotonic()
+        self._writing, self._exists = self._last - started, True
+        _log.info("saved a checkpoint in %s", self.folder)
+        return True
+
+    def save_result(self, result: Entry, is_asked: bool) -> None:
+        """In place of the steps, unless the whole call was too quick to repay that."""
+        seconds = self._seconds_for(sum(array.nbytes for array in result.arrays))
+        allowed = max((monotonic() - self._started) / _WORK_TO_SAVING, _UNNOTICED_SECONDS)
+        if seconds <= (
+            math.inf if is_asked or self._exists or self._every is not None else allowed
+        ):
+            self.distances = DistancesFile(self.folder)
+            if self.save([result], None):
+                self.distances.remove()

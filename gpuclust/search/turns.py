@@ -1,0 +1,122 @@
+"""A sweep as tasks on blocks of queries. A pair of blocks is still computed only once.
+
+The tasks of a wave touch different lists, so ranks take them side by side and pool the results.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice, starmap
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from gpuclust.batch.batch import Batch
+from gpuclust.formulas.jit import Array, Record
+from gpuclust.formulas.lists import Lists
+from gpuclust.runtime.backend import Backend
+from gpuclust.runtime.progress import Progress
+
+Task: TypeAlias = tuple[int, int]
+
+
+class Position(NamedTuple):
+    """How a sweep is cut, and how far it has come. It goes on so under any number of ranks."""
+
+    blocks: int  # of queries; 1, or even
+    chunks: int  # of the other targets
+    tasks_done: int = 0
+
+
+class Turns(NamedTuple):
+    batch: Batch
+    backend: Backend
+    lists: Lists
+    columns: int  # the work of one pair
+    start: Position | None  # of a sweep that is resumed
+    reached: Callable[[Position], None]
+    progress: Progress
+
+
+def _rounded_up(blocks: float, multiple: int, ranks: int) -> int:
+    return 1 if blocks <= 1 and ranks == 1 else math.ceil(blocks / multiple) * multiple
+
+
+def _waves(blocks: int, chunks: int) -> Iterator[list[Task]]:
+    """Pairs of parts: the blocks, then the chunks. Blocks meet as in a round-robin tournament."""
+    yield [(block, block) for block in range(blocks)]
+    last = blocks - 1
+    for wave in range(last):
+        others = [((wave + k) % last, (wave - k) % last) for k in range(1, blocks // 2)]
+        yield [(last, wave), *others]
+    for chunk in range(chunks):
+        yield [(block, blocks + chunk) for block in range(blocks)]
+
+
+def _parts(slots: Array, count: int) -> list[Array]:
+    return [slots[len(slots) * i // count : len(slots) * (i + 1) // count] for i in range(count)]
+
+
+def _take(
+    turns: Turns,
+    start: Position,
+    waves: Iterable[list[Task]],
+    run: Callable[[int, int], Array],
+    pairs: Callable[[int, int], int],
+) -> None:
+    """`run` gives the queries whose lists it has changed."""
+    batch, backend, lists, *_, progress = turns
+    ranks, passed = batch.ranks, 0
+    for wave in waves:
+        skipped = min(max(start.tasks_done - passed, 0), len(wave))
+        progress.advance(sum(starmap(pairs, wave[:skipped])))
+        for first in range(skipped, len(wave), ranks.size):
+            turn = wave[first : first + ranks.size]
+            done, changed = passed + first + len(turn), backend.xp.empty(0, np.int64)
+            if ranks.rank < len(turn) and pairs(*(own := turn.pop(ranks.rank))):
+                changed = run(*own)
+            batch.pool(backend, changed, (lists.slot, lists.bound))
+            progress.advance(sum(starmap(pairs, turn)))
+            turns.reached(start._replace(tasks_done=done))
+        passed += len(wave)
+
+
+def refill_in_turns(
+    turns: Turns, refill: Callable[[Array], None], queries: Array, pairs: int
+) -> None:
+    """`refill(some queries)` sets their lists alone. For all of them that takes `pairs` pairs."""
+    batch, backend, size = turns.batch, turns.backend, turns.batch.ranks.size
+    if not batch.cuts_steps:
+        return refill(queries)
+    blocks = _rounded_up(pairs * turns.columns / batch.task_work(backend), size, size)
+    start = turns.start or Position(min(blocks, len(queries)), 0)
+    parts = _parts(queries, start.blocks)
+
+    def run(block: int, _: int) -> Array:
+        refill(parts[block])
+        return parts[block]
+
+    _take(turns, start, islice(_waves(start.blocks, 0), 1), run, lambda *_: pairs // start.blocks)
+
+
+def sweep_in_turns(turns: Turns, source: Record, queries: Array, others: Array) -> None:
+    """As `Backend.sweep`."""
+    batch, backend, lists, *_, progress = turns
+    if not batch.cuts_steps:
+        return backend.sweep(source, queries, others, lists, progress)
+    most, size = max(batch.task_work(backend) // turns.columns, 1), batch.ranks.size
+    blocks = _rounded_up(len(queries) / math.sqrt(most), 2 * size, size)
+    chunks = min(math.ceil(len(queries) / blocks * len(others) / most), len(others))
+    blocks, chunks, _ = start = turns.start or Position(blocks, chunks)
+    parts = _parts(queries, blocks) + _parts(others, chunks)
+
+    def run(a: int, b: int) -> Array:
+        if a == b:
+            backend.sweep(source, parts[a], queries[:0], lists, progress)
+            return parts[a]
+        backend.sweep_across(source, parts[a], parts[b], b < blocks, lists, progress)  # type: ignore[attr-defined]
+        return backend.xp.concatenate([parts[a], parts[b]]) if b < blocks else parts[a]
+
+    def pairs(a: int, b: int) -> int:
+        return len(parts[a]) * len(parts[b]) * (2 if a != b < blocks else 1)
+
+    _take(turns, start, _waves(blocks, chunks), run, pairs)

@@ -1,0 +1,57 @@
+"""One small job for each route of `linkage`, cut into many tasks."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+import gpuclust
+from gpuclust.agglomerate import sequential
+from gpuclust.batch import bands, batch
+from gpuclust.search import tree
+from tests.routes import steer
+
+_RNG = np.random.default_rng(11)
+PLAIN = _RNG.normal(size=(150, 4))
+# Tenths are not exact in binary, so a different schedule would show in the last bits.
+TIED = _RNG.integers(5, size=(150, 4)) * 0.1
+SPARSE = sparse.csr_array(PLAIN * (_RNG.random(PLAIN.shape) < 0.7))
+
+
+def root_of_cityblock(ZI, ZJ):
+    return np.sqrt(np.abs(ZI - ZJ).sum(axis=1))
+
+
+class Job(NamedTuple):
+    data: Any
+    method: str
+    search: str = "lists"
+    metric: Any = None
+
+    def steer(self, monkeypatch):
+        steer(monkeypatch, self.search, "mixed")
+        monkeypatch.setattr(batch, "THREAD_WORK", 4000)
+        monkeypatch.setattr(batch, "GPU_WORK", 12000)
+        monkeypatch.setattr(bands, "MOST_SHARED_ENTRIES", 900)
+        monkeypatch.setattr(tree, "QUERIES_A_TURN", 40)
+        monkeypatch.setattr(sequential, "_SECONDS_A_CALL", 0)  # one step between chances to save
+        monkeypatch.setattr(sequential, "_FIRST_CALL_PAIRS", 0)
+
+    def run(self, **options):
+        data = gpuclust.pdist(self.data) if self.search == "y" else self.data
+        return gpuclust.linkage(data, self.method, self.metric, **options)
+
+
+JOBS = {
+    **{
+        f"{method}, {search}": Job(TIED, method, search)
+        for method in ("single", "complete", "average", "ward", "centroid")
+        for search in ("tree", "lists", "y")
+    },
+    "single, coarse": Job(PLAIN, "single"),
+    "ward, coarse": Job(PLAIN, "ward"),
+    "weighted, members": Job(PLAIN, "weighted"),
+    "average, sparse": Job(SPARSE, "average"),
+    "ward, cityblock": Job(TIED, "ward", metric="cityblock"),
+    "average, callable": Job(TIED, "average", metric=root_of_cityblock),
+}
