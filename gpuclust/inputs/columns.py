@@ -20,6 +20,7 @@ from gpuclust.inputs.table import (
 )
 
 _TYPES = "interval", "nominal", "ordinal", "symmetric", "asymmetric", "logratio", "ordratio"
+RANKED = "ordinal", "ordratio"
 _EXACT_INTEGERS = 2.0**53  # from here on, identifiers that differ may be one float
 
 
@@ -50,9 +51,15 @@ def _with_gaps(codes: Array) -> Array:
 
 
 def _numbers(series: Any) -> Array | None:
-    pandas, kind = sys.modules["pandas"], series.dtype.kind
-    if kind in "mM":
-        return np.asarray((series - series.min()) / pandas.Timedelta(seconds=1), np.float64)
+    """Times count from the first that is known, so that no later row can change them."""
+    pandas = sys.modules["pandas"]
+    if isinstance(series.dtype, pandas.PeriodDtype):
+        series = series.dt.to_timestamp()
+    elif series.dtype == object and pandas.api.types.infer_dtype(series) in ("date", "datetime"):
+        series = pandas.to_datetime(series, utc=True)
+    if (kind := series.dtype.kind) in "mM":
+        origin = series.iloc[int(series.notna().argmax())]
+        return np.asarray((series - origin) / pandas.Timedelta(seconds=1), np.float64)
     if kind not in "biuf":
         if pandas.api.types.infer_dtype(series) not in NUMBER_KINDS:
             return None
@@ -60,16 +67,26 @@ def _numbers(series: Any) -> Array | None:
     return series.to_numpy(np.float64, na_value=np.nan)
 
 
-def _from_series(parts: Sequence[Any], name: str) -> Column:
+def _joined(first: Any, other: Any) -> Any:
+    """A few rows may lack the dtype of the many: a gap turns flags and dates into floats."""
+    if other.isna().all():
+        return first.reset_index(drop=True).reindex(range(len(first) + len(other)))
+    pandas = sys.modules["pandas"]
+    if pandas.api.types.infer_dtype(first) == "boolean" and other.dtype.kind in "iuf":
+        first = first.astype("Float64")
+    return pandas.concat([first, other], ignore_index=True)
+
+
+def _from_series(parts: Sequence[Any], name: str, declared: str | None) -> Column:
     """The first part's dtype decides the type."""
     pandas, first = sys.modules["pandas"], parts[0]
-    series = pandas.concat(parts, ignore_index=True) if parts[1:] else first
+    series = _joined(*parts) if parts[1:] else first
     if first.dtype == "category":
         levels, codes = first.cat.categories, first.cat.codes.to_numpy()
         if parts[1:]:
             others = pandas.Index(series[~series.isin(levels)].dropna().unique().tolist())
-            if len(others) and first.cat.ordered:
-                raise ValueError(f"{name} has no level {others[0]!r}, which Y holds there")
+            if len(others) and (declared in RANKED if declared else first.cat.ordered):
+                raise ValueError(f"{name} has no level {others[0]!r}, which the other table holds")
             levels = levels.append(others) if len(others) else levels
             codes = levels.get_indexer(series)
         values = _numbers(pandas.Series(levels))
@@ -111,22 +128,38 @@ def position(key: Any, table: Table, argument: str) -> int:
     return found[0]
 
 
-def read_columns(inputs: Mapping[str, Any], types: Any = None) -> Columns:
-    """`inputs` has one or two tables by name. `types` overrides what the first one's dtypes say."""
-    tables = [_labelled(data, name) for name, data in inputs.items()]
-    first, last, read = tables[0], tables[-1], Columns([], tables)
+def _read_types(types: Any, table: Table) -> dict[int, str]:
+    if types is not None and not isinstance(types, Mapping):
+        raise TypeError(f"types must be a dict from columns to their types, not {types!r}")
+    known = {name: name for name in _TYPES}
+    return {
+        position(key, table, "types"): look_up(name, known, "column type")
+        for key, name in (types or {}).items()
+    }
+
+
+def require_same_columns(first: Table, last: Table) -> None:
     are_labelled = first.column_labels is not None and last.column_labels is not None
     if first.shape[1] != last.shape[1] or (
         are_labelled and not first.column_labels.equals(last.column_labels)
     ):
         raise ValueError(f"{first.name} and {last.name} must have the same columns, in one order")
+
+
+def read_columns(inputs: Mapping[str, Any], types: Any = None) -> Columns:
+    """`inputs` has one or two tables by name. `types` overrides what the first one's dtypes say."""
+    tables = [_labelled(data, name) for name, data in inputs.items()]
+    first, last, read = tables[0], tables[-1], Columns([], tables)
+    require_same_columns(first, last)
+    declared = _read_types(types, first)
     if any(map(is_frame, inputs.values())):
         frames = [
             data if is_frame(data) else sys.modules["pandas"].DataFrame(table.dense())
             for data, table in zip(inputs.values(), tables, strict=True)
         ]
         for k in range(first.shape[1]):
-            read.columns.append(_from_series([frame.iloc[:, k] for frame in frames], read.name(k)))
+            series = [frame.iloc[:, k] for frame in frames]
+            read.columns.append(_from_series(series, read.name(k), declared.get(k)))
     else:
         parts = [table.dense().T for table in tables]
         kind = "asymmetric" if parts[0].dtype == bool else "interval"
@@ -135,11 +168,7 @@ def read_columns(inputs: Mapping[str, Any], types: Any = None) -> Columns:
             is_vast = values.dtype.kind in "iu" and np.abs(numbers).max() >= _EXACT_INTEGERS
             codes = np.unique(values, return_inverse=True)[1] + 0.0 if is_vast else None
             read.columns.append(Column(kind, numbers, codes))
-    if types is not None and not isinstance(types, Mapping):
-        raise TypeError(f"types must be a dict from columns to their types, not {types!r}")
-    for key, name in (types or {}).items():
-        k = position(key, first, "types")
-        kind = look_up(name, {known: known for known in _TYPES}, "column type")
+    for k, kind in declared.items():
         read.columns[k] = read.columns[k]._replace(type=kind)
     return read
 

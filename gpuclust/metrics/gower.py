@@ -11,7 +11,14 @@ from gpuclust.formulas.jit import Array, formula
 from gpuclust.formulas.points import Points
 from gpuclust.formulas.power import logarithm
 from gpuclust.formulas.scaling import scale_under
-from gpuclust.inputs.columns import Columns, as_tables, codes_of, numbers_of, read_column_weights
+from gpuclust.inputs.columns import (
+    RANKED,
+    Columns,
+    as_tables,
+    codes_of,
+    numbers_of,
+    read_column_weights,
+)
 from gpuclust.inputs.names import look_up
 from gpuclust.inputs.table import Table
 from gpuclust.metrics.prepared import Prepared, stacked
@@ -37,6 +44,13 @@ def _over_range(values: Array, n: int) -> Array:
         return np.clip((values * scale - low * scale) / (high * scale - low * scale), -1, 2)
 
 
+def _ranks(codes: Array, n: int) -> Array:
+    """Among the distinct values of the first n. Any other value is halfway between two ranks."""
+    levels = np.unique(codes[:n])
+    twice = levels.searchsorted(codes) + levels.searchsorted(codes, "right")
+    return np.where(np.isnan(codes), np.nan, twice / 2)
+
+
 @formula
 def _take_logarithm(i: int, values: Array) -> None:
     if values[i] > 0.0:
@@ -56,13 +70,14 @@ def _scores(read: Columns, k: int) -> Array:
         if column.type == "symmetric" and (count := len(np.unique(codes[codes >= 0]))) > 2:
             raise ValueError(f"{read.name(k)} is to be binary, but has {count} different values")
         return codes
-    if column.type in ("ordinal", "ordratio"):
+    if column.type in RANKED:
         if column.numbers is None and not column.is_listed:
             raise TypeError(
                 f"{read.name(k)} is to be {column.type}, but text has no order: make it an "
                 "ordered pandas Categorical"
             )
-        return _over_range(codes_of(column), n)
+        codes = codes_of(column)
+        return _over_range(codes if column.is_listed else _ranks(codes, n), n)
     values = numbers_of(read, k)
     if column.type == "asymmetric":
         is_other = (values != 0) & (values != 1) & ~np.isnan(values)

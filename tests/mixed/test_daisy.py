@@ -72,7 +72,8 @@ def test_types_come_from_dtypes(seed):
 
 def test_dates_and_vast_numbers_are_intervals():
     days = pd.to_datetime(["2020-01-01", "2020-01-02", None, "2020-01-05"])
-    assert_array_equal(daisy(pd.DataFrame({"d": days}), "gower")[:3], [0.25, np.nan, 1])
+    for form in days, days.date, days.to_period("D"):
+        assert_array_equal(daisy(pd.DataFrame({"d": form}), "gower")[:3], [0.25, np.nan, 1])
     assert daisy([[-1.5e308], [0], [1.5e308]], "gower").tolist() == [0.5, 1, 0.5]
 
 
@@ -93,6 +94,22 @@ def test_pdist2_takes_ranges_and_levels_from_x():
         pdist2(X, Y[["b", "a"]], "gower")
     with pytest.raises(ValueError, match="no level 'new'"):
         pdist2(X.assign(b=X.b.cat.as_ordered()), Y, "gower")
+
+
+@pytest.mark.parametrize("kind", ["ordinal", "ordratio"])
+def test_a_new_value_lies_halfway_between_the_ranks_of_x(kind):
+    D = pdist2([[1], [10], [100], [None]], [[2], [3], [10], [1e9]], "gower", {"types": {0: kind}})
+    assert_array_equal(D[[0, 2, 3]], [[0.25, 0.25, 0.5, 1], [0.75, 0.75, 0.5, 0.25], [np.nan] * 4])
+
+
+def test_a_row_of_y_is_measured_alike_alone_and_in_company():
+    days = pd.to_datetime(["2020-01-01 00:00:00.1", "2020-01-01 00:00:00.8"])
+    X = pd.DataFrame({"day": days, "flag": [True, False], "size": [1, 3]})
+    rows = [(days[1], 1.0, 2), (None, np.nan, 0), (pd.Timestamp("1700-01-01"), True, None)]
+    together = pdist2(X, pd.DataFrame(rows, columns=X.columns).astype({"flag": float}), "gower")
+    alone = [pdist2(X, pd.DataFrame([row], columns=X.columns), "gower") for row in rows]
+    assert_array_equal(together, np.hstack(alone))
+    assert together.tolist() == [[0.5, 0.5, 0.5], [0.5, 1, 1]]
 
 
 @pytest.mark.parametrize("method", ["single", "complete", "average"])
