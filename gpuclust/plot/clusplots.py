@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from gpuclust.formulas.jit import Array
+from gpuclust.formulas.scaling import scale_under
 from gpuclust.plot import canvas
-from gpuclust.plot.labelled_rows import colour_of, read_labelled_rows, show_legend
+from gpuclust.plot.labelled_rows import colour_of, name_clusters, read_labelled_rows
 
 _INCHES = 5.8, 4.5
 _OUTLINE_POINTS = 181
@@ -24,19 +25,20 @@ class Clusplot:
 
 
 def _components(rows: Array) -> tuple[Array, Array]:
-    centred = rows - rows.mean(axis=0)
+    zoom = scale_under(np.abs(rows).max())
+    centred = rows * zoom - (rows * zoom).mean(axis=0)
     scale = np.abs(centred).max() or 1.0
     _, spread, axes = np.linalg.svd(np.linalg.qr(centred / scale, "r"), full_matrices=False)
     axes, variance = axes[:2], spread**2
     axes *= np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)])[:, None]
     missing = 0, 2 - len(axes)
     explained = np.pad(variance[:2] / (variance.sum() or 1.0), missing)
-    return np.pad(centred @ axes.T, ((0, 0), missing)), explained
+    return np.pad(centred @ axes.T / zoom, ((0, 0), missing)), explained
 
 
 def _ellipse(points: Array) -> Array:
     """The outline with the points' mean and covariance that just holds them all."""
-    centre = points.mean(axis=0)
+    centre = points[0] + ((points - points[0]) / len(points)).sum(axis=0)
     whitened, spread, axes = np.linalg.svd(points - centre, full_matrices=False)
     rank = int(np.count_nonzero(spread > 1e-9 * spread[0]))
     radius = np.linalg.norm(whitened[:, :rank], axis=1).max()
@@ -83,5 +85,6 @@ def clusplot(X: Any, labels: Any, *, ax: Any = None) -> Clusplot:
         axis.set_label_text(f"Component {number} ({share:.1%} of the variance)")
     ax.set_aspect("equal", "datalim")
     ax.spines[["top", "right"]].set_visible(False)
-    show_legend(ax, marks, names, members)
+    centres = [np.median(scores[own], axis=0) for own in members]
+    name_clusters(ax, marks, names, members, centres)
     return Clusplot(ax, scores, explained)

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpuclust.formulas.jit import Array
 from gpuclust.plot import canvas
-from gpuclust.plot.labelled_rows import colour_of, read_labelled_rows, show_legend
+from gpuclust.plot.labelled_rows import colour_of, name_clusters, read_labelled_rows
 
 _INCHES = 7.5, 4.2
 _MOST_NAMED_COLUMNS = 40
@@ -64,5 +64,5 @@ def profiles(X: Any, labels: Any, *, ax: Any = None) -> Profiles:
     ax.set(xlim=(-0.5, d - 0.5), ylabel="Mean")
     ax.grid(color="0.92")
     canvas.keep_one_spine(ax, "left")
-    show_legend(ax, lines, names, members)
+    name_clusters(ax, lines, names, members, [(d - 1, mean[-1]) for mean in means])
     return Profiles(ax, means)

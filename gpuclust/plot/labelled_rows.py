@@ -1,4 +1,4 @@
-"""What the plots of clustered rows share: their input, and a legend of the clusters."""
+"""What the plots of clustered rows share: their input, and the clusters' names."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -9,6 +9,8 @@ from gpuclust.formulas.jit import Array
 from gpuclust.inputs.table import Table, read_table, require_finite
 from gpuclust.partition.labels import read_labels
 from gpuclust.plot import canvas
+
+_MOST_NAMED = 50
 
 
 class LabelledRows(NamedTuple):
@@ -31,9 +33,19 @@ def colour_of(cluster: int) -> str:
     return canvas.PALETTE[cluster % len(canvas.PALETTE)]
 
 
-def show_legend(ax: Any, marks: list[Any], names: Array, members: list[Array]) -> None:
-    """Only while each cluster has a colour of its own."""
+def name_clusters(
+    ax: Any, marks: list[Any], names: Array, members: list[Array], places: list[Any]
+) -> None:
+    """In a legend while each has a colour of its own, and otherwise each at its place."""
     if len(names) > len(canvas.PALETTE):
+        style = {
+            "textcoords": "offset points",
+            "va": "center",
+            "parse_math": False,
+            "usetex": False,
+        }
+        for c in range(len(names) if len(names) <= _MOST_NAMED else 0):
+            ax.annotate(str(names[c]), places[c], (5, 0), color=colour_of(c), **style)
         return
     place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
     legend = ax.legend(marks, ["?"] * len(marks), title="Cluster (rows)", **place)

@@ -55,3 +55,14 @@ def test_bad_input(ax, plot):
         plot([[0], [np.inf]], [1, 2], ax=ax)
     with pytest.raises(ValueError, match="one entry for each of 150 rows"):
         plot(X, [1, 2], ax=ax)
+
+
+@pytest.mark.parametrize("draw", [clusplot, profiles])
+def test_clusters_that_share_a_colour_are_named_in_place(draw):
+    ax = draw(np.random.default_rng(0).normal(size=(60, 3)), np.arange(60) % 20).ax
+    assert [text.get_text() for text in ax.texts] == [str(c) for c in range(20)]
+
+
+def test_the_components_of_vast_values():
+    rows = np.array([[0, 1], [0, -1], [4, 1], [4, -1]] * 50) * 1e306
+    assert clusplot(rows, [1, 1, 2, 2] * 50).explained == pytest.approx([0.8, 0.2])
