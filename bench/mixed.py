@@ -54,6 +54,19 @@ def _first_merges_are_nearest(table, Z, _):
     return np.array_equal(height[some], nearest)
 
 
+def _merges_are_mean_distances(table, Z, _):
+    """For the merges, evenly spread over the tree, that join at most a million pairs."""
+    nodes, checked = hierarchy.to_tree(gpuclust.to_scipy(Z), rd=True)[1][len(table) :], []
+    numbers = table.select_dtypes("number")
+    ends = [*numbers.idxmin(), *numbers.idxmax()]  # they set the ranges
+    for node in nodes[::-499] + nodes[-300::25]:
+        left, right = node.left.pre_order(), node.right.pre_order()
+        if len(left) * len(right) <= 10**6:
+            D = gpuclust.pdist2(table.iloc[[*left, *ends]], table.iloc[right], "gower")
+            checked.append(np.isclose(D[: len(left)].mean(), node.dist, rtol=1e-9))
+    return len(checked) > 100 and all(checked)
+
+
 def _numpy_diana(X, keeps_sums):
     """The sorted heights. The textbook adds each row's distances up again after every move."""
     from scipy.spatial.distance import cdist
@@ -125,6 +138,13 @@ CASES = [
         partial(_mixed, 100_000, 3, 2),
         partial(gpuclust.linkage, method="single", metric="gower"),
         _first_merges_are_nearest,
+        gigabytes=2,
+    ),
+    Case(
+        "average under gower, 100,000 x 5 mixed",
+        partial(_mixed, 100_000, 3, 2),
+        partial(gpuclust.linkage, method="average", metric="gower"),
+        _merges_are_mean_distances,
         gigabytes=2,
     ),
     _diana("naive NumPy", keeps_sums=False, speedup=10, modes=QUICK),

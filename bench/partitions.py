@@ -6,6 +6,7 @@ import kmedoids
 import numpy as np
 from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
+from sklearn.datasets import load_iris
 from sklearn.metrics import pairwise_distances
 
 import gpuclust
@@ -14,14 +15,11 @@ from bench.data import rows
 
 MEANS, MEDOIDS = 64, 20
 ROUNDING = 1 + 1e-9
-# Both k-medoids searches end at a local optimum. The peer's own differ by 1.6e-4 between seeds.
-OTHER_OPTIMUM = 1 + 2e-4
 NOISE_ITERATIONS = 100  # noise has no clusters to settle in, so both sides stop here
 
 
-def _their_means(X, **options):
-
-    return KMeans(MEANS, n_init=1, random_state=0, **options).fit(X).inertia_
+def _their_means(X, k=MEANS, **options):
+    return KMeans(k, n_init=1, random_state=0, **options).fit(X).inertia_
 
 
 def _means_are_as_good(X, ours, theirs):
@@ -29,19 +27,36 @@ def _means_are_as_good(X, ours, theirs):
     return np.isclose(cost, ours.withinss.sum()) and cost <= theirs * ROUNDING
 
 
-def _their_medoids(X):
-
-    return kmedoids.fasterpam(pairwise_distances(X), MEDOIDS, random_state=0).loss / len(X)
+def _their_medoids(X, k=MEDOIDS):
+    return kmedoids.fasterpam(pairwise_distances(X), k, random_state=0).loss / len(X)
 
 
 def _medoids_are_as_good(X, ours, theirs):
     distances = cdist(X, X[ours.medoids])
     is_true = np.isclose(distances.min(axis=1).mean(), ours.cost)
     is_nearest = np.array_equal(distances.argmin(axis=1) + 1, ours.labels)
-    return is_true and is_nearest and (theirs is None or ours.cost <= theirs * OTHER_OPTIMUM)
+    return is_true and is_nearest and (theirs is None or ours.cost <= theirs * ROUNDING)
 
 
 CASES = [
+    Case(
+        "kmeans, iris 150 x 4, k=3",
+        lambda: load_iris().data,
+        lambda X: gpuclust.kmeans(X, 3),
+        _means_are_as_good,
+        {"scikit-learn": partial(_their_means, k=3)},
+        speedup=0.5,
+        seconds=1e-3,
+    ),
+    Case(
+        "kmedoids, iris 150 x 4, k=3",
+        lambda: load_iris().data,
+        lambda X: gpuclust.kmedoids(X, 3),
+        _medoids_are_as_good,
+        {"kmedoids FasterPAM": partial(_their_medoids, k=3)},
+        speedup=0.5,
+        seconds=1e-3,
+    ),
     Case(
         "kmeans, embeddings 200,003 x 32, k=64",
         partial(rows, "embeddings", 200_003, 32),

@@ -193,7 +193,9 @@ def cases() -> list[Case]:
         _case(gpuclust.clusterdata, _noise, few, method="ward", height=1.0),
         _case(_kmeans, _noise, few),
         _case(_kmeans, _small_integers, many, metric="cityblock"),
+        _case(_kmeans, _noise, many, metric="cosine"),
         _case(_kmedoids, _noise, few),
+        _case(_kmedoids, _noise, few, algorithm="pam"),
         _case(_representatives, _bits, 200, metric="russellrao"),
         *(
             _case(pdist, _holes, many, metric=name, missing="pairwise")

@@ -14,6 +14,7 @@ from gpuclust.partition.bounds import (
     follow_moves,
     measure_move,
 )
+from gpuclust.partition.screen import Screen
 from gpuclust.runtime.backend import Backend
 from gpuclust.runtime.limits import require_memory
 from gpuclust.runtime.progress import Progress
@@ -27,12 +28,12 @@ def _measure_cost(i: int, points: Points, centres: Points, cluster: Array, costs
     costs[i] = value_between(points, i, centres, cluster[i])
 
 
-class Assignment:
-    """`points` are on the device. `centres`, `cluster` and `sizes` are on the host."""
+class BoundedSearch:
+    """For any device, cost and number of centres. `points` are on the device."""
 
-    def __init__(self, points: Points, centres: Array, backend: Backend) -> None:
-        (n, d), k, xp = points.shape, len(centres), backend.xp
-        self.points, self.backend, self.centres = points, backend, centres
+    def __init__(self, points: Points, k: int, backend: Backend) -> None:
+        (n, d), xp = points.shape, backend.xp
+        self._points, self._backend = points, backend
         groups = min(k, MOST_GROUPS, max(2 * d, _FEWEST_GROUPS))
         require_memory(n * (4 * groups + 64), f"kmeans on {n:,} rows")
         self._bounds = Bounds(
@@ -46,25 +47,11 @@ class Assignment:
         )
         self._needs_tile = xp.empty(n, np.bool_)
         self._tile = xp.empty((min(n, backend.band_rows(k + d)), k))
-        self._search(np.arange(n))
+        self._centres: Points | None = None
 
-    def _on_device(self) -> Points:
-        return Points(self.backend.put(self.centres), self.points.pair)
-
-    def _search(self, rows: Array) -> None:
-        backend, centres, height = self.backend, self._on_device(), len(self._tile)
-        for top in range(0, len(rows), height):
-            band = backend.put(rows[top : top + height])
-            tile = self._tile[: len(band)]
-            backend.distances(self.points.take(band), centres, tile.reshape(-1), Progress(False))
-            backend.each(decide_from_tile, len(band), tile, band, self._bounds)
-        self.cluster = backend.get(self._bounds.cluster).copy()
-        self.sizes = np.bincount(self.cluster, minlength=len(self.centres))
-
-    def move(self, centres: Array) -> None:
-        backend, before, k = self.backend, self._on_device(), len(centres)
-        self.centres, groups = centres, self._bounds.marks.shape[1]
-        after, moves = self._on_device(), backend.xp.empty(k)
+    def _rows_in_doubt(self, before: Points, after: Points) -> Array:
+        backend, k, groups = self._backend, len(after.rows), self._bounds.marks.shape[1]
+        moves = backend.xp.empty(k)
         backend.each(measure_move, k, before, after, self._bounds, moves)
         own = backend.get(moves)
         second, longest = np.sort(np.append(own, 0.0))[-2:]
@@ -73,24 +60,54 @@ class Assignment:
         travelled = np.nextafter(backend.get(self._bounds.travelled) + of_group, math.inf)
         bounds = self._bounds = self._bounds._replace(travelled=backend.put(travelled))
         needs_tile = self._needs_tile
-        backend.each(follow_moves, len(needs_tile), self.points, after, moves, bounds, needs_tile)
-        self._search(np.flatnonzero(backend.get(needs_tile)))
+        backend.each(follow_moves, len(needs_tile), self._points, after, moves, bounds, needs_tile)
+        return np.flatnonzero(backend.get(needs_tile))
 
-    def costs(self) -> Array:
+    def nearest(self, centres: Array) -> Array:
+        backend, points, before = self._backend, self._points, self._centres
+        after = self._centres = Points(backend.put(centres), points.pair)
+        rows = np.arange(len(points.rows)) if before is None else self._rows_in_doubt(before, after)
+        for top in range(0, len(rows), len(self._tile)):
+            band = backend.put(rows[top : top + len(self._tile)])
+            tile = self._tile[: len(band)]
+            backend.distances(points.take(band), after, tile.reshape(-1), Progress(False))
+            backend.each(decide_from_tile, len(band), tile, band, self._bounds)
+        return backend.get(self._bounds.cluster).copy()
+
+
+class Assigner:
+    """`points` are on the device. Centres and clusters are on the host."""
+
+    def __init__(self, points: Points, k: int, backend: Backend) -> None:
+        self.points, self.backend = points, backend
+        self._screen = Screen(points, k)
+        self._bounded: BoundedSearch | None = None
+
+    def nearest(self, centres: Array) -> Array:
+        if (cluster := self._screen.nearest(centres)) is not None:
+            return cluster
+        self._bounded = self._bounded or BoundedSearch(self.points, len(centres), self.backend)
+        return self._bounded.nearest(centres)
+
+    def costs(self, centres: Array, cluster: Array) -> Array:
         """Of each row, at its centre."""
-        backend, n = self.backend, len(self.cluster)
-        costs, cluster = backend.xp.empty(n), backend.put(self.cluster)
-        backend.each(_measure_cost, n, self.points, self._on_device(), cluster, costs)
+        backend, n = self.backend, len(cluster)
+        costs, there = backend.xp.empty(n), Points(backend.put(centres), self.points.pair)
+        cluster = backend.put(cluster.astype(np.int64, copy=False))
+        backend.each(_measure_cost, n, self.points, there, cluster, costs)
         return backend.get(costs)
 
-    def fill_empty_clusters(self) -> None:
-        """Each takes the row that costs most, among those that are not alone."""
-        for empty in np.flatnonzero(self.sizes == 0):
-            row = int(np.where(self.sizes[self.cluster] > 1, self.costs(), -1.0).argmax())
-            self.centres = self.centres.copy()
-            self.centres[empty] = self.backend.get(self.points.rows[row])
-            self.sizes[self.cluster[row]] -= 1
-            self.cluster[row], self.sizes[empty] = empty, 1
-            self._bounds.upper[:] = math.inf  # with the next two, no bound is left
-            self._bounds.lower[:] = 0.0
-            self._bounds.marks[:] = 0.0
+    def assign(self, centres: Array) -> tuple[Array, Array, Array]:
+        """The centres, clusters and sizes, with no cluster empty.
+
+        An empty one takes the row that costs most, among those that are not alone.
+        """
+        cluster = self.nearest(centres)
+        sizes = np.bincount(cluster, minlength=len(centres))
+        for empty in np.flatnonzero(sizes == 0):
+            row = int(np.where(sizes[cluster] > 1, self.costs(centres, cluster), -1.0).argmax())
+            centres = centres.copy()
+            centres[empty] = self.backend.get(self.points.rows[row])
+            sizes[cluster[row]] -= 1
+            cluster[row], sizes[empty] = empty, 1
+        return centres, cluster, sizes

@@ -12,12 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuclust.formulas.arithmetic import count_ones, fma, from_bits, mul, smaller, sqrt, to_bits
-from gpuclust.formulas.hints import natural
 from gpuclust.formulas.jit import Array, formula
-from gpuclust.formulas.pairs import finish, start, step
 from gpuclust.formulas.points import Points, value_between
 from gpuclust.metrics.prepared import TOP_EXPONENT
-from gpuclust.partition.nearest_two import nearest_two
+from gpuclust.partition.nearest_two import is_nearer, nearest_two
+from gpuclust.partition.rough_cost import rough_cost
 
 MOST_GROUPS = 64  # a bit each in an int64
 # Lengths are brought into float32's range. The floor covers whatever underflows.
@@ -62,28 +61,6 @@ def measure_move(c: int, before: Points, after: Points, bounds: Bounds, moves: A
 
 
 @formula
-def _rough_cost(points: Points, i: int, centres: Points, c: int) -> float:
-    """The cost to rounding. Four totals need not wait for one another, as the exact one does."""
-    pair, row, centre = points.pair, points.rows[i], centres.rows[c]
-    first = second = third = fourth = start(pair, 0.0)
-    for quad in range(len(row) >> 2):
-        j = natural(4 * quad)
-        first = step(pair, first, row[j], centre[j])
-        second = step(pair, second, row[natural(j + 1)], centre[natural(j + 1)])
-        third = step(pair, third, row[natural(j + 2)], centre[natural(j + 2)])
-        fourth = step(pair, fourth, row[natural(j + 3)], centre[natural(j + 3)])
-    for j in range(len(row) & ~3, len(row)):
-        first = step(pair, first, row[j], centre[j])
-    return finish(pair, ((first[0] + second[0]) + (third[0] + fourth[0]),))
-
-
-@formula
-def _is_nearer(points: Points, i: int, centres: Points, c: int, rival: int) -> bool:
-    cost, least = value_between(points, i, centres, c), value_between(points, i, centres, rival)
-    return cost < least or (cost == least and c < rival)
-
-
-@formula
 def _groups_within(bounds: Bounds, i: int, upper: float) -> tuple[int, float]:
     """A bit for each group that may be this near, and a lower bound over all groups."""
     marks, groups, lowest = bounds.marks[i], 0, to_bits(math.inf)
@@ -109,9 +86,9 @@ def _search_groups(
         marks[group], c = math.inf, group
         while c < len(centres.rows):
             if c != best:
-                cost, its_group = _rough_cost(points, i, centres, c), group
+                cost, its_group = rough_cost(points, i, centres, c), group
                 may_be_nearer = _at_least(bounds, cost) <= _at_most(bounds, least)
-                if may_be_nearer and _is_nearer(points, i, centres, c, best):
+                if may_be_nearer and is_nearer(points, i, centres, c, best):
                     cost, least, its_group, best = least, cost, best % count, c
                 marks[its_group] = smaller(_mark(bounds, its_group, cost), marks[its_group])
             c += count
@@ -130,7 +107,7 @@ def follow_moves(
     if upper >= lower:
         groups, lower = _groups_within(bounds, i, upper)
         if groups:
-            least = _rough_cost(points, i, centres, own)
+            least = rough_cost(points, i, centres, own)
             upper = _at_most(bounds, least)
             most = 1 + bounds.marks.shape[1] // _TILE_ADVANTAGE
             if count_ones(groups) > most:

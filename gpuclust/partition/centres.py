@@ -15,7 +15,7 @@ class _Changes(NamedTuple):
     """Rows that joined or left, cluster by cluster."""
 
     row: Array
-    sign: Array
+    weight: Array  # negative for a row that left
     start: Array
 
 
@@ -26,9 +26,9 @@ def _apply_changes(
     """Knuth's two-sum keeps what each addition rounds away."""
     totals, errors = sums[0, c, strip * width :], sums[1, c, strip * width :]
     for change in range(changes.start[c], changes.start[c + 1]):
-        row, sign = rows[changes.row[change], strip * width :], changes.sign[change]
+        row, weight = rows[changes.row[change], strip * width :], changes.weight[change]
         for j in range(width):
-            term, before = mul(row[j], sign), totals[j]
+            term, before = mul(row[j], weight), totals[j]
             total = before + term
             taken = total - before
             errors[j] += (before - (total - taken)) + (term - taken)
@@ -38,18 +38,24 @@ def _apply_changes(
 class Means:
     """Sums follow the rows that move, in twice the precision, so that no rounding builds up."""
 
-    def __init__(self, rows: Array, k: int, backend: Backend) -> None:
-        self._rows, self._backend, self._seen = rows, backend, np.full(len(rows), -1)
+    def __init__(self, rows: Array, weights: Array | None, k: int, backend: Backend) -> None:
+        self._rows, self._weights, self._backend = rows, weights, backend
+        self._seen = np.full(len(rows), -1, np.int32)
         self._sums = backend.put(np.zeros((2, k, rows.shape[1])))
 
     def of(self, cluster: Array, sizes: Array, before: Array) -> Array:
         backend, k, joined = self._backend, len(sizes), np.flatnonzero(cluster != self._seen)
         left = joined[self._seen[joined] >= 0]
-        changed = np.append(cluster[joined], self._seen[left]).astype(np.min_scalar_type(k))
-        order = np.argsort(changed, kind="stable")
-        start = np.append(0, np.cumsum(np.bincount(changed, minlength=k)))
-        sign = np.where(order < len(joined), 1.0, -1.0)
-        changes = backend.put(_Changes(np.append(joined, left)[order], sign, start))
+        changed = np.concatenate([cluster[joined], self._seen[left]]).astype(np.min_scalar_type(k))
+        order = changed.argsort(kind="stable")
+        start = changed[order].searchsorted(np.arange(k + 1))
+        rows, weight = (
+            np.concatenate([joined, left])[order],
+            np.where(order < len(joined), 1.0, -1.0),
+        )
+        if self._weights is not None:
+            weight, sizes = weight * self._weights[rows], np.bincount(cluster, self._weights)
+        changes = backend.put(_Changes(rows, weight, start))
         self._seen[joined] = cluster[joined]
         backend.each_pair(
             _apply_changes, k, *strips_of(self._rows), self._rows, changes, self._sums
@@ -68,9 +74,9 @@ class Directions(Means):
 
 
 class Medians:
-    """Column by column, on the host."""
+    """Column by column, on the host. They take no weights."""
 
-    def __init__(self, rows: Array, k: int, backend: Backend) -> None:
+    def __init__(self, rows: Array, weights: Array | None, k: int, backend: Backend) -> None:
         self._rows, self._seen = backend.get(rows), np.full(len(rows), -1)
 
     def of(self, cluster: Array, sizes: Array, before: Array) -> Array:

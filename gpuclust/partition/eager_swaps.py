@@ -4,18 +4,16 @@ Candidates are priced a batch at a time, which suits tiles. The search ends when
 priced since the last swap, so no single swap can improve the result.
 """
 
-from collections.abc import Iterator
-from itertools import chain
-
 import numpy as np
 
 from gpuclust.formulas.jit import Array
-from gpuclust.partition.medoid_set import MedoidSet
+from gpuclust.partition.medoid_set import MedoidSet, Outcome
+from gpuclust.partition.seeding import require_finite_cost
+from gpuclust.partition.tiles import Tiles
+from gpuclust.runtime.progress import Progress
 
 # After a swap, this many of the batch's other improving candidates are priced again at once.
 _RUNNERS_UP = 16
-# With 12 a medoid, every start ended where the first did.
-_FEWEST_PROMISING, _PROMISING_A_MEDOID = 256, 40
 
 
 def _swap_among(found: MedoidSet, candidates: Array, lowest: Array, is_stale: Array) -> None:
@@ -33,26 +31,33 @@ def _swap_among(found: MedoidSet, candidates: Array, lowest: Array, is_stale: Ar
             return
 
 
-def _sweep(found: MedoidSet, rows: Array, lowest: Array, is_stale: Array) -> None:
-    """The rows that came closest go first, so that swaps come early."""
-    for batch in found.batches(rows[np.argsort(lowest[rows], kind="stable")]):
-        _swap_among(found, batch[is_stale[batch]], lowest, is_stale)
+class EagerSwaps:
+    """Over all rows, whose distances are made afresh in each pass."""
 
+    def __init__(self, tiles: Tiles, order: Array, progress: Progress) -> None:
+        self._tiles, self._progress = tiles, progress
+        self._found: MedoidSet | None = None
+        self.lowest = order  # each row's best price when it was last a candidate
+        self._is_stale = np.ones(tiles.n, bool)
 
-def _descend(found: MedoidSet, rows: Array, lowest: Array) -> MedoidSet:
-    is_stale = np.ones(len(lowest), bool)
-    while is_stale[rows].any():
-        _sweep(found, rows, lowest, is_stale)
-    return found
+    def _at(self, medoids: Array) -> MedoidSet:
+        if self._found is None or not np.array_equal(medoids, self._found.medoids):
+            self._found, self._is_stale[:] = MedoidSet(self._tiles, medoids, self._progress), True
+            require_finite_cost(self._found.cost)
+        return self._found
 
+    def is_settled(self, medoids: Array) -> bool:
+        self._at(medoids)
+        return not self._is_stale.any()
 
-def swap_eagerly(starts: Iterator[MedoidSet], seed: int) -> MedoidSet:
-    """The first start finds the promising rows, among which the others search cheaply."""
-    first = next(starts)
-    n, everyone = first.tiles.n, first.tiles.all_rows
-    lowest = np.random.default_rng(seed).random(n)
-    _sweep(first, everyone, lowest, np.ones(n, bool))
-    size = max(_FEWEST_PROMISING, _PROMISING_A_MEDOID * len(first.medoids))
-    promising = np.union1d(np.argsort(lowest, kind="stable")[:size], first.medoids)
-    ends = (_descend(start, promising, lowest.copy()) for start in chain([first], starts))
-    return _descend(min(ends, key=lambda found: found.cost), everyone, lowest)
+    def sweep(self, medoids: Array) -> Array:
+        """The rows that came closest go first, so that swaps come early."""
+        found = self._at(medoids)
+        for batch in found.batches(np.argsort(self.lowest, kind="stable")):
+            _swap_among(found, batch[self._is_stale[batch]], self.lowest, self._is_stale)
+        return found.medoids
+
+    def settle(self, medoids: Array) -> Outcome:
+        while not self.is_settled(medoids):
+            medoids = self.sweep(medoids)
+        return self._at(medoids).outcome()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,10 +18,16 @@ from gpuclust.partition.labels import read_labels
 from gpuclust.partition.seeding import read_cluster_count, refuse_too_few
 from gpuclust.partition.silhouette import silhouette_scores
 from gpuclust.tree.cluster import cluster
+from gpuclust.tree.diana import diana
 
 _METHODS = {
     name: name
-    for name in ("kmeans", "kmedoids", *" ".join(method.names for method in METHODS).split())
+    for name in (
+        "kmeans",
+        "kmedoids",
+        "diana",
+        *" ".join(method.names for method in METHODS).split(),
+    )
 }
 
 
@@ -56,11 +63,12 @@ def _labeller(
     if name == "kmedoids":
         return lambda k: kmedoids(X_or_y, k, metric, seed=seed, missing=missing, **options).labels
     if name != "kmeans":
-        Z = linkage(X_or_y, method, metric, missing=missing, **options)
+        build = diana if name == "diana" else partial(linkage, method=method)
+        Z = build(X_or_y, metric=metric, missing=missing, **options)
         return lambda k: _cut(Z, k)
     if given.form != "rows":
         raise ValueError('kmeans needs rows, not distances: pass X, or use method="kmedoids"')
-    given.checked()
+    given._replace(could_skip_gaps=False).checked()
     metric = "sqeuclidean" if given.metric.name == "euclidean" else metric
     return lambda k: kmeans(given.table, k, metric=metric, seed=seed, **options).labels
 
@@ -83,7 +91,7 @@ def evalclusters(
     X_or_y, missing, device, progress
         As for `linkage`. k-means takes no missing values.
     ks : whole numbers from 2 to n
-    method : a linkage method, "kmeans" or "kmedoids"
+    method : a linkage method, "diana", "kmeans" or "kmedoids"
         A tree is built once, and cut for each k.
     metric : name, (name, parameter) or callable, optional
         For the clusters and for their silhouettes. It is Euclidean by default under every method,

@@ -2,7 +2,8 @@
 
 import math
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,17 +12,20 @@ from gpuclust.distances.defined import defined_points
 from gpuclust.formulas.jit import Array, Record
 from gpuclust.formulas.pairs import Squared
 from gpuclust.formulas.points import Points
+from gpuclust.formulas.scaling import scale_under
+from gpuclust.inputs.columns import require_same_columns
 from gpuclust.inputs.counts import read_count
 from gpuclust.inputs.dissimilarities import Rows
 from gpuclust.inputs.names import look_up
-from gpuclust.inputs.table import Table, read_table, require_finite
+from gpuclust.inputs.table import Table, read_array, read_table, require_finite
 from gpuclust.metrics.table import Metric, read_metric
-from gpuclust.partition.assignment import Assignment
+from gpuclust.partition.assignment import Assigner
 from gpuclust.partition.centres import Directions, Means, Medians
+from gpuclust.partition.chains import CHAINS
+from gpuclust.partition.hartigan import best_means
 from gpuclust.partition.lloyd import Lloyd, Run
 from gpuclust.partition.seeding import read_cluster_count, refuse_too_few, seed_rows
 from gpuclust.partition.tiles import Tiles
-from gpuclust.partition.transfers import means_after_transfers
 from gpuclust.runtime.device import choose_backend
 from gpuclust.runtime.progress import Progress
 
@@ -32,9 +36,12 @@ _CENTRES: dict[str, type[Means | Medians]] = {
     "correlation": Directions,
 }
 _MAX_ITER = 1000
-# Work is rows x clusters x columns. The default replicates share this much, up to their most.
-_SHARED_WORK, _MOST_REPLICATES = 2**23, 30
-_MOST_WORK_FOR_TRANSFERS = 2**20
+_IS_GREEDY = {"plus": True, "k-means++": True, "random": False}
+# Work is rows x clusters x columns, where a pair's overhead counts as some more columns. The
+# default replicates share this much, up to their most.
+_SHARED_WORK, _MOST_REPLICATES, _OVERHEAD_COLUMNS = 2**21, 100, 12
+_MOST_WORK_FOR_HARTIGAN = 2**23
+_MOST_LLOYD_REPLICATES = 30  # each takes a millisecond or more
 _USUAL_ITERATIONS = 20  # only to choose a device
 
 
@@ -52,10 +59,11 @@ class KMeansResult:
     withinss: Array
     iterations: int
     metric: str
+    columns: Any = field(default=None, repr=False)  # a DataFrame's labels
 
     def predict(self, X: Any, *, device: str | None = None) -> Array:
         """The label of each row's nearest centre, from 1."""
-        return nearest_centres(X, self.centers, self.metric, device) + 1
+        return nearest_centres(X, self.centers, self.metric, device, self.columns) + 1
 
 
 def _read_rows(data: Any, name: str) -> Table:
@@ -79,6 +87,7 @@ def _prepare_both(table: Table, centres: Table, metric: Metric) -> tuple[Points,
     n, d = table.shape
     if centres.shape[1] != d:
         raise ValueError(f"X has {d:,} columns, but {centres.name} has {centres.shape[1]:,}")
+    require_same_columns(table, centres)
     if _CENTRES[metric.name] is Directions:
         return defined_points(Rows(table, metric)), defined_points(Rows(centres, metric)).rows
     assert metric.definition is not None
@@ -91,13 +100,18 @@ def _unscaled(points: Points) -> Points:
     return Points(points.rows, points.pair._replace(unit=1.0))
 
 
-def nearest_centres(X: Any, centres: Array, metric: str, device: str | None) -> Array:
+def nearest_centres(
+    X: Any, centres: Array, metric: str, device: str | None, columns: Any = None
+) -> Array:
     """For each row, counting from 0."""
     table = _read_rows(X, "X")
-    points, prepared = _prepare_both(table, Table(centres, "centers"), read_metric(metric))
+    points, prepared = _prepare_both(
+        table, Table(centres, "centers", None, columns), read_metric(metric)
+    )
     backend = choose_backend(device, points.rows.size * len(prepared))
     try:
-        return Assignment(backend.put(_unscaled(points)), prepared, backend).cluster
+        assigner = Assigner(backend.put(_unscaled(points)), len(prepared), backend)
+        return assigner.nearest(prepared).astype(np.int64)
     finally:
         backend.release()
 
@@ -114,35 +128,85 @@ def _relocated(centres: Array, rows: Array, seed: int, replicate: int) -> Array:
     return moved
 
 
-def _refined(points: Points, centres: Array, lloyd: Lloyd) -> Run:
-    run = lloyd.run(centres)
-    is_small = points.rows.size * len(centres) <= _MOST_WORK_FOR_TRANSFERS
-    if is_small and lloyd.kind is Means and run.has_converged:
-        means = means_after_transfers(points, run.centres, run.cluster)
-        if means is not None:
-            further = lloyd.run(means)
-            return further._replace(iterations=run.iterations + further.iterations)
-    return run
+def _random_rows(lloyd: Lloyd, n: int, k: int, seed: int, replicate: int) -> Array:
+    chances = None if lloyd.weights is None else lloyd.weights / lloyd.weights.sum()
+    return np.random.default_rng([seed, replicate]).choice(n, k, replace=False, p=chances)
 
 
-def _best_run(points: Points, k: int, seed: int, replicates: int, lloyd: Lloyd) -> Run:
-    tiles, best = Tiles(lloyd.points, lloyd.backend), None
+def _usual_replicates(work: int, is_compiled: bool) -> int:
+    if is_compiled:
+        return min(max(_SHARED_WORK // work, CHAINS), _MOST_REPLICATES)
+    return min(max(_MOST_WORK_FOR_HARTIGAN // work, 1), _MOST_LLOYD_REPLICATES)
+
+
+def _best_run(
+    points: Points, k: int, is_greedy: bool, replicates: int | None, seed: int, lloyd: Lloyd
+) -> Run:
+    (n, d), best = points.shape, None
+    work = n * k * (d + _OVERHEAD_COLUMNS)
+    is_small = lloyd.kind is Means and work <= _MOST_WORK_FOR_HARTIGAN and lloyd.max_iter > 2
+    replicates = replicates or _usual_replicates(work, is_small)
+    if is_small:
+        options = is_greedy, replicates, seed, lloyd.max_iter, lloyd.progress
+        return lloyd.run(*best_means(points, lloyd.weights, k, *options))
+    if not is_greedy:
+        _require_distinct(points.rows, k)
+    tiles = Tiles(lloyd.assigner.points, lloyd.assigner.backend)
     for replicate in range(replicates):
-        if best is None or 2 * replicate <= replicates:
-            centres = points.rows[seed_rows(tiles, k, seed, replicate)]
-        else:
+        if best is not None and 2 * replicate > replicates:
             centres = _relocated(best.centres, points.rows, seed, replicate)
-        run = _refined(points, centres, lloyd)
+        elif is_greedy:
+            centres = points.rows[seed_rows(tiles, k, seed, replicate, lloyd.weights)]
+        else:
+            centres = points.rows[_random_rows(lloyd, n, k, seed, replicate)]
+        run = lloyd.run(centres)
         if best is None or math.fsum(run.costs) < math.fsum(best.costs):
             best = run
     assert best is not None
     return best
 
 
-def _result(run: Run, pair: Record, metric: Metric) -> KMeansResult:
+def _least_move(rows: Array, tol: Any) -> float:
+    if not isinstance(tol, Real) or isinstance(tol, bool):
+        raise TypeError(f"tol must be a number, not {tol!r}")
+    if not 0 <= float(tol) < math.inf:
+        raise ValueError(f"tol must be finite and not negative, not {tol}")
+    return float(tol) * float(rows.var(axis=0).mean()) if tol else 0.0
+
+
+def _read_weights(weights: Any, table: Table, metric: Metric) -> tuple[Array | None, float]:
+    """Scaled to under 1, so that no weighted sum overflows, and the factor that undoes this."""
+    if weights is None:
+        return None, 1.0
+    if _CENTRES[metric.name] is Medians:
+        raise ValueError("kmeans takes no weights under cityblock: repeat the rows instead")
+    values, n = read_array(weights, "weights").dense().astype(np.float64), table.shape[0]
+    if values.shape != (n,):
+        raise ValueError(f"weights must have one for each of {n:,} rows, not shape {values.shape}")
+    if not (is_valid := (values > 0) & np.isfinite(values)).all():
+        row = int(is_valid.argmin())
+        raise ValueError(
+            f"weights must be finite and positive, but {table.row(row)} has {values[row]}"
+        )
+    scale = scale_under(values.max())
+    return values * scale, 1 / scale
+
+
+def _result(
+    run: Run, pair: Record, metric: Metric, weight_unit: float, table: Table
+) -> KMeansResult:
     withinss = run.costs * pair.unit * (pair.unit if isinstance(pair, Squared) else 1.0)
-    centers, sizes = run.centres * pair.unit, np.bincount(run.cluster)
-    return KMeansResult(run.cluster + 1, centers, sizes, withinss, run.iterations, metric.name)
+    labels, sizes = run.cluster.astype(np.int64) + 1, np.bincount(run.cluster)
+    centers = run.centres * pair.unit
+    return KMeansResult(
+        labels,
+        centers,
+        sizes,
+        withinss * weight_unit,
+        run.iterations,
+        metric.name,
+        table.column_labels,
+    )
 
 
 def kmeans(
@@ -153,6 +217,8 @@ def kmeans(
     start: Any = "plus",
     replicates: int | None = None,
     max_iter: int | None = None,
+    tol: float = 0.0,
+    weights: Any = None,
     seed: int = 0,
     device: str | None = None,
     progress: bool | None = None,
@@ -169,15 +235,20 @@ def kmeans(
     metric : "sqeuclidean", "cityblock", "cosine" or "correlation"
         A centre is the mean; the median of each column; or, for the last two, the direction of the
         mean of the normalised rows, at length 1.
-    start : "plus" or k x d array
-        Greedy k-means++, or the first centres.
+    start : "plus", "random" or k x d array
+        Greedy k-means++, rows drawn evenly, or the first centres.
     replicates : int, optional
-        How many starts to try; the one of least cost is kept. By default 30 on small tables,
-        falling to 1 as rows x columns x k passes 4 million. The second half of them move one centre
-        of the best so far.
+        How many starts to try; the one of least cost is kept. By default 100 on the smallest
+        tables, and 1 or 2 once rows x columns x k nears a million. The second half of them move one
+        centre of the best so far.
     max_iter : int, optional
         1,000 by default. A start runs until no row changes cluster; stopping short of that gives a
         `ConvergenceWarning`.
+    tol : float
+        As in scikit-learn, also stop once the centres' squared moves add up to no more than this
+        times the columns' mean variance.
+    weights : n positive numbers, optional
+        How much each row counts in the centres and in `withinss`. Not for "cityblock".
     seed : int
     device, progress
         As for `linkage`.
@@ -199,28 +270,29 @@ def kmeans(
     chosen, table = _read_metric(metric), _read_rows(X, "X")
     k, seed = read_cluster_count(k, table.shape[0]), read_count(seed, "seed", 0)
     max_iter = _MAX_ITER if max_iter is None else read_count(max_iter, "max_iter")
-    work = table.shape[0] * table.shape[1] * k
+    weights, weight_unit = _read_weights(weights, table, chosen)
     if replicates is not None:
         replicates = read_count(replicates, "replicates")
     if isinstance(start, str):
-        look_up(start, {"plus": None, "k-means++": None}, "start")
+        is_greedy = look_up(start, _IS_GREEDY, "start")
         prepared, first = defined_points(Rows(table, chosen)), None
-        replicates = replicates or min(max(_SHARED_WORK // work, 1), _MOST_REPLICATES)
     else:
         prepared, first = _prepare_both(table, _read_rows(start, "start"), chosen)
         if len(first) != k:
             raise ValueError(
                 f"start must have a row for each of {k:,} clusters, not {len(first):,}"
             )
-        if (replicates := replicates or 1) > 1:
+        if (replicates or 1) > 1:
             raise ValueError("replicates of a given start would all be the same: leave one out")
         _require_distinct(prepared.rows, k)
-    points, backend = _unscaled(prepared), choose_backend(device, work * _USUAL_ITERATIONS)
+    points, least_move = _unscaled(prepared), _least_move(prepared.rows, tol)
+    backend = choose_backend(device, points.rows.size * k * _USUAL_ITERATIONS)
     try:
         with Progress(progress, "kmeans", 0, "iterations") as bar:
-            lloyd = Lloyd(backend.put(points), _CENTRES[chosen.name], max_iter, backend, bar)
+            assigner = Assigner(backend.put(points), k, backend)
+            lloyd = Lloyd(assigner, _CENTRES[chosen.name], weights, max_iter, least_move, bar)
             if first is None:
-                best = _best_run(points, k, seed, replicates, lloyd)
+                best = _best_run(points, k, is_greedy, replicates, seed, lloyd)
             else:
                 best = lloyd.run(first)
     finally:
@@ -228,4 +300,4 @@ def kmeans(
     if not best.has_converged:
         message = f"rows were still changing cluster after {max_iter:,} iterations: raise max_iter"
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
-    return _result(best, prepared.pair, chosen)
+    return _result(best, prepared.pair, chosen, weight_unit, table)

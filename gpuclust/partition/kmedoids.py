@@ -1,7 +1,6 @@
 """The public `kmedoids`."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,17 +10,14 @@ from gpuclust.formulas.jit import Array
 from gpuclust.inputs.counts import read_count
 from gpuclust.inputs.dissimilarities import identify
 from gpuclust.inputs.names import look_up
-from gpuclust.partition.eager_swaps import swap_eagerly
-from gpuclust.partition.medoid_set import MedoidSet
+from gpuclust.partition.medoid_search import search_medoids
+from gpuclust.partition.medoid_set import Outcome
 from gpuclust.partition.pam import pam
-from gpuclust.partition.seeding import read_cluster_count, require_finite_cost, seed_rows
-from gpuclust.partition.tiles import Tiles, open_tiles
+from gpuclust.partition.seeding import read_cluster_count
+from gpuclust.partition.tiles import open_tiles
 from gpuclust.runtime.progress import Progress
 
 _ALGORITHMS = {name: name for name in ("auto", "pam", "fasterpam")}
-_FEWEST_STARTS, _MOST_STARTS, _SHARED_PAIRS = 2, 5, 2**24
-# Under "auto", PAM runs too while k x n x n is no more than this.
-_MOST_WORK_FOR_PAM = 2**23
 
 
 @dataclass(frozen=True)
@@ -38,24 +34,8 @@ class KMedoidsResult:
     cost: float
 
 
-def _starts(tiles: Tiles, k: int, seed: int, progress: Progress) -> Iterator[MedoidSet]:
-    for start in range(min(max(_SHARED_PAIRS // tiles.n**2, _FEWEST_STARTS), _MOST_STARTS)):
-        found = MedoidSet(tiles, seed_rows(tiles, k, seed, start), progress)
-        require_finite_cost(found.cost)
-        yield found
-
-
-def _searches(
-    tiles: Tiles, k: int, algorithm: str, seed: int, progress: Progress
-) -> Iterator[MedoidSet]:
-    if algorithm == "pam" or (algorithm == "auto" and k * tiles.n**2 <= _MOST_WORK_FOR_PAM):
-        yield pam(tiles, k, progress)
-    if algorithm != "pam":
-        yield swap_eagerly(_starts(tiles, k, seed, progress), seed)
-
-
-def _result(found: MedoidSet) -> KMedoidsResult:
-    (place, least, _), k = found.standing, len(found.medoids)
+def _result(found: Outcome) -> KMedoidsResult:
+    place, least, k = found.cluster, found.least, len(found.medoids)
     appearance = np.argsort(np.unique(place, return_index=True)[1])
     cluster = np.argsort(appearance)[place]
     max_diss, diameter, separation = np.zeros(k), np.zeros(k), np.full(k, math.inf)
@@ -63,7 +43,7 @@ def _result(found: MedoidSet) -> KMedoidsResult:
     np.maximum.at(diameter, cluster, found.farthest)
     np.minimum.at(separation, cluster, found.nearest)
     sizes, medoids = np.bincount(cluster), found.medoids[appearance]
-    av_diss, cost = np.bincount(cluster, least) / sizes, found.cost / len(cluster)
+    av_diss, cost = np.bincount(cluster, least) / sizes, float(least.sum()) / len(cluster)
     return KMedoidsResult(
         cluster + 1, medoids, sizes, max_diss, av_diss, diameter, separation, cost
     )
@@ -83,7 +63,7 @@ def kmedoids(
     """Choose k rows, the medoids, so that the other rows lie near them.
 
     No swap of one medoid for another row lowers the result's cost. From X with a built-in metric
-    the distances are never held. The result has the same bits on every device.
+    at most 256 MB of distances are held. The result has the same bits on every device.
 
     Parameters
     ----------
@@ -92,8 +72,8 @@ def kmedoids(
     k : int
         From 1 to the number of distinct rows.
     algorithm : "auto", "pam" or "fasterpam"
-        "pam" is R's, and reads all distances once for each medoid and each swap. "fasterpam" reads
-        them a few times in all. "auto" is that, or on a small table the better of the two.
+        "pam" is R's, and reads all distances once for each medoid and each swap. "fasterpam",
+        which "auto" stands for, reads them a few times in all, and tries many starts.
     seed : int
         "pam" does not use it.
 
@@ -119,4 +99,6 @@ def kmedoids(
         Progress(progress, "kmedoids", 0, "pairs") as bar,
         open_tiles(given, "kmedoids", pairs, device, bar) as tiles,
     ):
-        return _result(min(_searches(tiles, k, algorithm, seed, bar), key=lambda found: found.cost))
+        if algorithm == "pam":
+            return _result(pam(tiles, k, bar).outcome())
+        return _result(search_medoids(tiles, k, seed, bar))

@@ -5,10 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuclust.formulas.jit import Array
-from gpuclust.formulas.points import Points
-from gpuclust.partition.assignment import Assignment
+from gpuclust.partition.assignment import Assigner
 from gpuclust.partition.centres import Means, Medians
-from gpuclust.runtime.backend import Backend
 from gpuclust.runtime.progress import Progress
 
 
@@ -21,22 +19,25 @@ class Run(NamedTuple):
 
 
 class Lloyd(NamedTuple):
-    points: Points  # on the device
+    assigner: Assigner
     kind: type[Means | Medians]
+    weights: Array | None
     max_iter: int
-    backend: Backend
+    least_move: float  # a run ends when its centres' squared moves add up to less
     progress: Progress
 
-    def run(self, centres: Array) -> Run:
-        finder = self.kind(self.points.rows, len(centres), self.backend)
-        assignment = Assignment(self.points, centres, self.backend)
-        assignment.fill_empty_clusters()
-        iterations, has_converged = 0, False
+    def run(self, centres: Array, iterations: int = 0) -> Run:
+        """`iterations` have been spent already."""
+        assigner, weights, has_converged = self.assigner, self.weights, False
+        finder = self.kind(assigner.points.rows, weights, len(centres), assigner.backend)
+        centres, cluster, sizes = assigner.assign(centres)
         while iterations < self.max_iter and not has_converged:
-            before = assignment.cluster
-            assignment.move(finder.of(before, assignment.sizes, assignment.centres))
-            assignment.fill_empty_clusters()
-            iterations, has_converged = iterations + 1, np.array_equal(before, assignment.cluster)
+            centres_before, cluster_before = centres, cluster
+            centres, cluster, sizes = assigner.assign(finder.of(cluster, sizes, centres))
+            iterations, has_converged = iterations + 1, np.array_equal(cluster_before, cluster)
+            if self.least_move and not has_converged:
+                has_converged = ((centres - centres_before) ** 2).sum() <= self.least_move
             self.progress.advance(1)
-        costs = np.bincount(assignment.cluster, assignment.costs())
-        return Run(assignment.cluster, assignment.centres, costs, iterations, has_converged)
+        costs = assigner.costs(centres, cluster)
+        costs = np.bincount(cluster, costs if weights is None else costs * weights)
+        return Run(cluster, centres, costs, iterations, has_converged)

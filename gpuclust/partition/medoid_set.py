@@ -30,6 +30,16 @@ class Standing(NamedTuple):
     second: Array  # and to the next
 
 
+class Outcome(NamedTuple):
+    """`medoids` ascend, and the others are by row."""
+
+    medoids: Array
+    cluster: Array
+    least: Array
+    farthest: Array  # the greatest distance within its cluster
+    nearest: Array  # the least to another
+
+
 class Prices(NamedTuple):
     """Changes of the cost, with a column for each candidate."""
 
@@ -148,6 +158,10 @@ class MedoidSet:
         self.farthest[candidates], self.nearest[candidates] = whole[_FARTHEST], whole[_NEAREST]
         self._progress.advance(len(candidates) * tiles.n)
         return Prices(whole[_JOINING], whole[_JOINING] + whole[_LOSSES:])
+
+    def outcome(self) -> Outcome:
+        """Once every row has been priced since the last change."""
+        return Outcome(self.medoids, *self.standing[:2], self.farthest, self.nearest)
 
     def batches(self, rows: Array) -> list[Array]:
         """As many candidates as are priced together. The eager search's result depends on this."""

@@ -4,6 +4,7 @@ import math
 
 from gpuclust.formulas.arithmetic import larger, smaller
 from gpuclust.formulas.jit import Array, formula
+from gpuclust.formulas.points import Points, value_between
 
 
 @formula
@@ -16,3 +17,9 @@ def nearest_two(distances: Array) -> tuple[int, float, float]:
         second = smaller(larger(distance, least), second)
         least = smaller(distance, least)
     return place, least, second
+
+
+@formula
+def is_nearer(points: Points, i: int, centres: Points, c: int, rival: int) -> bool:
+    cost, least = value_between(points, i, centres, c), value_between(points, i, centres, rival)
+    return cost < least or (cost == least and c < rival)

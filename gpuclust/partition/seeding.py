@@ -68,8 +68,10 @@ def _lower_cost(i: int, tile: Array, cost: Array) -> None:
         cost[i] = smaller(tile[i, j], cost[i])
 
 
-def seed_rows(tiles: Tiles, k: int, seed: int, replicate: int) -> Array:
-    """k rows that lie apart."""
+def seed_rows(
+    tiles: Tiles, k: int, seed: int, replicate: int, masses: Array | None = None
+) -> Array:
+    """k rows that lie apart. `masses` are how much each row counts."""
     random, backend = np.random.default_rng([seed, replicate]), tiles.backend
     trials = _LATER_CANDIDATES if replicate else _FIRST_CANDIDATES
     chosen = latest = [int(random.integers(tiles.n))]
@@ -79,12 +81,12 @@ def seed_rows(tiles: Tiles, k: int, seed: int, replicate: int) -> Array:
             backend.each(_lower_cost, len(tile), tile, on_device[top:])
         cost = backend.get(on_device)
         with np.errstate(over="ignore"):
-            running = np.cumsum(cost)
+            running = np.cumsum(cost if masses is None else cost * masses)
         require_finite_cost(running[-1])
         if running[-1] == 0:
             refuse_too_few(len(chosen), k)
         if tiles.n <= _JUDGES:
-            judges, weights = tiles.all_rows, np.ones(tiles.n)
+            judges, weights = tiles.all_rows, np.ones(tiles.n) if masses is None else masses
         else:
             evenly = (np.arange(_JUDGES) + random.random()) / _JUDGES
             judges, counts = np.unique(_draw(running, evenly), return_counts=True)

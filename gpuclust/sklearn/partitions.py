@@ -1,5 +1,7 @@
 """`kmeans` and `kmedoids` as scikit-learn estimators."""
 
+import warnings
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -9,17 +11,18 @@ from sklearn.base import (
     ClusterMixin,
     TransformerMixin,
 )
-from sklearn.utils import check_random_state
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
 from gpuclust.distances.pdist2 import pdist2
 from gpuclust.formulas.jit import Array
-from gpuclust.inputs.columns import read_columns
+from gpuclust.inputs.compared import read_compared
 from gpuclust.inputs.counts import read_count
-from gpuclust.inputs.table import read_table
-from gpuclust.metrics.gower import read_options
+from gpuclust.inputs.names import look_up
+from gpuclust.inputs.table import is_frame, read_table
 from gpuclust.metrics.table import read_metric
-from gpuclust.partition.kmeans import kmeans, nearest_centres
+from gpuclust.partition.kmeans import KMeansResult, kmeans, nearest_centres
 from gpuclust.partition.kmedoids import kmedoids
 
 
@@ -30,9 +33,12 @@ class _AroundCentres(
         """From checked rows to each centre."""
         raise NotImplementedError
 
+    def _validated(self, X: Any, reset: bool) -> Array:
+        return validate_data(self, X, accept_sparse="csr", reset=reset)
+
     def _read_training(self, X: Any) -> tuple[Array, int]:
         """The rows, and a seed."""
-        X = validate_data(self, X, accept_sparse="csr")
+        X = self._validated(X, reset=True)
         if read_count(self.n_clusters, "n_clusters") > X.shape[0]:
             raise ValueError(f"n_clusters={self.n_clusters} is more than n_samples={X.shape[0]}")
         self._n_features_out = self.n_clusters
@@ -42,7 +48,7 @@ class _AroundCentres(
 
     def _read(self, X: Any) -> Array:
         check_is_fitted(self, "labels_")
-        return validate_data(self, X, accept_sparse="csr", reset=False)
+        return self._validated(X, reset=False)
 
     def transform(self, X: Any) -> Array:
         """The distance from each row to each centre."""
@@ -60,12 +66,18 @@ class KMeans(_AroundCentres):
     Parameters
     ----------
     n_clusters : int
-    init : "k-means++" or n_clusters x d array
+    init : "k-means++", "random", n_clusters x d array, or callable
+        A callable is `init(X, n_clusters, random_state)`, and gives such an array. Centres that
+        are given are one start; those that are drawn end up numbered in sorted order.
     n_init : "auto" or int
         As `replicates` of `gpuclust.kmeans`.
-    max_iter : int
-        A start runs until no row changes cluster, or for this many iterations.
+    max_iter, tol
+        As for `gpuclust.kmeans`. By default a start runs until no row changes cluster.
     random_state : int, RandomState or None
+    verbose : int
+        If not 0, show a progress bar.
+    copy_x, algorithm
+        As in scikit-learn, where they change no result. X is never modified.
     device : "auto", "cpu" or "gpu", optional
 
     Attributes
@@ -86,25 +98,60 @@ class KMeans(_AroundCentres):
         init: Any = "k-means++",
         n_init: int | str = "auto",
         max_iter: int = 1000,
+        tol: float = 0.0,
+        verbose: int = 0,
         random_state: Any = 0,
+        copy_x: bool = True,
+        algorithm: str = "lloyd",
         device: str | None = None,
     ) -> None:
         self.n_clusters, self.init, self.n_init = n_clusters, init, n_init
-        self.max_iter, self.random_state, self.device = max_iter, random_state, device
+        self.max_iter, self.tol, self.verbose = max_iter, tol, verbose
+        self.random_state, self.copy_x = random_state, copy_x
+        self.algorithm, self.device = algorithm, device
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Find the centres of X."""
-        X, seed = self._read_training(X)
-        found = kmeans(
+    def _search(self, X: Array, k: int, weights: Array | None, seed: int) -> KMeansResult:
+        replicates = None if self.n_init == "auto" else read_count(self.n_init, "n_init")
+        start = self.init(X, k, check_random_state(seed)) if callable(self.init) else self.init
+        return kmeans(
             X,
-            self.n_clusters,
-            start=self.init,
-            replicates=None if self.n_init == "auto" else read_count(self.n_init, "n_init"),
+            k,
+            start=start,
+            replicates=replicates if isinstance(start, str) else None,
             max_iter=self.max_iter,
+            tol=self.tol,
+            weights=weights,
             seed=seed,
             device=self.device,
+            progress=True if self.verbose else None,
         )
-        self.labels_, self.cluster_centers_ = found.labels - 1, found.centers
+
+    def _search_weighted(self, X: Array, weights: Array, seed: int) -> KMeansResult:
+        """scikit-learn's checks demand its answer to too few distinct rows: repeated centres."""
+        X, weights = X[weights > 0], weights[weights > 0]
+        try:
+            return self._search(X, self.n_clusters, weights, seed)
+        except ValueError:
+            distinct = len(np.unique(read_table(X).dense(), axis=0))
+            if distinct >= self.n_clusters or not isinstance(self.init, str):
+                raise
+        message = f"n_clusters={self.n_clusters}, but only {distinct} distinct rows have weight"
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        return self._search(X, distinct, weights, seed)
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the centres of X. A row of weight 0 gets a label, but moves no centre."""
+        X, seed = self._read_training(X)
+        look_up(self.algorithm, {"lloyd": None, "elkan": None}, "algorithm")
+        if sample_weight is None:
+            found = self._search(X, self.n_clusters, None, seed)
+        else:
+            found = self._search_weighted(X, _read_sample_weight(sample_weight, X), seed)
+        centres = found.centers
+        if isinstance(self.init, str):  # so that the order of the rows does not number them
+            centres = np.resize(centres[np.lexsort(centres.T[::-1])], (self.n_clusters, X.shape[1]))
+        self.cluster_centers_ = centres
+        self.labels_ = nearest_centres(X, centres, "sqeuclidean", self.device)
         self.inertia_, self.n_iter_ = float(found.withinss.sum()), found.iterations
         return self
 
@@ -115,9 +162,11 @@ class KMeans(_AroundCentres):
         """Each row's nearest centre."""
         return nearest_centres(self._read(X), self.cluster_centers_, "sqeuclidean", self.device)
 
-    def score(self, X: Any, y: Any = None) -> float:
-        """Minus the sum of the squared distances to the nearest centres."""
-        return -float((self.transform(X).min(axis=1) ** 2).sum())
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Minus the weighted sum of the squared distances to the nearest centres."""
+        X = self._read(X)
+        weights = 1.0 if sample_weight is None else _read_sample_weight(sample_weight, X)
+        return -float((self._distances(X).min(axis=1) ** 2 * weights).sum())
 
 
 class KMedoids(_AroundCentres):
@@ -128,8 +177,11 @@ class KMedoids(_AroundCentres):
     n_clusters : int
     metric : name, (name, parameter), callable or "precomputed"
         As for `gpuclust.kmedoids`. If precomputed, new rows are given by their distances to the
-        rows that were fitted.
+        rows that were fitted. Under "gower" X may have gaps, and be a DataFrame with text; new
+        rows are measured by the ranges and ranks of the fitted ones.
     method : "auto", "pam" or "fasterpam"
+    missing : "pairwise", optional
+        As for `gpuclust.kmedoids`.
     random_state : int, RandomState or None
     device : "auto", "cpu" or "gpu", optional
 
@@ -153,39 +205,54 @@ class KMedoids(_AroundCentres):
         *,
         metric: Any = "euclidean",
         method: str = "auto",
+        missing: str | None = None,
         random_state: Any = 0,
         device: str | None = None,
     ) -> None:
         self.n_clusters, self.metric, self.method = n_clusters, metric, method
-        self.random_state, self.device = random_state, device
+        self.missing, self.random_state, self.device = missing, random_state, device
 
     def _is_precomputed(self) -> bool:
         return isinstance(self.metric, str) and self.metric.strip().lower() == "precomputed"
+
+    def _is_gower(self) -> bool:
+        name = self.metric[0] if isinstance(self.metric, tuple | list) else self.metric
+        return isinstance(name, str) and name.strip().lower() == "gower"
+
+    def _takes_gaps(self) -> bool:
+        return self._is_gower() or self.missing is not None
+
+    def _validated(self, X: Any, reset: bool) -> Array:
+        if self._is_gower() and is_frame(X):  # its dtypes say what its columns are
+            return validate_data(self, X, reset=reset, skip_check_array=True)
+        finite = "allow-nan" if self._takes_gaps() else True
+        return validate_data(self, X, accept_sparse="csr", reset=reset, ensure_all_finite=finite)
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the medoids of X, which is n x d or, if precomputed, n x n."""
         X, seed = self._read_training(X)
         self._metric = self.metric if self._is_precomputed() else _fitted_metric(self.metric, X)
         options: dict[str, Any] = {"algorithm": self.method, "seed": seed, "device": self.device}
-        found = kmedoids(X, self.n_clusters, self._metric, **options)
+        found = kmedoids(X, self.n_clusters, self._metric, missing=self.missing, **options)
         # In this order, the first of equally near medoids is the one that `kmedoids` chooses.
         self.medoid_indices_ = np.sort(found.medoids)
         self.labels_ = np.searchsorted(self.medoid_indices_, found.medoids[found.labels - 1])
-        self.cluster_centers_ = None if self._is_precomputed() else X[self.medoid_indices_]
+        rows = X.iloc if is_frame(X) else X
+        self.cluster_centers_ = None if self._is_precomputed() else rows[self.medoid_indices_]
         self.inertia_ = found.cost * X.shape[0]
-        self._span = None if self._is_precomputed() else _gower_span(self._metric, X)
+        self._fitted = X.copy() if self._is_gower() else None
         return self
 
     def _distances(self, X: Array) -> Array:
         if self._is_precomputed():
             check_non_negative(X, "KMedoids")
             return X[:, self.medoid_indices_]
-        if self._span is None:
-            distances = pdist2(X, self.cluster_centers_, self._metric, device=self.device)
-        else:  # `pdist2` takes Gower's ranges from its first table
-            medoids = read_table(self.cluster_centers_).dense()
-            fitted = np.vstack([medoids, self._span])
-            distances = pdist2(fitted, X, self._metric, device=self.device)[: len(medoids)].T
+        medoids, metric = self.cluster_centers_, read_metric(self._metric)
+        if self._fitted is not None:  # the first table gives the ranges and ranks
+            tables = {"the fitted table": self._fitted, "X": X}
+            (fitted, X), metric = read_compared(tables, metric, None, resident=False)
+            medoids = fitted.values[self.medoid_indices_]
+        distances = pdist2(X, medoids, metric, missing=self.missing, device=self.device)
         if len(undefined := np.flatnonzero(np.isnan(distances).any(axis=1))):
             raise ValueError(f"the distance from row {undefined[0]} to the medoids is undefined")
         return distances
@@ -202,7 +269,25 @@ class KMedoids(_AroundCentres):
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self._is_precomputed()
         tags.input_tags.sparse = not self._is_precomputed()
+        tags.input_tags.allow_nan = self._takes_gaps()
         return tags
+
+
+def _read_sample_weight(sample_weight: Any, X: Array) -> Array:
+    if isinstance(sample_weight, Real):
+        sample_weight = np.full(X.shape[0], sample_weight)
+    weights = check_array(
+        sample_weight,
+        ensure_2d=False,
+        dtype=np.float64,
+        ensure_non_negative=True,
+        input_name="sample_weight",
+    )
+    if weights.shape != X.shape[:1]:
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {X.shape[0]:,} rows")
+    if not weights.any():
+        raise ValueError("sample_weight is zero for all rows, which leaves none to cluster")
+    return weights
 
 
 def _fitted_metric(metric: Any, X: Array) -> Any:
@@ -213,19 +298,3 @@ def _fitted_metric(metric: Any, X: Array) -> Any:
     rows = read_table(X).dense()
     is_scale = chosen.name == "seuclidean"
     return chosen.name, rows.std(axis=0, ddof=1) if is_scale else np.atleast_2d(np.cov(rows.T))
-
-
-def _gower_span(metric: Any, X: Array) -> Array | None:
-    """Rows with X's ranges, and all the values of its ranked columns. None for other metrics."""
-    chosen = read_metric(metric)
-    if chosen.name != "gower":
-        return None
-    read = read_columns({"X": X}, read_options(chosen.parameter)[0])
-    kept = [
-        np.unique(values)
-        if column.type in ("ordinal", "ordratio")
-        else [values.min(), values.max()]
-        for column, values in zip(read.columns, read_table(X).dense().T, strict=True)
-    ]
-    height = max(map(len, kept))
-    return np.column_stack([np.resize(values, height) for values in kept])

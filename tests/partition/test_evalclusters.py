@@ -20,7 +20,7 @@ def test_the_mean_widths_of_r(lecture):
     assert_allclose(found.silhouettes, [widths[k] for k in "234"], rtol=1e-12)
 
 
-@pytest.mark.parametrize("method", ["ward", "kmeans", "kmedoids"])
+@pytest.mark.parametrize("method", ["ward", "diana", "kmeans", "kmedoids"])
 def test_it_finds_the_blobs(method):
     found = evalclusters(X, range(2, 7), method)
     assert (found.best_k, found.ks.tolist()) == (4, [2, 3, 4, 5, 6])
@@ -42,6 +42,7 @@ def test_from_distances():
         ((X, [62]), "number of rows, 61"),
         (([[0], [0], [1], [1]], [2, 3]), "k is 3, .* distinct rows .* only 2"),
         ((X, [2], "kmean"), "Did you mean 'kmeans'"),
+        (([[1, None], [1, 2], [3, 4]], [2], "kmeans"), "row 0, column 1.*drop the row$"),
         ((np.ones(6), [2], "kmeans"), "needs rows"),
     ],
 )

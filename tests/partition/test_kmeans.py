@@ -1,3 +1,5 @@
+from importlib import import_module
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,8 +12,10 @@ from sklearn.datasets import load_iris
 import gpuclust
 from gpuclust import kmeans
 from gpuclust.cpu_fallback.backend import CPU
-from gpuclust.partition import assignment
+from gpuclust.formulas.points import Points
+from gpuclust.partition import assignment, screen
 from gpuclust.runtime import limits
+from gpuclust.runtime.progress import Progress
 from tests.tree.shapes import same_clusters
 
 METRICS = "sqeuclidean", "cityblock", "cosine", "correlation"
@@ -49,7 +53,7 @@ def test_the_results_of_r(lecture, table, name):
 
 @pytest.mark.parametrize(("k", "best"), [(3, 78.8514), (4, 57.2285), (5, 46.4462), (6, 39.0400)])
 def test_the_defaults_find_the_best_known_optima_of_iris(k, best):
-    for seed in range(3):
+    for seed in range(20):
         assert kmeans(load_iris().data, k, seed=seed).withinss.sum() == pytest.approx(
             best, abs=1e-4
         )
@@ -82,29 +86,76 @@ HARD = {
     "ties": lambda random: random.integers(0, 4, (2003, 5)),
     "offset": lambda random: 1e8 + random.random((2003, 5)),
     "outlier": lambda random: np.vstack([random.random((2002, 5)), np.full(5, 1e60)]),
+    "tight groups": lambda random: random.random((2003, 5)) + 3e3 * (np.arange(2003) % 40)[:, None],
     "wide": lambda random: random.normal(size=(2003, 35)),
 }
 
 
 @pytest.mark.parametrize("metric", METRICS[:2])
 @pytest.mark.parametrize("kind", HARD)
-def test_bounds_bands_and_threads_change_no_bit(monkeypatch, kind, metric):
+def test_the_screen_bounds_bands_and_threads_change_no_bit(monkeypatch, kind, metric):
     X = HARD[kind](np.random.default_rng(0))
     start = np.vstack([X[:66], X[:3]])  # the repeats start empty
     bounded = kmeans(X, len(start), metric=metric, start=start)
 
-    def search_every_row(self, centres):
-        self.centres = centres
-        self._search(np.arange(len(X)))
+    def try_every_centre(self, centres):
+        costs = np.empty((len(X), len(centres)))
+        CPU.distances(
+            self.points, Points(centres, self.points.pair), costs.ravel(), Progress(False)
+        )
+        return costs.argmin(axis=1)
 
-    monkeypatch.setattr(assignment.Assignment, "move", search_every_row)
+    monkeypatch.setattr(screen.Screen, "nearest", lambda self, centres: None)
+    assert_same_bits(bounded, kmeans(X, len(start), metric=metric, start=start))
+    monkeypatch.setattr(assignment.Assigner, "nearest", try_every_centre)
     monkeypatch.setattr(limits, "thread_count", lambda: 1)
     monkeypatch.setattr(type(CPU), "band_rows", lambda self, columns: 333)
     assert_same_bits(bounded, kmeans(X, len(start), metric=metric, start=start))
     assert bounded.sizes.min() > 0 and len(bounded.sizes) == len(start)
 
 
-def test_seeding_finds_a_few_far_rows_among_many():
+@pytest.mark.parametrize("k", [1, 2, 3, 5, 128, 129])
+def test_near_ties_and_far_centres_are_predicted_exactly(k):
+    random = np.random.default_rng(k)
+    centres = random.integers(-(2**20), 2**20, (k, 3)) * 2.0
+    X = centres[random.integers(k, size=(2, 999))].mean(axis=0) + random.integers(-1, 2, (999, 3))
+    found = kmeans(centres, k, start=centres)
+    for rows in X, X[:1], X[:17] // 2**10:
+        assert_array_equal(found.predict(rows) - 1, cdist(rows, centres, "sqeuclidean").argmin(1))
+
+
+@pytest.fixture(params=["Hartigan", "Lloyd"])
+def either_search(request, monkeypatch):
+    if request.param == "Lloyd":
+        monkeypatch.setattr(import_module(kmeans.__module__), "_MOST_WORK_FOR_HARTIGAN", 0)
+
+
+@pytest.mark.parametrize("start", ["plus", "random"])
+def test_weights_count_as_repeated_rows(either_search, start):
+    X, counts = load_iris().data, 1 + np.arange(150) ** 2 % 7
+    weighted = kmeans(X, 3, start=start, weights=counts * 1e250, replicates=20)
+    repeated = kmeans(X.repeat(counts, axis=0), 3, start=start, replicates=20)
+    assert same_clusters(weighted.labels.repeat(counts).tolist(), repeated.labels.tolist())
+    assert weighted.withinss.sum() == pytest.approx(repeated.withinss.sum() * 1e250)
+
+
+@pytest.mark.parametrize("start", ["plus", "random"])
+def test_drawn_starts_take_few_distinct_rows(either_search, start):
+    X = np.c_[[0] * 20 + [1] * 9 + [5]]
+    assert sorted(kmeans(X, 3, start=start).sizes) == [1, 9, 20]
+    with pytest.raises(ValueError, match="distinct rows under this metric is only 3"):
+        kmeans(X, 4, start=start)
+
+
+def test_threads_and_turns_change_no_drawn_start(monkeypatch):
+    X = np.random.default_rng(0).normal(size=(1501, 3))
+    expected = kmeans(X, 9, replicates=11)
+    monkeypatch.setattr(limits, "thread_count", lambda: 1)
+    monkeypatch.setattr("gpuclust.partition.chains._WORK_A_TURN", 1)
+    assert_same_bits(expected, kmeans(X, 9, replicates=11))
+
+
+def test_seeding_finds_a_few_far_rows_among_many(either_search):
     X = np.random.default_rng(0).normal(size=(9001, 2))
     X[[5, 4000, 8000]] += [[1e4, 0], [0, 1e4], [-1e4, 0]]
     assert sorted(kmeans(X, 4, replicates=1).sizes) == [1, 1, 1, 8998]
@@ -126,6 +177,14 @@ def test_other_forms_of_x():
     X = np.random.default_rng(0).integers(0, 9, (40, 3))
     for form in csr_array(X), pd.DataFrame(X), X.astype(np.float32), np.asfortranarray(X):
         assert_same_bits(kmeans(form, 3, replicates=2), kmeans(X, 3, replicates=2))
+
+
+def test_columns_in_another_order_are_refused():
+    table = pd.DataFrame({"a": [0, 1, 9], "b": [5, 5, 0]})
+    with pytest.raises(ValueError, match="same columns, in one order"):
+        kmeans(table, 2).predict(table[["b", "a"]])
+    with pytest.raises(ValueError, match="same columns, in one order"):
+        kmeans(table, 2, start=table[["b", "a"]][:2])
 
 
 def test_stopping_early_warns():
@@ -153,6 +212,10 @@ ROWS = [[0, 0], [1, 2], [1, 2], [5, 3]]
         (ROWS, 1, {"start": [[0]]}, "X has 2 columns, but start has 1"),
         (ROWS, 1, {"start": [[0, np.inf]]}, "start has an infinite value"),
         (ROWS, 1, {"start": [[0, 0]], "replicates": 2}, "would all be the same"),
+        (ROWS, 2, {"tol": -1}, "tol must be finite and not negative"),
+        (ROWS, 2, {"weights": [1, 2]}, "each of 4 rows"),
+        (ROWS, 2, {"weights": [1, 2, 0, 1]}, "positive, but row 2 has 0"),
+        (ROWS, 2, {"weights": [1] * 4, "metric": "cityblock"}, "no weights under cityblock"),
         ([[0, 1], [2, np.nan]], 1, {}, "row 1, column 1"),
         (pd.DataFrame({"a": [1, 2], "b": ["x", "y"]}), 1, {}, r"column 1 \('b'\)"),
     ],

@@ -1,4 +1,5 @@
 import tracemalloc
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from scipy.spatial.distance import cdist
 from gpuclust import evalclusters, kmedoids, pdist, representatives, silhouette, squareform
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.formulas.condensed import Condensed
+from gpuclust.partition import held_swaps, medoid_search
 from gpuclust.partition.pam import build
 from gpuclust.partition.tiles import Tiles
 from gpuclust.runtime import limits
@@ -63,9 +65,18 @@ def test_pam_settles_ties_as_the_plain_algorithm_does(seed):
     assert sorted(kmedoids(X, k, algorithm="pam").medoids) == naive_pam(D, k)
 
 
+@pytest.fixture(params=["square", "tiles", "no pools"])
+def any_route(request, monkeypatch):
+    monkeypatch.setattr(held_swaps, "_BAND_ENTRIES", 1)
+    if request.param != "square":
+        monkeypatch.setattr(medoid_search, "_MOST_SQUARE_ROWS", 0)
+    if request.param == "no pools":
+        monkeypatch.setattr(medoid_search, "_MOST_HELD", 0)
+
+
 @pytest.mark.parametrize("metric", ["euclidean", "cityblock", "russellrao"])
-@pytest.mark.parametrize(("n", "k"), [(9, 1), (61, 4), (701, 9)])
-def test_no_swap_improves_the_result_and_its_summary_is_true(metric, n, k):
+@pytest.mark.parametrize(("n", "k"), [(9, 1), (61, 4), (801, 9)])
+def test_no_swap_improves_the_result_and_its_summary_is_true(any_route, metric, n, k):
     X = np.random.default_rng(n).integers(0, 2 if metric == "russellrao" else 5, (n, 11))
     found, D = kmedoids(X, k, metric, algorithm="fasterpam"), squareform(pdist(X, metric))
     ascending = np.sort(found.medoids)
@@ -82,7 +93,7 @@ def test_no_swap_improves_the_result_and_its_summary_is_true(metric, n, k):
         assert found.av_diss[c] == pytest.approx(D[medoid, own].mean())
 
 
-def test_forms_of_input_bands_and_threads_change_no_bit(monkeypatch):
+def test_forms_of_input_bands_and_threads_change_no_bit(any_route, monkeypatch):
     X = np.random.default_rng(0).normal(size=(803, 3))
     expected, y = kmedoids(X, 14), pdist(X)
     monkeypatch.setattr(limits, "thread_count", lambda: 1)
@@ -90,6 +101,15 @@ def test_forms_of_input_bands_and_threads_change_no_bit(monkeypatch):
     for data, metric in (X, None), (y, None), (squareform(y), "precomputed"):
         for name, value in vars(kmedoids(data, 14, metric)).items():
             assert_array_equal(value, getattr(expected, name))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_default_finds_the_best_medoids_of_a_small_table(seed):
+    X = np.random.default_rng(seed).normal(size=(25, 3))
+    X[0] *= 1e60 if seed % 2 else 1  # beside it, the others' prices must not cancel
+    D = cdist(X, X)
+    best = D[list(combinations(range(25), 4))].min(axis=1).mean(axis=1).min()
+    assert kmedoids(X, 4, seed=seed).cost == pytest.approx(best, rel=1e-12)
 
 
 def test_a_callable_metric():
@@ -109,7 +129,7 @@ def test_the_distances_are_not_held():
 
 
 @pytest.mark.parametrize("algorithm", ["pam", "fasterpam"])
-def test_the_extremes_of_k(algorithm):
+def test_the_extremes_of_k(any_route, algorithm):
     assert_array_equal(kmedoids([[3], [1], [2]], 3, algorithm=algorithm).medoids, [0, 1, 2])
     assert kmedoids([[3, 4]], 1, "euclidean", algorithm=algorithm).cost == 0
     with pytest.raises(ValueError, match="distinct rows under this metric is only 2"):

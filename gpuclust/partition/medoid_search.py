@@ -1,0 +1,84 @@
+"""The default search for medoids: many descents among a few rows, and few passes over all."""
+
+import numpy as np
+
+from gpuclust.formulas.jit import Array
+from gpuclust.partition.eager_swaps import EagerSwaps
+from gpuclust.partition.held_swaps import HeldSwaps
+from gpuclust.partition.medoid_set import Outcome
+from gpuclust.partition.seeding import refuse_too_few, seed_rows
+from gpuclust.partition.tiles import Tiles
+from gpuclust.runtime.progress import Progress
+
+_MOST_HELD = 2**25  # distances, in a pool
+_MOST_SQUARE_ROWS = 4096
+# With 12 a medoid, every descent ended where the first did.
+_FEWEST_IN_POOL, _POOL_A_MEDOID = 256, 40
+# A small table gets the most descents. In a larger one they take about as long as a full pass.
+_FEWEST_TRIALS, _MOST_TRIALS, _SHARED_PAIRS = 8, 24, 2**21
+_MOST_RECENTRINGS, _NEIGHBOURS = 16, 24
+
+
+def _lowest(scores: Array, count: int) -> Array:
+    """Where they are; of equals, the first."""
+    rows = np.flatnonzero(scores <= np.partition(scores, count - 1)[count - 1])
+    return rows[np.argsort(scores[rows], kind="stable")[:count]]
+
+
+def _trials(n: int, candidates: int) -> int:
+    wanted = max(_SHARED_PAIRS // (n * candidates), 2 * (n // candidates), _FEWEST_TRIALS)
+    return min(wanted, _MOST_TRIALS)
+
+
+class _Pools:
+    """Searches in which only some rows are candidates."""
+
+    def __init__(self, tiles: Tiles, k: int, seed: int, progress: Progress) -> None:
+        self._tiles, self._progress, self.random = tiles, progress, np.random.default_rng(seed)
+        self.size = min(
+            max(_FEWEST_IN_POOL, _POOL_A_MEDOID * k), _MOST_HELD // tiles.n - k, tiles.n
+        )
+
+    def _held(self, rows: Array, medoids: Array) -> HeldSwaps:
+        return HeldSwaps(self._tiles, np.union1d(rows, medoids), self._progress)
+
+    def shake(self, medoids: Array, scores: Array) -> Array:
+        """Among the rows of lowest score."""
+        if self.size < len(medoids):
+            return medoids
+        pool = self._held(_lowest(scores, self.size), medoids)
+        return pool.shake(medoids, _trials(len(scores), self.size), self.random)
+
+    def recentre(self, medoids: Array) -> Array:
+        """Among the rows next to the medoids. In few columns that leaves a full pass no swap."""
+        each = min(self.size // len(medoids), _NEIGHBOURS)
+        for _ in range(_MOST_RECENTRINGS if each > 1 else 0):
+            near = [_lowest(self._tiles.to_row(row), each) for row in medoids]
+            before, medoids = medoids, self._held(np.concatenate(near), medoids).sweep(medoids)
+            if np.array_equal(before, medoids):
+                break
+        return medoids
+
+
+def _search(tiles: Tiles, k: int, seed: int, progress: Progress) -> Outcome:
+    pools, n = _Pools(tiles, k, seed, progress), tiles.n
+    chance = pools.random.random(n)
+    if n <= min(2 * pools.size, _MOST_SQUARE_ROWS):
+        held, start = HeldSwaps(tiles, tiles.all_rows, progress), np.argsort(chance)[:k]
+        return held.settle(held.shake(start, _trials(n, n), pools.random))
+    medoids = pools.shake(np.sort(seed_rows(tiles, k, seed, 0)), chance)
+    if n <= _MOST_SQUARE_ROWS:
+        held = HeldSwaps(tiles, tiles.all_rows, progress)
+        return held.settle(pools.shake(held.sweep(medoids), held.lowest))
+    everyone = EagerSwaps(tiles, chance, progress)
+    medoids = pools.shake(everyone.sweep(pools.recentre(medoids)), everyone.lowest)
+    return everyone.settle(medoids if everyone.is_settled(medoids) else pools.recentre(medoids))
+
+
+def search_medoids(tiles: Tiles, k: int, seed: int, progress: Progress) -> Outcome:
+    found = _search(tiles, k, seed, progress)
+    if not found.least.any():  # some medoids may be equal, which seeding refuses
+        seed_rows(tiles, k, seed, 0)
+        if (distinct := len(np.unique(found.medoids))) < k:
+            refuse_too_few(distinct, k)
+    return found
