@@ -1,6 +1,5 @@
 """Telling one job from another, for checkpoints and for ranks that must hold the same input."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -22,9 +21,7 @@ def _feed(digest: Any, value: Any) -> None:
     elif is_sparse(value):
         indices = value.indptr.astype(np.int64), value.indices.astype(np.int64)
         _feed(digest, (value.shape, *indices, value.data))
-    elif isinstance(value, Mapping):
-        _feed(digest, sorted(value.items(), key=str))
-    elif isinstance(value, tuple | list):
+    elif isinstance(value, tuple):
         digest.update(b"(%d" % len(value))
         for part in value:
             _feed(digest, part)
@@ -32,6 +29,7 @@ def _feed(digest: Any, value: Any) -> None:
         digest.update(ascii(value).encode())
     else:
         array = value if hasattr(value, "__cuda_array_interface__") else np.atleast_1d(value)
+        array = array.astype(np.float64) if array.dtype == object else array
         array = array[0] if array.ndim == 2 and len(array) == 1 else array  # a y, as in MATLAB
         digest.update(f"{array.dtype.str}{array.shape}".encode())
         for rows in row_slices(len(array), array.size // max(len(array), 1)):
