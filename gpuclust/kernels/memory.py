@@ -36,7 +36,9 @@ def _pieces(on_host: Array, on_device: Array) -> Iterator[tuple[Array, Array]]:
 def _to_device(array: Array) -> Array:
     """`cupy.asarray` would first copy all of it to pinned memory, which it then keeps."""
     if isinstance(array, cupy.ndarray):
-        return array
+        if array.device.id == cupy.cuda.runtime.getDevice():
+            return array
+        array = array.get()  # a kernel that read another card's memory would break the context
     copy = cupy.empty(array.shape, array.dtype)
     for source, target in _pieces(np.ascontiguousarray(array), copy):
         target.set(source)

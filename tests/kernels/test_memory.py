@@ -1,6 +1,7 @@
 """Transfers, and work under a limit on the device's memory."""
 
 import gc
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -32,6 +33,16 @@ def test_an_array_that_a_record_holds_twice_stays_one_array(gpu):
     assert first.rows is second
     assert np.array_equal(second, rows)
     assert first.pair == Euclidean(2.0)
+
+
+def test_rows_on_another_card_are_copied_to_the_current_one(emulator):
+    from gpuclust.kernels import memory
+
+    elsewhere = emulator.asarray(rows := _rows(5, 2))
+    elsewhere.device = SimpleNamespace(id=elsewhere.device.id + 1)
+    here = memory.put(elsewhere)
+    assert here.device.id == emulator.cuda.runtime.getDevice()
+    assert np.array_equal(here.get(), rows)
 
 
 @pytest.mark.filterwarnings("ignore::gpuclust.NonEuclideanWarning")

@@ -30,6 +30,7 @@ def _offering(real, **members):
 def _as_number(parameter):
     """As CuPy passes it."""
     if isinstance(parameter, DeviceArray):
+        assert parameter.device.id == DEVICE_ID, "a kernel was given another card's array"
         return np.int64(parameter.data.ptr)
     assert isinstance(parameter, int | float | np.generic), f"{parameter!r} was given to a kernel"
     return np.asarray(parameter)[()]
