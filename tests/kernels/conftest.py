@@ -12,6 +12,7 @@ import pytest
 import gpuclust.kernels
 from gpuclust.kernels import check
 from gpuclust.runtime import device
+from tests.kernels.sources import SMALL_SWEEPS
 
 # Small enough that inputs of these sizes take every route and cross every kind of boundary.
 _EMULATED_SIZES = check.Sizes(rows=141, many_rows=523)
@@ -29,9 +30,7 @@ _SMALL_CONSTANTS = {
     "kernels.tiles.GENERIC_WORK": 2**19,
     "kernels.sweep.STRIP": 64,
     "kernels.selection.FEWEST_VALUES_A_WARP": 128,
-    "kernels.coarse_sweep.BLOCKS_A_LAUNCH": 2,
-    "kernels.coarse_sweep.FEWEST_TILES_A_SHARE": 1,
-    "kernels.coarse_sweep.WORK_A_LAUNCH": 2**23,
+    **SMALL_SWEEPS,
 }
 
 

@@ -1,4 +1,4 @@
-"""The same rows as each kind of source that the tiles tell apart."""
+"""The same rows as each kind of source that the tiles tell apart, and small ways to sweep them."""
 
 from typing import NamedTuple
 
@@ -6,6 +6,13 @@ import numpy as np
 
 from gpuclust.formulas.narrow import Floats, NarrowPoints
 from gpuclust.formulas.points import Points, value
+
+# A few hundred rows then take several launches, bands of queries and shares of the targets.
+SMALL_SWEEPS = {
+    "kernels.coarse_sweep.BLOCKS_A_LAUNCH": 2,
+    "kernels.coarse_sweep.FEWEST_TILES_A_SHARE": 1,
+    "kernels.coarse_sweep.WORK_A_LAUNCH": 2**23,
+}
 
 
 class Opaque(NamedTuple):

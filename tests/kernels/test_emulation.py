@@ -62,3 +62,32 @@ def test_what_cupy_lacks_is_not_offered(emulator):
         emulator.matrix([[1]])
     with pytest.raises(TypeError, match="order"):
         emulator.sort(emulator.arange(3), order=None)
+
+
+def test_cupys_own_kernels_flush_float32_subnormals(emulator):
+    wide = emulator.asarray([1e-41, 1.0])
+    narrow, filled = emulator.asarray([1e-41, 1.0], np.float32), emulator.empty(2, np.float32)
+    filled[:] = wide
+    for flushed in narrow.astype(float), wide.astype(np.float32), narrow + narrow, filled:
+        assert flushed.get()[0] == 0
+    for moved in narrow.copy(), narrow[emulator.arange(2)], emulator.concatenate([narrow, narrow]):
+        assert moved.get()[0] > 0
+
+
+def test_a_sum_that_rounds_by_its_order_is_refused(emulator):
+    assert float(emulator.arange(4.0).sum()) == 6
+    for add in (lambda x: x.sum(), emulator.cumsum, lambda x: x @ x):
+        with pytest.raises(TypeError, match="another order"):
+            add(emulator.full(3, 0.1))
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda x, places: x.__setitem__(places // 2, places),
+        lambda x, places: x.__setitem__(slice(1, None), x[:-1]),
+    ],
+)
+def test_writes_that_would_race_are_refused(emulator, write):
+    with pytest.raises(AssertionError, match="race"):
+        write(emulator.arange(4), emulator.arange(4))

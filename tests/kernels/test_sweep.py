@@ -12,7 +12,7 @@ from gpuclust.formulas.pairs import Squared
 from gpuclust.formulas.points import Points
 from gpuclust.runtime.progress import Progress
 from gpuclust.search.lists import LIST_LENGTH, blank_coarse
-from tests.kernels.sources import as_kind
+from tests.kernels.sources import SMALL_SWEEPS, as_kind
 
 
 def _lists(rng, slots, groups, length=LIST_LENGTH):
@@ -95,8 +95,10 @@ def _coarse_of(codes, scale=1.0, term=0.0, divisor=0.5):
         (1100, 545, 6, 4, 16),
     ],
 )
-def test_a_coarse_sweep_finds_the_least_keys(gpu, n, queries, columns, groups, length):
+def test_a_coarse_sweep_finds_the_least_keys(gpu, monkeypatch, n, queries, columns, groups, length):
     """Every sum here is exact in float32, so only the last division rounds. Keys often tie."""
+    for name, value in SMALL_SWEEPS.items():  # on a card too
+        monkeypatch.setattr(f"gpuclust.{name}", value)
     rng, slots = np.random.default_rng(n), n + 5
     codes, scale = rng.integers(-9, 10, (slots, columns)), 2.0 ** rng.integers(-1, 2, slots)
     term, divisor = rng.integers(0, 999, slots), rng.integers(1, 4, slots) / 4

@@ -4,6 +4,7 @@ import ctypes
 import inspect
 import mmap
 import weakref
+from functools import partial
 from types import SimpleNamespace
 
 import cupy
@@ -13,6 +14,8 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 # No real card has this number, so kernels cached for the emulator are never taken for a card's.
 DEVICE_ID = 1000
 _FRESH_BYTE = 0xA5  # CuPy's pool hands out used memory, so nothing may count on zeros
+_CASTS = "astype", "asarray", "ascontiguousarray", "concatenate", "stack"
+_SUMS = "sum", "cumsum", "mean", "var", "std", "dot", "matmul", "einsum", "bincount"
 _protect = ctypes.CDLL(None).mprotect
 
 
@@ -72,14 +75,42 @@ def _unwrapped(value):
     return value.on_host if isinstance(value, DeviceArray) else value
 
 
+def _flushed(value):
+    """CuPy compiles its own kernels with -ftz=true, so they take float32 subnormals for zero."""
+    if isinstance(value, tuple | list):
+        return type(value)(map(_flushed, value))
+    if not isinstance(value, np.ndarray | np.generic) or value.dtype != np.float32:
+        return value
+    is_subnormal = (value != 0) & (abs(value) < np.finfo(np.float32).tiny)
+    return np.where(is_subnormal, np.copysign(0, value), value) if is_subnormal.any() else value
+
+
+def _refuse_rounded_sum(name, arrays):
+    if name in _SUMS and any(x.dtype.kind == "f" and (x != np.round(x)).any() for x in arrays):
+        raise TypeError(
+            f"CuPy's {name} adds in another order than NumPy's, and so rounds otherwise"
+        )
+
+
 def like_cupy(function, real):
     """NumPy's `function` on device arrays, taking only the arguments that CuPy's `real` takes."""
 
     def call(*args, **keywords):
         if inspect.isfunction(real):
             inspect.signature(real).bind(*args, **keywords)
+        args = _unwrapped(args)
         keywords = {name: _unwrapped(value) for name, value in keywords.items()}
-        return _wrapped(function(*_unwrapped(args), **keywords))
+        parts = [x for arg in args for x in (arg if isinstance(arg, list | tuple) else [arg])]
+        arrays = [x for x in (*parts, *keywords.values()) if isinstance(x, np.ndarray)]
+        _refuse_rounded_sum(function.__name__, arrays)
+        if function.__name__ == "argsort":
+            keywords["kind"] = "stable"  # as CuPy's always is, and NumPy's is not
+        if isinstance(function, np.ufunc):
+            return _wrapped(_flushed(function(*_flushed(args), **keywords)))
+        result = function(*args, **keywords)
+        if function.__name__ in _CASTS and any(x.dtype != result.dtype for x in arrays):
+            result = _flushed(function(*_flushed(args), **keywords))
+        return _wrapped(result)
 
     return call
 
@@ -94,8 +125,9 @@ class DeviceArray(NDArrayOperatorsMixin):
         real = getattr(cupy.ndarray, name)
         if name.startswith("__"):
             raise AttributeError(name)
-        found = getattr(self.on_host, name)
-        return like_cupy(found, real) if callable(found) else _wrapped(found)
+        if callable(found := getattr(self.on_host, name)):
+            return partial(like_cupy(getattr(np.ndarray, name), real), self)
+        return _wrapped(found)
 
     def __array__(self, *args, **keywords):
         raise TypeError("a GPU array was used as a host array")
@@ -111,7 +143,14 @@ class DeviceArray(NDArrayOperatorsMixin):
         return _wrapped(self.on_host[_unwrapped(index)])
 
     def __setitem__(self, index, value):
-        self.on_host[_unwrapped(index)] = _unwrapped(value)
+        index, value = _unwrapped((index, value))
+        if isinstance(value, np.ndarray) and value.dtype != self.dtype:
+            value = _flushed(_flushed(value).astype(self.dtype))
+        self.on_host[index] = value
+        if isinstance(value, np.ndarray):  # NumPy lets the last of several writers win
+            written = self.on_host[index]
+            is_kept = (written == value) | (written != written)
+            assert is_kept.all(), "on a GPU, these writes would race with other writes or reads"
 
     def __len__(self):
         return len(self.on_host)
