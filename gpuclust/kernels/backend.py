@@ -67,8 +67,8 @@ def open_backend() -> Backend:
     """Raises whatever keeps the current device from working."""
     if int(cupy.cuda.Device(cupy.cuda.runtime.getDevice()).compute_capability) < OLDEST_CAPABILITY:
         raise RuntimeError(f"the card must be a T4 or newer, and this one is {describe()}")
-    _test_toolchain()
-    memory.release()
+    with cupy.cuda.using_allocator(None):  # a pool that is full just now is no fault of the card
+        _test_toolchain()
     return GpuBackend()
 
 

@@ -5,6 +5,7 @@ proved to compile are those that the drivers launch, with their real argument ty
 """
 
 import re
+from contextlib import contextmanager
 from functools import cache
 from types import SimpleNamespace
 
@@ -25,6 +26,16 @@ from tests.kernels.emulation.host_code import HostBuilder
 def _offering(real, **members):
     assert all(hasattr(real, name) for name in members), f"{real} lacks one of {list(members)}"
     return SimpleNamespace(**members)
+
+
+@contextmanager
+def _without_pool(allocator):
+    assert allocator is None
+    held, limit, Memory.limit = Memory.held, Memory.limit, 0
+    try:
+        yield
+    finally:
+        Memory.held, Memory.limit = max(held, Memory.used), limit
 
 
 def _as_number(parameter):
@@ -74,6 +85,7 @@ class EmulatedCupy:
             Device=lambda device: _offering(cupy.cuda.Device, compute_capability="75"),
             Event=lambda disable_timing: event,
             Module=self._module,
+            using_allocator=_without_pool,
         )
 
     def __getattr__(self, name):
