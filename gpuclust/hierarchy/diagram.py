@@ -13,7 +13,7 @@ from gpuclust.inputs.names import look_up
 from gpuclust.tree.cuts import node_labels
 from gpuclust.tree.layout import first_places, in_post_order, inverse, row_depths, turned_where
 from gpuclust.tree.outline import link_corners
-from gpuclust.tree.record import Tree, read_scipy_tree
+from gpuclust.tree.record import SCIPY, Tree, read_tree
 
 _TRUNCATIONS = {"none": "none", "lastp": "lastp", "level": "level", "mtica": "level"}
 _DEFAULT_PALETTE = tuple(f"C{k}" for k in range(1, 10))
@@ -78,7 +78,7 @@ def _lay_out(tree: Tree, is_shown: Array) -> _Layout:
     tips = children[~is_link[children]] if len(rows) else np.array([2 * tree.n - 2])
     node, number = np.concatenate([tips, tree.n + rows]), np.empty(len(tree.size), np.int64)
     number[node] = np.arange(len(node))
-    shown = read_scipy_tree(np.c_[number[children], tree.height[rows], np.zeros(len(rows))])
+    shown = read_tree(np.c_[number[children], tree.height[rows], np.zeros(len(rows))], form=SCIPY)
     return _Layout(shown, node, first_places(shown))
 
 

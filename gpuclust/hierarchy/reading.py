@@ -14,12 +14,12 @@ from gpuclust.inputs.dissimilarities import Given, identify
 from gpuclust.inputs.square import as_floats, survey
 from gpuclust.inputs.table import Table, outline, read_array
 from gpuclust.runtime.warn import warn_caller
-from gpuclust.tree.record import Tree, read_scipy_tree
+from gpuclust.tree.record import SCIPY, Tree, read_tree
 
 
 def read_linkage(Z: Any, name: str = "Z") -> Tree:
     values = read_array(Z, name).dense()
-    tree = read_scipy_tree(values, name)
+    tree = read_tree(values, name, SCIPY)
     if tree.n == 1:
         raise ValueError(f"{name} has no rows: SciPy's format needs at least two observations")
     # Sizes are counted afresh, so only those that SciPy refuses are refused.

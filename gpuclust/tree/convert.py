@@ -7,7 +7,7 @@ import numpy as np
 from gpuclust.cpu_fallback.launch import each
 from gpuclust.formulas.jit import Array, formula
 from gpuclust.tree.layout import read_order, turned_to
-from gpuclust.tree.record import Tree, read_scipy_tree, read_tree
+from gpuclust.tree.record import MATLAB, SCIPY, Tree, fill_tree, read_matrix, read_tree
 
 
 @formula
@@ -58,11 +58,14 @@ def to_scipy(Z: Any, order: Any = None) -> Array:
     array([[0. , 1. , 0.5, 2. ],
            [2. , 3. , 2. , 3. ]])
     """
-    tree = read_tree(Z, is_wide=order is None)
     if order is not None:
+        tree = read_tree(Z)
         return scipy_matrix(turned_to(tree, read_order(order, tree.n, "order")))
-    converted = tree.height.base
-    converted[:, 3] = tree.size[len(converted) + 1 :]
+    # The pass that checks the tree writes it straight into the result's columns.
+    matrix = read_matrix(Z, MATLAB)
+    converted, size = np.empty((len(matrix), 4)), np.ones(2 * len(matrix) + 1, np.int32)
+    fill_tree(Tree(converted[:, :2], converted[:, 2], size), matrix, MATLAB)
+    converted[:, 3] = size[len(matrix) + 1 :]
     return converted
 
 
@@ -84,4 +87,4 @@ def from_scipy(Z: Any) -> Array:
     array([[1. , 2. , 0.5],
            [3. , 4. , 2. ]])
     """
-    return matlab_matrix(read_scipy_tree(Z))
+    return matlab_matrix(read_tree(Z, form=SCIPY))

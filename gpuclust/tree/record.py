@@ -25,6 +25,20 @@ class Tree(NamedTuple):
         return len(self.height) + 1
 
 
+class Format(NamedTuple):
+    """A way to write a tree as a matrix, and what to tell a user who passed the other."""
+
+    owner: str
+    columns: int
+    base: int  # the number of the first leaf
+    converter: str  # the function that makes this format from the other
+
+
+MATLAB, SCIPY = Format("MATLAB", 3, 1, "from_scipy"), Format("SciPy", 4, 0, "to_scipy")
+_OTHER = {MATLAB: SCIPY, SCIPY: MATLAB}
+_IN_WORDS = {3: "three", 4: "four"}
+
+
 @formula
 def _fill(Z: Array, base: int, tree: Tree, is_used: Array) -> int:
     """Returns the place of the first fault in the (n - 1) x 3 entries, or _SOUND."""
@@ -63,63 +77,46 @@ def _describe_fault(Z: Array, base: int, row: int, column: int) -> str:
     return f"{merges} with itself" if earlier == row else f"{merges}, which row {earlier} has used"
 
 
-def _converter_hint(Z: Array, base: int) -> str:
-    """For a Z that has this format's columns and the other's numbers."""
-    if Z[:, :2].min() != 1 - base:
-        return ""
-    if base == 1:
-        return ". If it is SciPy's tree, pass all four columns through gpuclust.from_scipy"
-    return ". If it is in MATLAB's format, pass its three columns through gpuclust.to_scipy"
-
-
-def _checked(Z: Array, base: int, name: str, is_wide: bool = False) -> Tree:
-    Z, n = np.ascontiguousarray(Z, np.float64).view(), len(Z) + 1
-    Z.flags.writeable = False  # so that one compiled version serves every Z
-    if is_wide:
-        wide = np.empty((n - 1, 4))
-        tree = Tree(wide[:, :2], wide[:, 2], np.ones(2 * n - 1, np.int32))
-    else:
-        tree = Tree(np.empty((n - 1, 2), np.int64), np.empty(n - 1), np.ones(2 * n - 1, np.int64))
-    fault = call(_fill, Z, base, tree, np.zeros(2 * n - 1, bool))
-    if fault != _SOUND:
-        row, column = divmod(fault, 3)
+def read_matrix(Z: Any, form: Format, name: str = "Z") -> Array:
+    """A float64 matrix with this format's columns. `fill_tree` checks its entries."""
+    values, other = read_array(Z, name).dense(), _OTHER[form]
+    if values.ndim == 2 and values.shape[1] == other.columns:
         raise ValueError(
-            f"row {row} of {name} {_describe_fault(Z, base, row, column)}{_converter_hint(Z, base)}"
+            f"{name} has {_IN_WORDS[other.columns]} columns, as {other.owner}'s trees do, and this "
+            f"function takes {form.owner}'s {_IN_WORDS[form.columns]}: pass "
+            f"gpuclust.{form.converter}({name}){', or use gpuclust.hierarchy' * (form is MATLAB)}"
         )
-    return tree
-
-
-def read_tree(Z: Any, name: str = "Z", is_wide: bool = False) -> Tree:
-    """From MATLAB's format: three columns, clusters from 1.
-
-    With `is_wide`, children and heights are float views of one matrix in SciPy's layout.
-    """
-    values = read_array(Z, name).dense()
-    if values.ndim == 2 and values.shape[1] == 4:
+    if values.ndim != 2 or values.shape[1] != form.columns:
         raise ValueError(
-            f"{name} has four columns, as SciPy's trees do, and this function takes MATLAB's "
-            f"three: pass gpuclust.from_scipy({name}), or use gpuclust.hierarchy"
+            f"{name} must be a tree in {form.owner}'s format, (n - 1) x {form.columns}, "
+            f"not shape {values.shape}"
         )
-    if values.ndim != 2 or values.shape[1] != 3:
-        raise ValueError(
-            f"{name} must be a tree as linkage returns it, (n - 1) x 3, not shape {values.shape}"
-        )
-    return _checked(values, 1, name, is_wide)
+    matrix = np.ascontiguousarray(values, np.float64).view()
+    matrix.flags.writeable = False  # so that one compiled version serves every Z
+    return matrix
 
 
-def read_scipy_tree(Z: Any, name: str = "Z") -> Tree:
-    """From SciPy's format: four columns, clusters from 0. Sizes are counted afresh."""
-    values = read_array(Z, name).dense()
-    if values.ndim == 2 and values.shape[1] == 3:
-        raise ValueError(
-            f"{name} has three columns, as MATLAB's trees do, and this function takes SciPy's "
-            f"four: pass gpuclust.to_scipy({name})"
+def fill_tree(tree: Tree, matrix: Array, form: Format, name: str = "Z") -> Tree:
+    """Check a matrix while writing it into a tree whose sizes are all 1."""
+    fault = call(_fill, matrix, form.base, tree, np.zeros(len(tree.size), bool))
+    if fault == _SOUND:
+        return tree
+    (row, column), other = divmod(fault, 3), _OTHER[form]
+    message = f"row {row} of {name} {_describe_fault(matrix, form.base, row, column)}"
+    if matrix[:, :2].min() == other.base:
+        message += (
+            f". If it is {other.owner}'s tree, pass its {_IN_WORDS[other.columns]} columns through "
+            f"gpuclust.{form.converter}"
         )
-    if values.ndim != 2 or values.shape[1] != 4:
-        raise ValueError(
-            f"{name} must be a tree in SciPy's format, (n - 1) x 4, not shape {values.shape}"
-        )
-    return _checked(values, 0, name)
+    raise ValueError(message)
+
+
+def read_tree(Z: Any, name: str = "Z", form: Format = MATLAB) -> Tree:
+    """Sizes are counted afresh, even where the format has them."""
+    matrix = read_matrix(Z, form, name)
+    rows = len(matrix)
+    blank = Tree(np.empty((rows, 2), np.int64), np.empty(rows), np.ones(2 * rows + 1, np.int64))
+    return fill_tree(blank, matrix, form, name)
 
 
 def require_finite_heights(tree: Tree, job: str) -> Tree:
