@@ -11,7 +11,8 @@ from gpuclust.distances.pdist import pdist as table_pdist
 from gpuclust.distances.pdist2 import pdist2
 from gpuclust.formulas.condensed import row_offset
 from gpuclust.formulas.jit import Array
-from gpuclust.inputs.table import Table, read_array
+from gpuclust.inputs.table import Table, is_sparse, read_array
+from gpuclust.runtime.slices import interruptibly, row_slices
 
 # The engine puts two empty rows at distance 0 under these, and SciPy has NaN for their 0/0.
 _UNDEFINED_WHEN_EMPTY = "braycurtis", "dice", "asymmetricsokalsneath"
@@ -23,9 +24,15 @@ def scipy_distance() -> ModuleType:
 
 
 def _empty_rows(table: Table, weights: Any) -> Array:
-    values = table.dense()
-    counted = values if weights is None else values[:, np.ravel(weights) != 0]
-    return np.flatnonzero(~counted.any(axis=1))
+    counts = None if weights is None else np.ravel(weights) != 0
+    if is_sparse(table.values):
+        counted = table.values if counts is None else table.values[:, counts]
+        return np.flatnonzero(
+            interruptibly(counted.nnz, lambda: np.diff((counted != 0).indptr)) == 0
+        )
+    blocks = map(table.dense_rows, row_slices(*table.shape))
+    counted = blocks if counts is None else (rows[:, counts] for rows in blocks)
+    return np.flatnonzero(~np.concatenate([rows.any(axis=1) for rows in counted]))
 
 
 def pdist(

@@ -18,6 +18,7 @@ from gpuclust.inputs.square import (
 )
 from gpuclust.inputs.table import Table
 from gpuclust.runtime.limits import require_matrix_memory
+from gpuclust.runtime.slices import interruptibly
 
 _DIMENSIONS = {"no": (1, 2), "tomatrix": (1,), "tovector": (2,)}
 
@@ -41,14 +42,15 @@ def squareform(X: Any, force: str = "no", checks: bool = True) -> Array:
            [5., 0., 4.],
            [3., 4., 0.]])
     """
-    values = np.ascontiguousarray(X)
+    values = np.atleast_1d(X)
+    values = interruptibly(values.size, np.ascontiguousarray, values)
     if values.ndim not in (allowed := look_up(force, _DIMENSIONS, "value of force")):
         raise ValueError(
             f"with force={force!r}, X must be {' or '.join(f'{k}-D' for k in allowed)}, "
             f"but its shape is {values.shape}"
         )
     if values.dtype not in (np.float64, np.float32) or not values.size:
-        return scipy_distance().squareform(values, force, checks)
+        return interruptibly(values.size, scipy_distance().squareform, values, force, checks)
     values = as_floats(values)
     if values.ndim == 1:
         return expand(values, rows_of_length(len(values)), values.dtype.type)

@@ -8,6 +8,7 @@ from gpuclust.formulas.points import Points
 from gpuclust.inputs.dissimilarities import Rows
 from gpuclust.runtime.backend import Backend
 from gpuclust.runtime.progress import Progress
+from gpuclust.runtime.slices import row_slices
 
 GAPPED = Gower, GappedNorm, GappedAngle
 
@@ -19,18 +20,21 @@ def _suspects(points: Points) -> Array:
     for any threshold, one of the two can spare no more than that, or the other has more gaps.
     """
     rows, pair = points
-    rows = rows[:, pair.floors < 0] if isinstance(pair, Gower) else rows
-    is_gap = np.isnan(rows)
-    gaps = is_gap.sum(axis=1)
-    if not isinstance(pair, GappedAngle):
-        if not is_gap.any(axis=0).all():
-            return gaps[:0]
-        spare = rows.shape[1] - gaps
-    elif pair.centring:
-        spare = (np.diff(np.sort(rows, axis=1), axis=1) > 0).sum(axis=1)
-    else:
-        spare = (np.abs(rows) > 0).sum(axis=1)
-    threshold = min(gaps.max(), rows.shape[1] // 2)
+    columns = pair.floors < 0 if isinstance(pair, Gower) else np.ones(rows.shape[1], bool)
+    gaps, spare = np.empty((2, len(rows)), np.int64)
+    has_gap = np.zeros(d := np.count_nonzero(columns), bool)
+    for part in row_slices(*rows.shape):
+        is_gap = np.isnan(some := rows[part].compress(columns, axis=1))
+        gaps[part], has_gap = is_gap.sum(axis=1), has_gap | is_gap.any(axis=0)
+        if not isinstance(pair, GappedAngle):
+            spare[part] = d - gaps[part]
+        elif pair.centring:
+            spare[part] = (np.diff(np.sort(some, axis=1), axis=1) > 0).sum(axis=1)
+        else:
+            spare[part] = (np.abs(some) > 0).sum(axis=1)
+    if not isinstance(pair, GappedAngle) and not has_gap.all():
+        return gaps[:0]
+    threshold = min(gaps.max(), d // 2)
     return np.flatnonzero((spare <= threshold) | (gaps > threshold))
 
 

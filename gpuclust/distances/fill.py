@@ -12,13 +12,14 @@ from gpuclust.distances.banded import fill_from_points
 from gpuclust.formulas.condensed import row_offset
 from gpuclust.formulas.jit import Array
 from gpuclust.inputs.table import Table
-from gpuclust.metrics.compact import prepare_compactly
+from gpuclust.metrics.compact import prepare_compactly, prepare_narrowly
 from gpuclust.metrics.distfun import call_distfun
 from gpuclust.metrics.prepared import Prepared
 from gpuclust.metrics.table import Metric
 from gpuclust.runtime.backend import Backend
 from gpuclust.runtime.device import array_module
 from gpuclust.runtime.progress import Progress
+from gpuclust.runtime.slices import row_slices
 
 _NAN_BLOCK = 2**22
 
@@ -52,6 +53,17 @@ def split(prepared: Prepared, first: int, last: int) -> Prepared:
     )
 
 
+def prepare_sides(
+    backend: Backend, X: Table, Y: Table, metric: Metric
+) -> tuple[Prepared, Prepared]:
+    """Two tables, prepared to be compared with each other."""
+    tables = [table.on_host() if backend is CPU else table for table in (X, Y)]
+    if narrow := prepare_narrowly(backend, tables, metric):
+        return narrow[0], narrow[1]
+    both, n = prepare_compactly(backend, tables, metric), X.shape[0]
+    return split(both, 0, n), split(both, n, both.points.shape[0])
+
+
 def fill_prepared(
     backend: Backend, left: Prepared, right: Prepared | None, out: Array, progress: Progress
 ) -> None:
@@ -68,8 +80,10 @@ def _mark_undefined(left: Prepared, right: Prepared | None, out: Array) -> None:
             block[xp.isnan(block)] = np.nan
     if right is not None:
         grid = out.reshape(n, -1)
-        grid[xp.asarray(left.undefined)] = np.nan
-        grid[:, xp.asarray(right.undefined)] = np.nan
+        for part in row_slices(len(left.undefined), grid.shape[1]):
+            grid[xp.asarray(left.undefined[part])] = np.nan
+        for part in row_slices(n, len(right.undefined)) if len(right.undefined) else ():
+            grid[part, xp.asarray(right.undefined)] = np.nan
     elif len(left.undefined):
         offsets = row_offset(n, np.arange(n))  # type: ignore[arg-type]
         for row in left.undefined:
@@ -104,9 +118,7 @@ def fill_distances(
     if metric.function is not None:
         call_distfun(metric.function, tables[0], tables[1] if tables[1:] else None, out, progress)
         return
-    prepared = prepare_compactly(backend, tables, metric)
-    n, total = tables[0].shape[0], prepared.points.shape[0]
     if len(tables) == 1:
-        fill_prepared(backend, prepared, None, out, progress)
+        fill_prepared(backend, prepare_compactly(backend, tables, metric), None, out, progress)
     else:
-        fill_prepared(backend, split(prepared, 0, n), split(prepared, n, total), out, progress)
+        fill_prepared(backend, *prepare_sides(backend, tables[0], tables[1], metric), out, progress)

@@ -1,64 +1,54 @@
 """Distances between the rows of two tables."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from gpuclust.cpu_fallback.backend import CPU
-from gpuclust.distances.fill import check_out, fill_distances, fill_prepared, read_dtype, split
-from gpuclust.distances.row_sets import widened
-from gpuclust.formulas.extremes import select_extremes
+from gpuclust.distances.extremes import find_extremes
+from gpuclust.distances.fill import check_out, fill_distances, read_dtype
 from gpuclust.formulas.jit import Array
 from gpuclust.inputs.compared import read_compared
 from gpuclust.inputs.counts import read_count
-from gpuclust.inputs.table import Table, require_rows
-from gpuclust.metrics.compact import prepare_compactly
-from gpuclust.metrics.table import Metric, read_metric
+from gpuclust.inputs.table import require_rows
+from gpuclust.metrics.table import read_metric
 from gpuclust.runtime.backend import Backend
 from gpuclust.runtime.device import array_module, choose_backend
 from gpuclust.runtime.limits import require_memory
 from gpuclust.runtime.progress import Progress
+from gpuclust.runtime.slices import row_slices
 
 
-def _read_count(smallest: Any, largest: Any) -> int:
+def _read_count(smallest: Any, largest: Any) -> int | None:
     if smallest is not None and largest is not None:
         raise ValueError("pass smallest or largest, not both")
     name, count = ("smallest", smallest) if largest is None else ("largest", largest)
-    return read_count(count, name)
+    return None if count is None else read_count(count, name)
 
 
-def _bands(
-    backend: Backend, metric: Metric, X: Table, Y: Table, progress: Progress
-) -> Iterator[tuple[int, Array]]:
-    """The distances of Y to X, some rows of Y at a time, each with its first row's number."""
-    n, m = X.shape[0], Y.shape[0]
-    if metric.definition is None:  # a function need not be symmetric, so X stays its first side
-        require_memory(n * m * 16, f"pdist2 on {n:,} x {m:,} pairs with a callable metric")
-        grid = np.empty((n, m))
-        fill_distances(backend, metric, [X, Y], grid.reshape(-1), progress)
-        yield 0, np.ascontiguousarray(grid.T)
-        return
-    prepared = prepare_compactly(backend, [X, Y], metric)
-    prepared = prepared._replace(points=backend.put(widened(backend, prepared.points)))
-    right = split(prepared, 0, n)
-    band = backend.xp.empty((min(m, backend.band_rows(n)), n))
-    for first in range(0, m, len(band)):
-        left = split(prepared, n + first, n + first + len(band))
-        part = band[: m - first]
-        fill_prepared(backend, left, right, part.reshape(-1), progress)
-        yield first, part
+def _rows_on_host(data: Any) -> int:
+    """How many rows a table has, before it is converted. 0 if that is not plain to see."""
+    if isinstance(data, list | tuple):
+        return len(data) if data and np.ndim(data[0]) == 1 else 0
+    shape: Any = () if hasattr(data, "__cuda_array_interface__") else getattr(data, "shape", ())
+    return shape[0] if len(shape) == 2 else 0
 
 
-def _extremes(
-    backend: Backend, metric: Metric, X: Table, Y: Table, k: int, sign: float, progress: Progress
-) -> tuple[Array, Array]:
-    m = Y.shape[0]
-    require_memory(k * m * 32, f"pdist2's {k:,} x {m:,} distances and rows")
-    found, rows = backend.xp.empty((m, k)), backend.xp.empty((m, k), np.int64)
-    for first, band in _bands(backend, metric, X, Y, progress):
-        backend.each(select_extremes, len(band), band, sign, found[first:], rows[first:])
-    return backend.get(found).T, backend.get(rows).T
+def _require_room(n: int, m: int, k: int | None, dtype: np.dtype) -> None:
+    if k is None:
+        advice = "With smallest=k or largest=k it keeps only k distances a row of Y."
+        require_memory(n * m * dtype.itemsize, f"pdist2 on {n:,} x {m:,} pairs", advice)
+    else:
+        require_memory(min(k, n) * m * 32, f"pdist2's {min(k, n):,} x {m:,} distances and rows")
+
+
+def _turned(backend: Backend, array: Array, dtype: Any, on_gpu: bool) -> Array:
+    if on_gpu:
+        return array_module(True).asarray(array.T, dtype, order="C")
+    array, turned = backend.get(array), np.empty(array.shape[::-1], dtype)
+    for part in row_slices(*array.shape):
+        turned[:, part] = array[part].T
+    return turned
 
 
 def pdist2(
@@ -103,7 +93,10 @@ def pdist2(
     >>> D.ravel(), rows.ravel()
     (array([1., 3.]), array([2, 1]))
     """
-    tables, chosen = read_compared({"X": X, "Y": Y}, read_metric(metric, parameter), missing, True)
+    chosen, k = read_metric(metric, parameter), _read_count(smallest, largest)
+    if out is None:
+        _require_room(_rows_on_host(X), _rows_on_host(Y), k, read_dtype(dtype))
+    tables, chosen = read_compared({"X": X, "Y": Y}, chosen, missing, True)
     left, right = map(require_rows, tables)
     (n, d), m = left.shape, right.shape[0]
     if right.shape[1] != d:
@@ -113,21 +106,23 @@ def pdist2(
         )
     on_gpu = left.from_gpu or right.from_gpu
     if out is not None:
-        if smallest is not None or largest is not None:
+        if k is not None:
             raise ValueError("out takes all the distances: leave out smallest and largest")
         check_out(out, (n, m), dtype, [left, right])
         on_gpu = not isinstance(out, np.ndarray)
     dtype = read_dtype(dtype)
-    backend, xp = choose_backend(device, n * m * d, on_gpu), array_module(on_gpu)
+    if out is None and not on_gpu:
+        _require_room(n, m, k, dtype)
+    backend = choose_backend(device, n * m * d, on_gpu)
     with Progress(progress, "pdist2", n * m, "pairs") as bar:
-        if smallest is None and largest is None:
-            if out is None and not on_gpu:
-                advice = "With smallest=k or largest=k it keeps only k distances a row of Y."
-                require_memory(n * m * dtype.itemsize, f"pdist2 on {n:,} x {m:,} pairs", advice)
-            D = xp.empty((n, m), dtype) if out is None else out
+        if k is None:
+            D = array_module(on_gpu).empty((n, m), dtype) if out is None else out
             fill_distances(backend, chosen, [left, right], D.reshape(-1), bar)
             return D
-        k, sign = min(_read_count(smallest, largest), n), 1.0 if largest is None else -1.0
-        D, rows = _extremes(CPU if chosen.function else backend, chosen, left, right, k, sign, bar)
-    backend.release()
-    return xp.asarray(D, dtype, order="C"), xp.asarray(rows, order="C")
+        backend, sign = CPU if chosen.function else backend, 1.0 if largest is None else -1.0
+        try:
+            D, rows = find_extremes(backend, chosen, left, right, min(k, n), sign, bar)
+            D, rows = _turned(backend, D, dtype, on_gpu), _turned(backend, rows, np.int64, on_gpu)
+        finally:
+            backend.release()
+    return D, rows

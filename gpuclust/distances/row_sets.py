@@ -1,7 +1,4 @@
-"""A back end's tiles for any kind of prepared rows: plain, narrow or sparse.
-
-Sparse rows need no kernels of a back end's own: their bands are made by a formula.
-"""
+"""A back end's tiles for any kind of prepared rows: plain, narrow or sparse."""
 
 import math
 from collections.abc import Iterator
@@ -9,24 +6,33 @@ from functools import partial
 
 import numpy as np
 
-from gpuclust.formulas.condensed import pair_count, row_offset
+from gpuclust.distances.sparse_bands import fill_sparse, sparse_bands
+from gpuclust.formulas.condensed import row_offset
 from gpuclust.formulas.groups import Groups
 from gpuclust.formulas.jit import Array, Record, formula
 from gpuclust.formulas.narrow import NarrowPoints, widen_entry
 from gpuclust.formulas.points import Points
-from gpuclust.formulas.sparse import SparsePoints, fill_row
+from gpuclust.formulas.sparse import SparsePoints
+from gpuclust.inputs.table import home_of
+from gpuclust.metrics import compact
 from gpuclust.runtime.backend import Backend
 from gpuclust.runtime.folded_bands import fold_bands
 from gpuclust.runtime.limits import require_memory
 from gpuclust.runtime.progress import Progress
+from gpuclust.runtime.slices import interruptibly
+
+# Tiles on the diagonal compute each pair twice: keep their share small, but worth a launch.
+_FEWEST_TILES_ACROSS, _SHORTEST_SIDE = 16, 256
+# The rows along one side of a tile are copied, to widen or to pack them: 32 MB at a time.
+_ENTRIES_A_SIDE = 2**22
 
 
 def take(backend: Backend, points: Record, rows: Array) -> Record:
     """Some of the points, wherever they are. `rows` is on the host."""
-    is_on_host = isinstance(
-        points.rows if isinstance(points, Points) else points.chosen, np.ndarray
-    )
-    return points.take(rows if is_on_host else backend.put(rows))
+    if not isinstance(points.rows if isinstance(points, Points) else points.chosen, np.ndarray):
+        return points.take(backend.put(rows))
+    copied = len(rows) * points.shape[1] if isinstance(points, Points) else 0
+    return interruptibly(copied, points.take, rows)
 
 
 def widened(backend: Backend, points: Record) -> Record:
@@ -40,52 +46,89 @@ def widened(backend: Backend, points: Record) -> Record:
     return Points(rows, points.pair)
 
 
-def _fill_sparse(
-    backend: Backend, left: SparsePoints, right: SparsePoints, top: int, first: int, band: Array
-) -> None:
-    """From left's rows at `top` to all of right's from `first` on."""
-    xp, right_rows = backend.xp, right.chosen[first:]
-    place = xp.full(len(left.total), len(right_rows), np.int64)
-    place[right_rows] = xp.arange(len(right_rows))
-    backend.each(fill_row, len(band), left.take(slice(top, None)), right_rows, place, band)
+def _side(backend: Backend, wanted: int, columns: int) -> int:
+    """Of a square tile that fits a band."""
+    side = min(wanted, _ENTRIES_A_SIDE // columns)
+    while backend.band_rows(side + 1) < side:
+        side = side * 7 // 8
+    return side // 8 * 8 | 8  # an odd number of cache lines spreads a column over the cache
 
 
-def _sparse_bands(
-    backend: Backend, left: SparsePoints, right: SparsePoints | None
-) -> Iterator[tuple[int, Array]]:
-    """Each band with its first row. Without `right`, a band's columns start at that row too."""
-    n, m = left.shape[0], (right or left).shape[0]
-    height = min(n, backend.band_rows(m))
-    scratch = backend.xp.empty(height * m)
+def tiles(backend: Backend, left: Record, right: Record) -> Iterator[tuple[Array, int, int]]:
+    """Left x right, band by band. The rows and the tiles are on the device.
+
+    Yields each tile, which the next one overwrites, with its first row and its first column.
+    """
+    if isinstance(left, SparsePoints):
+        yield from sparse_bands(backend, left, right)
+        return
+    (n, d), m, silent = left.shape, right.shape[0], Progress(False)
+    side = _side(backend, min(n, m), d)
+    longest = max(side, min(backend.band_rows(side), _ENTRIES_A_SIDE // d) // 8 * 8)
+    height, width = (min(side, n), min(longest, m)) if n < m else (min(longest, n), min(side, m))
+    buffer = backend.xp.empty(height * width)
     for top in range(0, n, height):
-        rows, first = min(height, n - top), top if right is None else 0
-        band = scratch[: rows * (m - first)].reshape(rows, m - first)
-        _fill_sparse(backend, left, right or left, top, first, band)
-        yield top, band
+        band = widened(backend, left.take(slice(top, top + height)))
+        for first in range(0, m, width):
+            columns = widened(backend, right.take(slice(first, first + width)))
+            flat = buffer[: len(band.rows) * len(columns.rows)]
+            backend.distances(band, columns, flat, silent)
+            yield flat.reshape(len(band.rows), -1), top, first
+
+
+def own_tiles(backend: Backend, points: Record, by_rows: bool) -> Iterator[tuple[Array, int, int]]:
+    """`tiles` that hold the points' own pairs i <= j, in strips of rows or else of columns.
+
+    Either way, a row's tiles come from left to right, and a column's from the top down.
+    """
+    n, d = points.shape
+    side = max(n // _FEWEST_TILES_ACROSS, _SHORTEST_SIDE)
+    side = _side(backend, side, 1 if isinstance(points, SparsePoints) else d)
+    for edge in range(0, n, side):
+        strip = points.take(slice(edge, edge + side))
+        if by_rows:
+            for tile, top, first in tiles(backend, strip, points.take(slice(edge, None))):
+                yield tile, edge + top, edge + first
+        else:
+            for tile, top, first in tiles(backend, points.take(slice(edge + side)), strip):
+                yield tile, top, edge + first
+
+
+def pairs_above_diagonal(shape: tuple[int, int], top: int, first: int) -> int:
+    """How many of a tile's entries have a row before their column."""
+    columns = np.arange(first, first + shape[1])
+    return int((columns - top).clip(0, shape[0]).sum())
 
 
 @formula
-def _copy_upper(i: int, j: int, band: Array, out: Array) -> None:
-    if i < j:
-        out[row_offset(band.shape[1], i) + j] = band[i, j]
+def _place_entry(
+    down: int, along: int, tile: Array, corner: tuple[int, int], m: int, condensed: bool, out: Array
+) -> None:
+    i, j = corner[0] + down, corner[1] + along
+    if i < j or not condensed:
+        out[np.uint64((row_offset(m, i) if condensed else i * m) + j)] = tile[down, along]
+
+
+def _can_be_plain(points: Record) -> bool:
+    if isinstance(points, NarrowPoints):
+        return 8 * math.prod(points.shape) < compact.WIDEST_COPY_BYTES
+    return not isinstance(points, SparsePoints)
 
 
 def distances(
     backend: Backend, left: Record, right: Record | None, out: Array, progress: Progress
 ) -> None:
     """As `Backend.distances`."""
-    if not isinstance(left, SparsePoints):
+    if _can_be_plain(left) and _can_be_plain(right):
         backend.distances(widened(backend, left), widened(backend, right), out, progress)
         return
-    done, is_for_host = 0, isinstance(out, np.ndarray)
-    for _, band in _sparse_bands(backend, *backend.put((left, right))):
-        flat = band.reshape(-1)
-        if right is None:
-            flat = backend.xp.empty(band.size - pair_count(len(band) + 1))
-            backend.each_pair(_copy_upper, *band.shape, band, flat)
-        out[done : done + len(flat)] = backend.get(flat) if is_for_host else flat
-        done += len(flat)
-        progress.advance(len(flat))
+    home, m, condensed = home_of(out), (right or left).shape[0], right is None
+    left, right = backend.put((left, right))
+    found = own_tiles(backend, left, by_rows=True) if condensed else tiles(backend, left, right)
+    for tile, top, first in found:
+        there = backend.get(tile) if isinstance(out, np.ndarray) else tile
+        home.each_pair(_place_entry, *tile.shape, there, (top, first), m, condensed, out)
+        progress.advance(pairs_above_diagonal(tile.shape, top, first) if condensed else tile.size)
 
 
 def group_distances(
@@ -93,7 +136,7 @@ def group_distances(
 ) -> None:
     """As `Backend.group_distances`."""
     if isinstance(left.points, SparsePoints):
-        fill = partial(_fill_sparse, backend, left.points, (right or left).points)
+        fill = partial(fill_sparse, backend, left.points, (right or left).points)
         fold_bands(backend, left, right, out, fill, progress)
     else:
         backend.group_distances(left, right, out, progress)
@@ -112,6 +155,6 @@ def sweep(
         backend.sweep(source, queries, others, lists, progress)
         return
     targets = backend.xp.sort(backend.xp.concatenate([queries, others]))
-    for top, band in _sparse_bands(backend, source.take(queries), source.take(targets)):
+    for band, top, _ in sparse_bands(backend, source.take(queries), source.take(targets)):
         backend.select(band, queries[top : top + len(band)], targets, lists)
         progress.advance(band.size)

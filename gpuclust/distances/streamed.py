@@ -1,51 +1,71 @@
 """The input of calls that read every distance once, and so need not hold them."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
+from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.distances.defined import defined_distances, defined_points
-from gpuclust.formulas.jit import Array
-from gpuclust.formulas.points import Points
+from gpuclust.distances.row_sets import own_tiles, pairs_above_diagonal
+from gpuclust.formulas.jit import Array, Record
+from gpuclust.formulas.sparse import SparsePoints
 from gpuclust.inputs.dissimilarities import Distances, Given, Rows
+from gpuclust.inputs.packed import PackedBits
+from gpuclust.inputs.table import home_of
+from gpuclust.metrics.compact import stays_sparse
 from gpuclust.runtime.backend import Backend
+from gpuclust.runtime.device import choose_backend
 from gpuclust.runtime.limits import require_matrix_memory
 from gpuclust.runtime.progress import Progress
 
-# Tiles on the diagonal compute each pair twice: keep their share small, but worth a launch.
-_FEWEST_TILES_ACROSS, _SHORTEST_SIDE = 16, 256
-
 
 def points_or_distances(
-    given: Given, job: str, backend: Backend, progress: Progress
-) -> Points | Distances:
-    """Prepared rows under a built-in metric, and otherwise all the distances, on the host."""
+    given: Given, job: str, backend: Backend, progress: Progress, compactly: bool = False
+) -> Record | Distances:
+    """Prepared rows under a built-in metric, and otherwise all the distances."""
     data = given.checked()
     if not isinstance(data, Rows):
         return data
     if data.metric.definition is not None:
-        return defined_points(data)
+        return defined_points(data, backend if compactly else None)
     require_matrix_memory(data.n, job, "A callable metric is called once for all pairs.")
     return defined_distances(data, backend, progress)
 
 
-def upper_tiles(
-    points: Points, backend: Backend, progress: Progress
-) -> Iterator[tuple[Array, int, int]]:
-    """The matrix of distances in squares, on and above its diagonal, band by band.
+def _work_a_pair(given: Given) -> float:
+    table = given.table
+    if given.form != "rows":
+        return 0
+    if stays_sparse([table], given.metric):
+        return table.values.nnz / given.n
+    return table.shape[1] / (64 if isinstance(table.values, PackedBits) else 1)
 
-    Yields each tile, which the next one overwrites, with its first row and its first column.
-    `points` and the tiles are on the device. `progress` advances by n x n in all.
-    """
-    (rows, pair), n = points, len(points.rows)
-    side = max(n // _FEWEST_TILES_ACROSS, _SHORTEST_SIDE)
-    while backend.band_rows(side) < side:
-        side = side * 7 // 8
-    side = min(side // 8 * 8 | 8, n)  # an odd number of cache lines spreads a column over the cache
-    buffer, silent = backend.xp.empty(side * side), Progress(False)
-    for top in range(0, n, side):
-        band = rows[top : top + side]
-        for left in range(top, n, side):
-            columns = rows[left : left + side]
-            flat = buffer[: len(band) * len(columns)]
-            backend.distances(Points(band, pair), Points(columns, pair), flat, silent)
-            yield flat.reshape(len(band), len(columns)), top, left
-            progress.advance(len(flat) * (1 + (left > top)))
+
+def backend_for(given: Given, pairs: float, device: Any) -> tuple[Backend, Given]:
+    """For a job that reads about this many distances: its back end, and input that it can reach."""
+    backend = choose_backend(device, pairs * _work_a_pair(given), given.table.is_on_gpu)
+    return backend, given._replace(table=given.table.on_host()) if backend is CPU else given
+
+
+@contextmanager
+def streamed(
+    given: Given, job: str, pairs: float, device: Any, progress: Progress
+) -> Iterator[tuple[Backend, Record | Distances]]:
+    """A back end, and compact points or distances. Distances are read where they lie."""
+    backend, given = backend_for(given, pairs, device)
+    try:
+        data = points_or_distances(given, job, backend, progress, compactly=True)
+        yield home_of(data.condensed.y) if isinstance(data, Distances) else backend, data
+    finally:
+        backend.release()
+
+
+def upper_tiles(
+    points: Record, backend: Backend, progress: Progress
+) -> Iterator[tuple[Array, int, int]]:
+    """`own_tiles` in the quicker order. `progress` advances by n x n in all."""
+    progress.advance(points.shape[0])
+    # A strip of dense columns is packed once, and a sparse row meets all its columns at once.
+    for tile, top, left in own_tiles(backend, points, by_rows=isinstance(points, SparsePoints)):
+        yield tile, top, left
+        progress.advance(2 * pairs_above_diagonal(tile.shape, top, left))

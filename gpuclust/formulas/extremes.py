@@ -1,9 +1,20 @@
-"""The k smallest or largest entries of each row of a band of distances."""
+"""The k smallest or largest distances of each query, kept in a heap."""
 
 import math
+from typing import NamedTuple
 
 from gpuclust.formulas.arithmetic import mul
+from gpuclust.formulas.hints import natural
 from gpuclust.formulas.jit import Array, formula
+
+# An empty entry is NaN with this row, and so comes after every real one.
+NO_ROW = 2**62
+
+
+class Extremes(NamedTuple):
+    keys: Array  # queries x k: `sign` times the distance. Entry 0 comes latest.
+    rows: Array
+    sign: float
 
 
 @formula
@@ -31,17 +42,49 @@ def _sink(keys: Array, rows: Array, place: int, size: int, key: float, row: int)
 
 
 @formula
-def select_extremes(i: int, band: Array, sign: float, found: Array, found_rows: Array) -> None:
-    """Row i's first entries in order of `sign` times the distance, by heap sort."""
-    distances, keys, rows = band[i], found[i], found_rows[i]
-    k = len(keys)
-    for row in range(k - 1, -1, -1):
-        _sink(keys, rows, row, k, mul(sign, distances[row]), row)
-    for row in range(k, len(distances)):
-        key = mul(sign, distances[row])
-        if not key >= keys[0] and _comes_later(keys[0], rows[0], key, row):
-            _sink(keys, rows, 0, k, key, row)
-    for size in range(k - 1, -1, -1):
-        latest = rows[0]
+def keep(extremes: Extremes, query: int, key: float, row: int) -> float:
+    """Hold the entry if it is among the query's first. Gives the latest key that is held."""
+    keys, rows = extremes.keys[natural(query)], extremes.rows[natural(query)]
+    if _comes_later(keys[0], rows[0], key, row):
+        _sink(keys, rows, 0, len(keys), key, row)
+    return keys[0]
+
+
+@formula
+def empty_heap(extremes: Extremes, query: int) -> None:
+    for entry in range(extremes.keys.shape[1]):
+        extremes.keys[query, entry], extremes.rows[query, entry] = math.nan, NO_ROW
+
+
+@formula
+def _keep_from_row(extremes: Extremes, query: int, distances: Array, first: int) -> None:
+    latest = extremes.keys[query, 0]
+    for j in range(len(distances)):
+        key = mul(extremes.sign, distances[j])
+        if not key >= latest:  # rows come in order, so a tie loses
+            latest = keep(extremes, query, key, first + j)
+
+
+@formula
+def keep_from_tile(i: int, tile: Array, queries: Array, first: int, extremes: Extremes) -> None:
+    """Row i of the tile holds the distances from its query to the rows from `first` on."""
+    _keep_from_row(extremes, queries[i], tile[i], first)
+
+
+@formula
+def sort_extremes(query: int, extremes: Extremes) -> None:
+    """Turn a heap of keys into distances in order."""
+    keys, rows = extremes.keys[query], extremes.rows[query]
+    for size in range(len(keys) - 1, -1, -1):
+        key, row = keys[0], rows[0]
         _sink(keys, rows, 0, size, keys[size], rows[size])
-        keys[size], rows[size] = distances[latest], latest
+        keys[size], rows[size] = math.nan if math.isnan(key) else mul(extremes.sign, key), row
+
+
+@formula
+def select_extremes(i: int, band: Array, sign: float, found: Array, found_rows: Array) -> None:
+    """Row i's first entries in order of `sign` times the distance."""
+    extremes = Extremes(found, found_rows, sign)
+    empty_heap(extremes, i)
+    _keep_from_row(extremes, i, band[i], 0)
+    sort_extremes(i, extremes)

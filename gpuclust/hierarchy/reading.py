@@ -11,7 +11,7 @@ from gpuclust.distance.metrics import named_if_scipys, read_scipy_metric
 from gpuclust.distance.pairwise import pdist
 from gpuclust.formulas.jit import Array
 from gpuclust.inputs.dissimilarities import Given, identify
-from gpuclust.inputs.square import as_floats, survey
+from gpuclust.inputs.square import as_floats, diagonal_of, survey
 from gpuclust.inputs.table import Table, outline, read_array
 from gpuclust.runtime.warn import warn_caller
 from gpuclust.tree.record import SCIPY, Tree, read_tree
@@ -43,10 +43,10 @@ def read_statistics(R: Any, tree: Tree) -> Array:
 
 def _looks_like_distances(table: Table) -> bool:
     values = table.values
-    if not isinstance(values, np.ndarray) or values.shape != (len(values),) * 2:
+    if not table.is_dense or values.shape != (len(values),) * 2:
         return False
     least, _, asymmetry, tolerance = survey(as_floats(values))
-    return max(-least, asymmetry, np.abs(values.diagonal()).max()) <= tolerance
+    return max(-least, asymmetry, np.abs(diagonal_of(values)).max()) <= tolerance
 
 
 def _identified(table: Table, metric: Any) -> Given:
@@ -68,7 +68,7 @@ def read_observations(y: Any, metric: Any, method: Method | None = None) -> Give
     metric = named_if_scipys(metric, {})
     if method is not None and (zeros := outline(y)) is not None:
         admit(_identified(zeros, metric), method, savememory=False)
-    given = _identified(read_array(y, "y"), metric)
+    given = _identified(read_array(y, "y", resident=True), metric)
     if method is not None:
         admit(given, method, savememory=False)
     if given.form != "rows":

@@ -17,9 +17,7 @@ from gpuclust.metrics.table import Definition, Metric
 
 
 def _has_gap(table: Table) -> bool:
-    if table.is_finite():
-        return False
-    return bool(np.isnan(table.dense() if table.is_dense else table.values.data).any())
+    return not table.is_finite() and table.first_where(np.isnan) is not None
 
 
 def _skipping_gaps(tables: list[Table], metric: Metric) -> tuple[list[Table], Metric]:

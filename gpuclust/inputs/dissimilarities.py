@@ -11,7 +11,7 @@ from gpuclust.formulas.condensed import Condensed, pair_count, row_offset
 from gpuclust.formulas.jit import Array, formula
 from gpuclust.inputs.compared import read_compared
 from gpuclust.inputs.square import as_floats, condense, is_distance_or_similarity, require_square
-from gpuclust.inputs.table import Table, require_finite, require_rows
+from gpuclust.inputs.table import Table, home_of, require_finite, require_rows
 from gpuclust.metrics.table import Metric, read_metric
 
 _CHECK_BLOCK = 2**14
@@ -54,19 +54,13 @@ class Given(NamedTuple):
     def checked(self) -> Rows | Distances:
         """Read every value, and refuse those that cannot be clustered."""
         table, n = self.table, self.n
-        if self.form == "vector" and table.is_on_gpu:
-            y = table.values.reshape(-1)
-            if y.dtype in (np.float64, np.float32) and table.is_finite() and y.min() >= 0:
-                y = y if y.flags.c_contiguous else y.copy()
-                return Distances(Condensed(y, n), float(y.max()), None)
-            table = table.on_host()
         if self.form == "vector":
             return checked_distances(table.values.reshape(-1), n, table, "distances")
         if self.form == "square":
-            return checked_distances(condense(table.on_host()), n, table, "precomputed distances")
+            return checked_distances(condense(table), n, table, "precomputed distances")
         require_finite(table, self.metric.skips_gaps, self.could_skip_gaps)
         may_mislead = not self.is_metric_named and table.is_dense and table.shape[1] == n
-        if may_mislead and is_distance_or_similarity(table.dense()):
+        if may_mislead and is_distance_or_similarity(table.values):
             raise ValueError(
                 "X is square and symmetric with a zero or unit diagonal, so it may hold distances "
                 'or similarities. Pass metric="precomputed" for distances, or metric="euclidean" '
@@ -99,6 +93,10 @@ def _find_peak(block: int, y: Array, peaks: Array) -> None:
 def checked_distances(values: Array, n: int, table: Table, origin: str) -> Distances:
     """`table` is the user's input, which names the rows; `origin` names the values."""
     y = as_floats(values)
+    if not isinstance(y, np.ndarray):
+        if len(y) and float(y.min()) >= 0 and (largest := float(y.max())) < math.inf:
+            return Distances(Condensed(y, n), largest, None)
+        y = as_floats(home_of(y).get(y))  # the host names the fault
     peaks = np.empty(-(-len(y) // _CHECK_BLOCK), np.uint64)
     each(_find_peak, len(peaks), y, peaks)
     is_faulty = peaks > int(to_bits(LARGEST))

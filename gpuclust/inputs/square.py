@@ -10,7 +10,7 @@ from gpuclust.formulas.arithmetic import larger, smaller
 from gpuclust.formulas.condensed import pair_count, row_offset
 from gpuclust.formulas.hints import natural, prefetch
 from gpuclust.formulas.jit import Array, formula
-from gpuclust.inputs.table import Table
+from gpuclust.inputs.table import Table, home_of
 from gpuclust.runtime.limits import require_matrix_memory, require_memory
 from gpuclust.runtime.slices import row_slices
 
@@ -30,6 +30,9 @@ class Survey(NamedTuple):
 
 def as_floats(values: Array) -> Array:
     """A C-ordered, read-only float64 or float32 array: a view where possible."""
+    if not isinstance(values, np.ndarray):
+        dtype = np.float32 if values.dtype == np.float32 else np.float64
+        return home_of(values).xp.ascontiguousarray(values, dtype)
     if values.dtype not in (np.float64, np.float32) or not values.flags.c_contiguous:
         require_memory(values.size * 8, f"Converting {values.size:,} distances to float64")
         given, values = values, np.empty(values.shape)
@@ -41,11 +44,11 @@ def as_floats(values: Array) -> Array:
 
 
 @formula
-def _survey_band(band: int, square: Array, found: Array) -> None:
-    n, first = len(square), band * _BLOCK
+def _survey_band(band: int, height: int, square: Array, found: Array) -> None:
+    n, first = len(square), band * height
     least, greatest, asymmetry = math.inf, -math.inf, 0.0
     for left in range(first, n, _BLOCK):
-        for i in range(first, min(first + _BLOCK, n)):
+        for i in range(first, min(first + height, n)):
             for j in range(max(left, i), min(left + _BLOCK, n)):
                 above, below = np.float64(square[i, j]), np.float64(square[j, i])
                 if above != below:
@@ -58,13 +61,19 @@ def _survey_band(band: int, square: Array, found: Array) -> None:
 
 def survey(square: Array) -> Survey:
     """The range of the finite entries, and how far the matrix is from symmetric."""
-    found = np.empty((-(-len(square) // _BLOCK), 3))
-    each(_survey_band, len(found), square, found)
+    home, height = home_of(square), _BLOCK if isinstance(square, np.ndarray) else 1
+    found = home.xp.empty((-(-len(square) // height), 3))
+    home.each(_survey_band, len(found), height, square, found)
+    found = home.get(found)
     least, greatest = found[:, 0].min(), found[:, 1].max()
     largest = max(greatest, -least, 0.0)
     if square.dtype == np.float32:  # 1 - similarity is off by roundings of 1, however small it is
         largest = max(largest, min(1.0, 1e3 * largest))
     return Survey(least, greatest, found[:, 2].max(), _ROUNDING * largest)
+
+
+def diagonal_of(square: Array) -> Array:
+    return home_of(square).get(square.diagonal())
 
 
 def is_distance_or_similarity(values: Array) -> bool:
@@ -73,12 +82,13 @@ def is_distance_or_similarity(values: Array) -> bool:
         return False
     square = as_floats(values)
     least, greatest, asymmetry, tolerance = survey(square)
-    on_diagonal = any(np.abs(square.diagonal() - x).max() <= tolerance for x in (0, 1))
+    on_diagonal = any(np.abs(diagonal_of(square) - x).max() <= tolerance for x in (0, 1))
     return on_diagonal and asymmetry <= tolerance and least < greatest
 
 
 def require_symmetric(table: Table, square: Array, found: Survey) -> None:
     if found.asymmetry > found.tolerance:
+        square = home_of(square).get(square)
         for i, row in enumerate(square):
             agree = np.isclose(row, square[:, i], 0, found.tolerance, equal_nan=True)
             if not agree.all():
@@ -87,12 +97,12 @@ def require_symmetric(table: Table, square: Array, found: Survey) -> None:
                     f"a distance matrix must be symmetric, but {table.row(i)}, {table.column(j)} "
                     f"is {row[j]} and {table.row(j)}, {table.column(i)} is {square[j, i]}"
                 )
-    is_zero = np.abs(square.diagonal()) <= found.tolerance
+    is_zero = np.abs(diagonal := diagonal_of(square)) <= found.tolerance
     if not is_zero.all():
         i = int(is_zero.argmin())
         raise ValueError(
             f"a distance matrix must have zeros on its diagonal, but {table.row(i)} has "
-            f"{square[i, i]}. If it holds similarities, convert them first, such as by 1 - S"
+            f"{diagonal[i]}. If it holds similarities, convert them first, such as by 1 - S"
         )
 
 
@@ -111,16 +121,17 @@ def require_square(table: Table) -> None:
 
 def upper_triangle(square: Array, tolerance: float, dtype: type = np.float64) -> Array:
     """Negatives within the tolerance become 0."""
-    n = len(square)
-    y: Array = np.empty(pair_count(n), dtype)
-    each(_condense_row, n, square, tolerance, y)
+    home, n = home_of(square), len(square)
+    y: Array = home.xp.empty(pair_count(n), dtype)
+    home.each(_condense_row, n, square, tolerance, y)
     return y
 
 
 def condense(table: Table) -> Array:
-    """The upper triangle of a distance matrix. Negatives of rounding size become 0."""
+    """The upper triangle of a distance matrix, where that lies. Rounding's negatives become 0."""
     require_square(table)
-    require_matrix_memory(table.shape[0], "Condensing a distance matrix")
+    if not table.is_on_gpu:
+        require_matrix_memory(table.shape[0], "Condensing a distance matrix")
     square = as_floats(table.values)
     found = survey(square)
     require_symmetric(table, square, found)

@@ -2,21 +2,29 @@
 
 import math
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.formulas.jit import Array
 from gpuclust.inputs.packed import PackedBits
-from gpuclust.runtime.device import open_gpu
+from gpuclust.runtime.backend import Backend
+from gpuclust.runtime.device import choose_backend, open_gpu
 from gpuclust.runtime.limits import require_memory
-from gpuclust.runtime.slices import row_slices
+from gpuclust.runtime.slices import interruptibly, row_slices
 
 _DLPACK_HOST_DEVICES = 1, 3  # ordinary and pinned memory
 _QUICKLY_CONVERTED = 2**16  # entries
 # What pandas infers for a column of objects that are all real numbers.
 NUMBER_KINDS = "boolean", "integer", "floating", "mixed-integer-float", "decimal"
+
+
+def home_of(array: Array) -> Backend:
+    """The back end in whose memory an array lies."""
+    return CPU if isinstance(array, np.ndarray) else choose_backend("gpu", 0)
 
 
 @dataclass(frozen=True)
@@ -48,7 +56,9 @@ class Table:
         return not isinstance(self.values, PackedBits) and not is_sparse(self.values)
 
     def on_host(self) -> "Table":
-        return replace(self, values=self.values.get()) if self.is_on_gpu else self
+        return (
+            replace(self, values=home_of(self.values).get(self.values)) if self.is_on_gpu else self
+        )
 
     def is_finite(self) -> bool:
         if isinstance(self.values, PackedBits) or self.values.dtype.kind != "f":
@@ -62,7 +72,18 @@ class Table:
             return 0.0
         parts = row_slices(len(stored), stored.size // len(stored))
         pieces = [stored] if self.is_on_gpu else (stored[part] for part in parts)
-        return float(np.max([(float(p.max()), -float(p.min())) for p in pieces]))
+        peaks = [peak for piece in pieces for peak in (float(piece.max()), -float(piece.min()))]
+        return math.nan if any(map(math.isnan, peaks)) else max(peaks)
+
+    def first_where(self, test: Callable[[Array], Array]) -> tuple[int, float] | None:
+        """The index and value of the first stored number that passes a test."""
+        stored = self.values if self.is_dense else self.values.data[:, None]
+        for part in row_slices(*stored.shape):
+            values = home_of(stored).get(stored[part])
+            if (passes := test(values)).any():
+                index = int(passes.argmax())
+                return part.start * stored.shape[1] + index, values.flat[index]
+        return None
 
     def place_of(self, index: int) -> tuple[int, int]:
         """The row and column of a stored number."""
@@ -78,7 +99,14 @@ class Table:
         packed = isinstance(self.values, PackedBits)
         itemsize = 1 if packed else self.values.dtype.itemsize
         require_memory(n * d * itemsize, f"Making {self.name} ({n:,} x {d:,}) dense")
-        return np.unpackbits(self.values.rows, axis=1, count=d) if packed else self.values.toarray()
+        return interruptibly(n * d, self.dense_rows, slice(None))
+
+    def dense_rows(self, part: slice) -> Array:
+        """Some rows, on the host."""
+        if isinstance(self.values, PackedBits):
+            return np.unpackbits(self.values.rows[part], axis=1, count=self.values.nbits)
+        rows = self.values[part]
+        return home_of(rows).get(rows) if self.is_dense else rows.toarray()
 
 
 def _describe(kind: str, index: int, labels: Any) -> str:
@@ -146,6 +174,14 @@ def _as_array(data: Any, name: str) -> Array:
     return _from_objects(np.asarray(data, object), name) if values.dtype.kind in "OUS" else values
 
 
+def _canonical(matrix: Any) -> Any:
+    values = matrix.tocsr()
+    if not values.has_canonical_format:  # an entry may be stored in parts
+        values = values.copy()
+        values.sum_duplicates()
+    return values
+
+
 def _without_rare_floats(data: Any) -> Any:
     """NumPy and CuPy have no bfloat16 or float8, and float32 holds all their values."""
     if isinstance(data, np.ndarray) and data.dtype.isbuiltin == 1:  # naming a dtype is slow
@@ -182,13 +218,10 @@ def read_array(data: Any, name: str, resident: bool = False) -> Table:
     if isinstance(data, PackedBits):
         return Table(data, name)
     if is_frame(data):
-        return _from_frame(data, name)
+        return interruptibly(data.size, _from_frame, data, name)
     data, from_gpu = _without_rare_floats(data), False
     if is_sparse(data):
-        values = data.tocsr()
-        if not values.has_canonical_format:  # an entry may be stored in parts
-            values = values.copy()
-            values.sum_duplicates()
+        values = interruptibly(data.nnz, _canonical, data)
     elif hasattr(data, "__dlpack_device__") and not isinstance(data, np.ndarray):
         from_gpu = data.__dlpack_device__()[0] not in _DLPACK_HOST_DEVICES
         detached = data.detach() if hasattr(data, "detach") else data  # PyTorch's gradients
@@ -198,6 +231,8 @@ def read_array(data: Any, name: str, resident: bool = False) -> Table:
             values = np.from_dlpack(detached, device="cpu")
         else:
             values = (np.asarray if hasattr(detached, "__array__") else np.from_dlpack)(detached)
+    elif isinstance(data, np.ma.MaskedArray):
+        values = interruptibly(data.size, _as_array, data, name)
     else:
         values = _as_array(data, name)
     if values.dtype.kind not in "biuf":
@@ -224,13 +259,10 @@ def require_finite(table: Table, gaps_pass: bool = False, gaps_could: bool = Fal
     """`gaps_could` says that `missing="pairwise"` would let missing values pass."""
     if table.is_finite():
         return
-    stored = table.dense() if table.is_dense else table.values.data
-    is_faulty = np.isinf(stored) if gaps_pass else ~np.isfinite(stored)
-    if not is_faulty.any():
+    found = table.first_where(np.isinf if gaps_pass else lambda values: ~np.isfinite(values))
+    if found is None:
         return
-    first = int(is_faulty.argmax())
-    row, column = table.place_of(first)
-    is_gap = np.isnan(stored.flat[first])
+    (row, column), is_gap = table.place_of(found[0]), np.isnan(found[1])
     entry = "a missing value (NaN)" if is_gap else "an infinite value"
     option = ', or pass missing="pairwise"' if is_gap and gaps_could else ""
     raise ValueError(

@@ -101,6 +101,15 @@ def _pdist2(X: Array, **options: Any) -> Array:
     return np.asarray(gpuclust.pdist2(X, X[: len(X) // 3], **options))
 
 
+def _nearest(X: Array, **options: Any) -> Array:
+    return np.asarray(gpuclust.pdist2(X, X[::-1][:999] + 0.25, smallest=2, **options))
+
+
+def _silhouette_of_matrix_on_the_device(X: Array, device: str, **options: Any) -> Array:
+    D = choose_backend(device, 0).put(gpuclust.pdist2(X, X, device="cpu"))
+    return _silhouette(D, metric="precomputed", device=device, **options)
+
+
 def _pdist_with_weights(X: Array, **options: Any) -> Array:
     return distance.pdist(X, w=np.linspace(0.1, 2, X.shape[1]), **options)
 
@@ -115,7 +124,7 @@ def _cophenet(X: Array, **options: Any) -> Array:
 
 
 def _silhouette(X: Array, **options: Any) -> Array:
-    return gpuclust.silhouette(X, 1 + np.arange(len(X)) % 7, **options)
+    return gpuclust.silhouette(X, 1 + np.arange(X.shape[0]) % 7, **options)
 
 
 def _kmeans(X: Array, **options: Any) -> Array:
@@ -167,6 +176,7 @@ def cases() -> list[Case]:
         _case(_pdist_from_the_device, _float16, many, metric="correlation"),
         _case(_pdist2, _gaps, many),
         _case(_pdist2, _small_integers, few, metric="cityblock", smallest=5),
+        *(_case(_nearest, _noise, columns, is_large=True) for columns in (2, many)),
         *(
             _case(tree, rows, columns, method=method)
             for method in ("single", "complete", "average", "weighted", "ward", "centroid")
@@ -207,6 +217,8 @@ def cases() -> list[Case]:
         _case(gpuclust.mode_analysis, _noise, few),
         _case(gpuclust.mode_analysis, _bits, 200, metric="jaccard"),
         _case(_cophenet, _noise, few),
+        _case(_silhouette, _sparse, many, metric="euclidean"),
+        _case(_silhouette_of_matrix_on_the_device, _noise, few),
         _case(_silhouette, _noise, few, metric="euclidean"),
         *(_case(_silhouette, _noise, many, metric=name) for name in ("euclidean", "cosine")),
     ]

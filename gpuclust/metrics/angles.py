@@ -13,7 +13,7 @@ from gpuclust.formulas.narrow import Floats, by_recipe, write_unit_recipe
 from gpuclust.formulas.pairs import Squared
 from gpuclust.formulas.points import Points
 from gpuclust.inputs.table import Table
-from gpuclust.metrics.prepared import TOP_EXPONENT, Prepared, clear_rows, stacked
+from gpuclust.metrics.prepared import TOP_EXPONENT, Prepared, clear_rows, has_gaps, stacked
 from gpuclust.runtime.slices import row_slices
 
 LENGTH = 2.0**TOP_EXPONENT
@@ -65,7 +65,7 @@ def correlation(tables: Sequence[Table], parameter: None) -> Prepared:
 
 def spearman(tables: Sequence[Table], parameter: None) -> Prepared:
     rows = stacked(tables)
-    has_gap = np.isnan(rows).any(axis=1)
+    has_gap = has_gaps(rows)
     for part in row_slices(*rows.shape):
         each(_rank_row, part.stop - part.start, rows[part], np.argsort(rows[part], axis=1))
     return _normalised(rows, centre=True, is_undefined=has_gap)

@@ -28,6 +28,7 @@ from gpuclust.metrics.counts import Matching, coded, is_binary
 from gpuclust.metrics.prepared import Prepared, range_sample, require_range
 from gpuclust.metrics.table import Metric
 from gpuclust.runtime.backend import Backend
+from gpuclust.runtime.slices import interruptibly
 
 # float32 and float16 rows are left as they are once their float64 copy would take this much.
 # Under it, the copy is quicker to read and needs no kernels of its own.
@@ -67,16 +68,16 @@ def _write_recipe(i: int, stored: Record, centre: bool, recipe: Array, is_define
     is_defined[i] = write_unit_recipe(stored, i, centre, LENGTH, recipe[i])
 
 
-def narrow(backend: Backend, table: Table, metric: Metric) -> Prepared:
-    """Finite rows, on the back end's device."""
+def _narrow(backend: Backend, table: Table, metric: Metric, largest: float) -> Prepared:
+    """Finite rows, on the back end's device. `largest` covers the rows that they will meet too."""
     assert metric.definition is not None
     xp, n, family = backend.xp, table.shape[0], metric.definition.family
     values = backend.put(table.values)
-    values = xp.ascontiguousarray(values, values.dtype if values.dtype.kind == "f" else np.float64)
+    dtype = values.dtype if values.dtype in (np.float32, np.float16) else np.float64
+    values = interruptibly(values.size * (xp is np), xp.ascontiguousarray, values, dtype)
     stored = Halves(values.view(np.int16)) if values.dtype == np.float16 else Floats(values)
     recipe = xp.zeros((n, 4))
     if family == "norm":
-        largest = table.largest()
         prepared = _prepare(metric, np.array([[largest]]), table)
         pair = prepared.points.pair
         if (shift := 1 - math.frexp(pair.unit)[1]) < 0:
@@ -159,15 +160,22 @@ def sparse(tables: Sequence[Table], metric: Metric) -> Prepared:
     return prepared._replace(points=points)
 
 
+def prepare_narrowly(backend: Backend, tables: Sequence[Table], metric: Metric) -> list[Prepared]:
+    """Each table as it is stored, at one scale. An empty list unless one of them gains by that."""
+    if not any(stays_narrow(t, metric) for t in tables) or not all(t.is_dense for t in tables):
+        return []
+    peaks = [table.largest() for table in tables]
+    if not all(map(math.isfinite, peaks)):
+        return []
+    return [_narrow(backend, table, metric, max(peaks)) for table in tables]
+
+
 def prepare_compactly(backend: Backend, tables: Sequence[Table], metric: Metric) -> Prepared:
-    """As the metric's own preparation, but the points may be sparse or narrow."""
+    """As the metric's own preparation, but the points may be sparse, or one table's narrow."""
     assert metric.definition is not None
     if stays_sparse(tables, metric):
-        return sparse(tables, metric)
+        return interruptibly(sum(table.values.nnz for table in tables), sparse, tables, metric)
     tables = [table.on_host() if backend is CPU else table for table in tables]
-    is_together = len(tables) == 1 or all(table.is_on_gpu for table in tables)
-    if is_together and all(stays_narrow(table, metric) and table.is_finite() for table in tables):
-        parts = [table.values for table in tables]
-        whole = Table(backend.xp.concatenate(parts)) if len(parts) > 1 else tables[0]
-        return narrow(backend, whole, metric)
+    if len(tables) == 1 and (narrow := prepare_narrowly(backend, tables, metric)):
+        return narrow[0]
     return metric.definition.prepare([table.on_host() for table in tables], metric.parameter)

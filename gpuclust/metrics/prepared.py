@@ -4,7 +4,7 @@ Preparation runs on the host, in a fixed order and without BLAS, so it has the s
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -43,11 +43,20 @@ def stacked(tables: Sequence[Table], dtype: Any = np.float64) -> Array:
     n, d = sum(table.shape[0] for table in tables), tables[0].shape[1]
     require_memory(n * d * np.dtype(dtype).itemsize, f"Preparing {n:,} rows of {d:,} columns")
     rows = rest = np.empty((n, d), dtype)
-    for values in map(Table.dense, tables):
-        for part in row_slices(len(values), d):
-            rest[part] = values[part]
-        rest = rest[len(values) :]
+    for table in tables:
+        for part in row_slices(*table.shape):
+            rest[part] = table.dense_rows(part)
+        rest = rest[table.shape[0] :]
     return rows
+
+
+def in_steps(rows: Array) -> Iterator[Array]:
+    """Views of a few rows at a time, so that Ctrl-C is heard during a pass over them all."""
+    return (rows[part] for part in row_slices(*rows.shape))
+
+
+def has_gaps(rows: Array) -> Array:
+    return np.concatenate([np.isnan(some).any(axis=1) for some in in_steps(rows)])
 
 
 def clear_rows(rows: Array, is_undefined: Array) -> Array:
@@ -78,14 +87,16 @@ def scaled(
     rows: Array, pair: Record, undefined: Array = NO_ROWS, top: int = TOP_EXPONENT
 ) -> Prepared:
     """Scale rows in place by the power of two that leaves the most room both ways."""
-    largest = max(rows.max(), -rows.min())
-    has_infinity = False
+    largest, has_infinity = Table(rows).largest(), False
     if not math.isfinite(largest):
-        undefined = np.union1d(undefined, clear_rows(rows, np.isnan(rows).any(axis=1)))
-        is_finite = np.isfinite(rows)
-        largest, has_infinity = np.abs(rows).max(where=is_finite, initial=0), not is_finite.all()
+        undefined, largest = np.union1d(undefined, clear_rows(rows, has_gaps(rows))), 0.0
+        for some in in_steps(rows):
+            is_finite = np.isfinite(some)
+            largest = np.abs(some).max(where=is_finite, initial=largest)
+            has_infinity |= not is_finite.all()
     shift = min(top - math.frexp(largest)[1], 1000)
     if shift < 0:
         require_range(range_sample(rows), pair, largest, shift)
-    rows *= 2.0**shift
+    for some in in_steps(rows):
+        some *= 2.0**shift
     return Prepared(Points(rows, pair._replace(unit=2.0**-shift)), undefined, "", has_infinity)

@@ -8,16 +8,20 @@ from gpuclust.cpu_fallback.launch import each
 from gpuclust.formulas.arithmetic import fma
 from gpuclust.formulas.gaps import one_less_cosine
 from gpuclust.formulas.jit import Array, formula
+from gpuclust.runtime.slices import row_slices
 
 _MOST_TASKS = 16  # each has a scratch array as long as a row
 
 
 def dense_ranks(rows: Array) -> Array:
     """Each value's place among its row's distinct values, from 0. NaN stays."""
-    order = np.argsort(rows, axis=1)
-    ascending, ranks = np.take_along_axis(rows, order, axis=1), np.zeros(rows.shape)
-    np.put_along_axis(ranks, order[:, 1:], np.cumsum(ascending[:, 1:] != ascending[:, :-1], 1), 1)
-    ranks[np.isnan(rows)] = np.nan
+    ranks = np.zeros(rows.shape)
+    for part in row_slices(*rows.shape):
+        order = np.argsort(rows[part], axis=1)
+        ascending = np.take_along_axis(rows[part], order, axis=1)
+        rises = np.cumsum(ascending[:, 1:] != ascending[:, :-1], axis=1)
+        np.put_along_axis(ranks[part], order[:, 1:], rises, axis=1)
+        ranks[part][np.isnan(rows[part])] = np.nan
     return ranks
 
 

@@ -17,7 +17,7 @@ from gpuclust.formulas.weighted import Weighted
 from gpuclust.inputs.table import Table
 from gpuclust.metrics import abundances, angles, counts
 from gpuclust.metrics.binary import Binary
-from gpuclust.metrics.prepared import Prepared, clear_rows, stacked
+from gpuclust.metrics.prepared import Prepared, clear_rows, has_gaps, in_steps, stacked
 from gpuclust.metrics.table import Metric
 from gpuclust.metrics.whitening import read_parameter, shifted
 
@@ -56,15 +56,24 @@ def _total(weights: Array) -> float:
 
 
 def _centred(rows: Array, weights: Array) -> Array:
-    rows -= rows[:, [weights.argmax()]]  # first, so that a constant row becomes exactly zero
-    rows -= (rows * (weights / _total(weights))).sum(axis=1, keepdims=True)
+    for some in in_steps(rows):
+        some -= some[:, [weights.argmax()]]  # first, so that a constant row becomes exactly zero
+        some -= (some * (weights / _total(weights))).sum(axis=1, keepdims=True)
+    return rows
+
+
+def _times(rows: Array, factors: Array) -> Array:
+    for some in in_steps(rows):
+        some *= factors
     return rows
 
 
 def _one_bit_a_word(tables: Sequence[Table], pair: Record) -> Prepared:
     rows = stacked(tables)
-    undefined = clear_rows(rows, np.isnan(rows).any(axis=1))
-    return Prepared(Points((rows != 0).astype(np.int64), pair), undefined)
+    undefined = clear_rows(rows, has_gaps(rows))
+    for some in in_steps(rows):
+        some.view(np.int64)[:] = some != 0
+    return Prepared(Points(rows.view(np.int64), pair), undefined)
 
 
 def _term_by_term(tables: Sequence[Table], metric: Metric, weights: Array) -> Prepared:
@@ -86,13 +95,14 @@ def weighted(tables: Sequence[Table], parameter: tuple[Metric, Any]) -> Prepared
     assert metric.definition is not None
     with np.errstate(invalid="ignore", over="ignore"):
         if metric.name in _EXPONENTS or metric.name == "minkowski":
-            rows = shifted(tables) * _roots(weights, _EXPONENTS.get(metric.name, metric.parameter))
+            degree = _EXPONENTS.get(metric.name, metric.parameter)
+            rows = _times(shifted(tables), _roots(weights, degree))
         elif metric.name == "braycurtis":
-            rows = stacked(tables) * weights
+            rows = _times(stacked(tables), weights)
         elif metric.name == "cosine":
-            rows = stacked(tables) * np.sqrt(weights)
+            rows = _times(stacked(tables), np.sqrt(weights))
         elif metric.name == "correlation":
-            rows = _centred(stacked(tables), weights) * np.sqrt(weights)
+            rows = _times(_centred(stacked(tables), weights), np.sqrt(weights))
             return angles.cosine([Table(rows)], None)
         else:
             return _term_by_term(tables, metric, weights)

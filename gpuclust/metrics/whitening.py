@@ -3,6 +3,7 @@
 Scales and covariances that are not given come from the first table alone.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,12 +11,12 @@ import numpy as np
 
 from gpuclust.cpu_fallback.compiler import call
 from gpuclust.cpu_fallback.launch import each
-from gpuclust.formulas.arithmetic import fma, sqrt
+from gpuclust.formulas.arithmetic import fma, larger, mul, smaller, sqrt
 from gpuclust.formulas.jit import Array, formula
 from gpuclust.formulas.pairs import Euclidean
 from gpuclust.inputs.table import Table, read_array
-from gpuclust.metrics.prepared import Prepared, clear_rows, scaled, stacked
-from gpuclust.runtime.slices import product_slices
+from gpuclust.metrics.prepared import Prepared, clear_rows, has_gaps, in_steps, scaled, stacked
+from gpuclust.runtime.slices import interruptibly, product_slices
 
 # A column counts as dependent when the others explain all but this share of its variance. Below
 # it, rounding in the covariance decides the distances.
@@ -28,33 +29,50 @@ _COVARIANCE_ROWS = 8  # made together, so that the data is read less often
 def shifted(tables: Sequence[Table]) -> Array:
     """The rows less a typical one, so that scaling does not round away small differences."""
     rows = stacked(tables)
-    rows[np.isinf(rows)] = np.nan
+    for some in in_steps(rows):
+        some[np.isinf(some)] = np.nan
     fitted = tables[0].shape[0]
     sample = np.sort(rows[: fitted : 1 + fitted // _SHIFT_SAMPLE], axis=0)  # NaN sorts last
     middle = np.count_nonzero(sample == sample, axis=0) // 2
-    rows -= np.nan_to_num(sample[middle, np.arange(rows.shape[1])])
+    typical = np.nan_to_num(sample[middle, np.arange(rows.shape[1])])
+    for some in in_steps(rows):
+        some -= typical
     return rows
+
+
+@formula
+def _survey_columns(rows: Array, unit: Array, mean: Array, found: Array) -> None:
+    """Go on with each column's count, range, sum and sum of squares, in row order, skipping NaN."""
+    for i in range(len(rows)):
+        for k in range(rows.shape[1]):
+            x = rows[i, k]
+            centred = x / unit[k] - mean[k] if x == x else 0.0
+            found[0, k] += x == x
+            found[1, k], found[2, k] = smaller(x, found[1, k]), larger(x, found[2, k])
+            found[3, k] += centred
+            found[4, k] += mul(centred, centred)
+
+
+def _surveyed(rows: Array, unit: Array, mean: Array) -> Array:
+    found = np.zeros((5, rows.shape[1]))
+    found[1], found[2] = math.inf, -math.inf
+    for some in in_steps(rows):
+        call(_survey_columns, some, unit, mean, found)
+    return found
 
 
 def _deviations(rows: Array, table: Table, metric: str) -> Array:
     """Each column's n - 1 standard deviation, skipping NaN."""
-    is_present = rows == rows
-    counts = is_present.sum(axis=0)
-    peak = np.abs(rows).max(axis=0, where=is_present, initial=0)
-    unit = np.ldexp(0.5, np.frexp(peak)[1])
-    centred = np.where(is_present, rows / unit, 0)
-    centred -= is_present * (centred.sum(axis=0) / np.maximum(counts, 1))
-    deviations = np.sqrt((centred * centred).sum(axis=0) / np.maximum(counts - 1, 1)) * unit
-    is_constant = ~(
-        rows.max(axis=0, where=is_present, initial=-np.inf)
-        > rows.min(axis=0, where=is_present, initial=np.inf)
-    )
-    if is_constant.any():
+    zeros = np.zeros(rows.shape[1])
+    counts, least, greatest, _, _ = _surveyed(rows, zeros + 1, zeros)
+    if (is_constant := ~(greatest > least)).any():
         raise ValueError(
             f"{table.column(int(is_constant.argmax()))} of {table.name} is constant, so {metric} "
             "has no spread to divide it by: drop the column"
         )
-    return deviations
+    unit = np.ldexp(0.5, np.frexp(np.maximum(greatest, -least))[1])
+    mean = _surveyed(rows, unit, zeros)[3] / counts
+    return np.sqrt(_surveyed(rows, unit, mean)[4] / (counts - 1)) * unit
 
 
 def read_parameter(parameter: Any, name: str, shape: tuple[int, ...]) -> Array:
@@ -80,7 +98,8 @@ def seuclidean(tables: Sequence[Table], scale: Any) -> Prepared:
     else:
         scale = read_parameter(scale, "seuclidean's scale", (d,))
         require_positive(scale, tables[0], "seuclidean's scale")
-    rows /= scale
+    for some in in_steps(rows):
+        some /= scale
     return scaled(rows, Euclidean())
 
 
@@ -139,11 +158,10 @@ def _own_correlations(complete: Array, table: Table) -> tuple[Array, Array]:
             f"than columns, and there are {n} rows of {d} columns"
         )
     deviations = _deviations(complete, table, "mahalanobis (its covariance is singular)")
-    complete /= deviations
-    complete -= complete.sum(axis=0) / n
-    products = np.zeros((d, d))
+    mean, products = _surveyed(complete, deviations, np.zeros(d))[3] / n, np.zeros((d, d))
     for part in product_slices(n, d):
-        each(_add_products, -(-d // _COVARIANCE_ROWS), complete[part], products)
+        standard = complete[part] / deviations - mean
+        each(_add_products, -(-d // _COVARIANCE_ROWS), standard, products)
     return deviations, products / (n - 1)
 
 
@@ -162,15 +180,17 @@ def _given_correlations(covariance: Any, table: Table) -> tuple[Array, Array]:
 
 def mahalanobis(tables: Sequence[Table], covariance: Any) -> Prepared:
     rows, table = shifted(tables), tables[0]
-    has_gap = np.isnan(rows).any(axis=1)
+    has_gap = has_gaps(rows)
     if covariance is None:
-        n = table.shape[0]
-        deviations, upper = _own_correlations(rows[:n][~has_gap[:n]], table)
+        complete = rows[: table.shape[0]]
+        if (is_dropped := has_gap[: len(complete)]).any():
+            complete = interruptibly(complete.size, complete.compress, ~is_dropped, 0)
+        deviations, upper = _own_correlations(complete, table)
     else:
         deviations, upper = _given_correlations(covariance, table)
     _factorise(upper, table)
     undefined = clear_rows(rows, has_gap)
-    rows /= deviations
     for part in product_slices(*rows.shape):
+        rows[part] /= deviations
         each(_whiten_row, part.stop - part.start, rows[part], upper)
     return scaled(rows, Euclidean(), undefined)

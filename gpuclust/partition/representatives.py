@@ -61,7 +61,7 @@ def representatives(
     >>> representatives([[0], [1], [3], [10], [14], [15]], ["b", "b", "b", "a", "a", "a"])
     array([4, 1])
     """
-    given = identify(X_or_y, metric, missing=missing)
+    given = identify(X_or_y, metric, resident=True, missing=missing)
     _, members, start = read_labels(labels, given.n)[0]
     pairs = int((np.diff(start) ** 2).sum())
     with (

@@ -4,17 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from gpuclust.distances.streamed import points_or_distances
-from gpuclust.formulas.jit import Array
+from gpuclust.distances.row_sets import take, widened
+from gpuclust.distances.streamed import streamed
+from gpuclust.formulas.jit import Array, Record
 from gpuclust.formulas.pairs import Squared
 from gpuclust.formulas.points import Points
+from gpuclust.formulas.sparse import SparsePoints
 from gpuclust.inputs.dissimilarities import Distances, Given, identify
 from gpuclust.partition.labels import Partition, read_labels
 from gpuclust.partition.silhouette_centres import scores_from_centres
 from gpuclust.partition.silhouette_means import scores_from_distances, scores_from_groups
+from gpuclust.partition.silhouette_sparse import scores_from_sums
 from gpuclust.partition.silhouette_tiles import scores_from_tiles
 from gpuclust.runtime.backend import Backend
-from gpuclust.runtime.device import choose_backend
 from gpuclust.runtime.progress import Progress
 
 DEFAULT_METRIC = "squaredeuclidean"
@@ -22,19 +24,29 @@ DEFAULT_METRIC = "squaredeuclidean"
 # than to store it in a tile: 10,007 rows took 0.05 s against 0.16 s at 3 columns, and 0.84 s
 # against 0.43 s at 128.
 _MOST_FOLDED_COLUMNS = 32
+_WITH_CENTRES = "squaredeuclidean", "cosine", "correlation", "spearman"
+
+
+def _is_folded(points: Record) -> bool:
+    if isinstance(points, SparsePoints) or points.shape[1] > _MOST_FOLDED_COLUMNS:
+        return False
+    # Only a metric that counts can put a row at a distance from itself.
+    return not isinstance(points, Points) or points.rows.dtype == np.float64
 
 
 def _scores_from_pairs(
-    points: Points, partition: Partition, backend: Backend, progress: Progress
+    points: Record, partition: Partition, backend: Backend, progress: Progress
 ) -> Array:
-    (rows, pair), (cluster, members, start) = points, partition
+    (cluster, members, start), n = partition, points.shape[0]
     # A silhouette is a ratio, so the prepared rows' scale, at which no sum overflows, can stay.
-    pair = pair._replace(unit=1.0) if hasattr(pair, "unit") else pair
-    # Only a metric that counts can put a row at a distance from itself.
-    is_folded = rows.shape[1] <= _MOST_FOLDED_COLUMNS and rows.dtype == np.float64
-    route = scores_from_groups if is_folded else scores_from_tiles
-    in_order, scores = Partition(cluster[members], np.arange(len(rows)), start), np.empty(len(rows))
-    scores[members] = route(Points(rows[members], pair), in_order, backend, progress)
+    if hasattr(points.pair, "unit"):
+        points = points._replace(pair=points.pair._replace(unit=1.0))
+    points, scores = take(backend, points, members), np.empty(n)
+    in_order = Partition(cluster[members], np.arange(n), start)
+    if _is_folded(points):
+        scores[members] = scores_from_groups(widened(backend, points), in_order, backend, progress)
+    else:
+        scores[members] = scores_from_tiles(points, in_order, backend, progress)
     return scores
 
 
@@ -45,19 +57,19 @@ def silhouette_scores(
     n, clusters = given.n, len(partition.start) - 1
     if clusters < 2:
         raise ValueError("a silhouette compares clusters, and all the labels are the same")
-    with Progress(progress, "silhouette", n * n, "pairs") as bar:
-        backend = choose_backend(device, 0)
-        data = points_or_distances(given, "silhouette", backend, bar)
+    pairs = n * (clusters if given.metric.name in _WITH_CENTRES else n / 2)
+    with (
+        Progress(progress, "silhouette", n * n, "pairs") as bar,
+        streamed(given, "silhouette", pairs, device, bar) as (backend, data),
+    ):
         if isinstance(data, Distances):
-            return scores_from_distances(data, partition, bar)
-        has_centres = isinstance(data.pair, Squared)
-        backend = choose_backend(device, data.rows.size * (clusters if has_centres else n / 2))
-        try:
-            if has_centres:
-                return scores_from_centres(data.rows, partition, backend, bar)
-            return _scores_from_pairs(data, partition, backend, bar)
-        finally:
-            backend.release()
+            return scores_from_distances(data, partition, backend, bar)
+        if isinstance(data.pair, Squared):
+            if not isinstance(data, SparsePoints):
+                return scores_from_centres(data, partition, backend, bar)
+            if (scores := scores_from_sums(data, partition, bar)) is not None:
+                return scores
+        return _scores_from_pairs(data, partition, backend, bar)
 
 
 def silhouette(
@@ -95,5 +107,5 @@ def silhouette(
     >>> silhouette([[0], [1], [9]], [1, 1, 2], "euclidean").round(3)
     array([0.889, 0.875, 0.   ])
     """
-    given = identify(X_or_y, metric, DEFAULT_METRIC, missing=missing)
+    given = identify(X_or_y, metric, DEFAULT_METRIC, resident=True, missing=missing)
     return silhouette_scores(given, read_labels(labels, given.n)[0], device, progress)

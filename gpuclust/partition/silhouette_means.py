@@ -4,8 +4,6 @@ import math
 
 import numpy as np
 
-from gpuclust.cpu_fallback.backend import CPU
-from gpuclust.cpu_fallback.launch import each
 from gpuclust.formulas.arithmetic import fma, smaller
 from gpuclust.formulas.condensed import Condensed, row_offset
 from gpuclust.formulas.groups import Groups
@@ -18,18 +16,24 @@ from gpuclust.partition.silhouette_score import score
 from gpuclust.runtime.backend import Backend
 from gpuclust.runtime.progress import Progress
 
-# Rows scored together from y. Their distances to each earlier row lie side by side.
+# Rows that a CPU thread scores together from y: their distances to an earlier row lie side by side.
 _BLOCK_ROWS = 64
 
 
 @formula
 def _sum_block(
-    block: int, condensed: Condensed, scale: float, cluster: Array, top: int, sums: Array
+    block: int,
+    height: int,
+    condensed: Condensed,
+    scale: float,
+    cluster: Array,
+    top: int,
+    sums: Array,
 ) -> None:
     """Add each distance of some of the rows from `top` on to `sums`, which is clusters x rows."""
     y, n = condensed
-    first = top + block * _BLOCK_ROWS
-    end = min(first + _BLOCK_ROWS, top + sums.shape[1])
+    first = top + block * height
+    end = min(first + height, top + sums.shape[1])
     for j in range(end - 1):
         low = max(first, j + 1)
         distances, totals = y[row_offset(n, j) + low :], sums[cluster[j], low - top :]
@@ -51,17 +55,20 @@ def _score_column(i: int, means: Array, cluster: Array, start: Array, scores: Ar
     scores[i] = score(means[own, i], start[own + 1] - start[own], nearest)
 
 
-def scores_from_distances(distances: Distances, partition: Partition, progress: Progress) -> Array:
-    (cluster, _, start), n = partition, distances.n
-    sizes, scale, scores = np.diff(start), scale_under(distances.largest), np.empty(n)
-    width = CPU.band_rows(len(sizes)) | 8  # a power of two would crowd one set of the cache
+def scores_from_distances(
+    distances: Distances, partition: Partition, backend: Backend, progress: Progress
+) -> Array:
+    (cluster, _, start), n, xp = backend.put(partition), distances.n, backend.xp
+    sizes, scale, scores = xp.diff(start), scale_under(distances.largest), xp.empty(n)
+    width = backend.band_rows(len(sizes)) | 8  # a power of two would crowd one set of the cache
+    height, condensed = _BLOCK_ROWS if xp is np else 1, distances.condensed
     for top in range(0, n, width):
-        means = np.zeros((len(sizes), rows := min(width, n - top)))
-        each(_sum_block, -(-rows // _BLOCK_ROWS), distances.condensed, scale, cluster, top, means)
+        means = xp.zeros((len(sizes), rows := min(width, n - top)))
+        backend.each(_sum_block, -(-rows // height), height, condensed, scale, cluster, top, means)
         means /= sizes[:, None]
-        each(_score_column, rows, means, cluster[top:], start, scores[top:])
+        backend.each(_score_column, rows, means, cluster[top:], start, scores[top:])
         progress.advance(rows * n)
-    return scores
+    return backend.get(scores)
 
 
 def scores_from_groups(

@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from gpuclust.cpu_fallback.backend import CPU
-from gpuclust.distances.streamed import points_or_distances
+from gpuclust.distances import row_sets
+from gpuclust.distances.streamed import streamed
 from gpuclust.formulas.condensed import Condensed
-from gpuclust.formulas.jit import Array, formula
+from gpuclust.formulas.jit import Array, Record, formula
 from gpuclust.formulas.points import Points, value
 from gpuclust.inputs.dissimilarities import Distances, Given
 from gpuclust.runtime.backend import Backend
-from gpuclust.runtime.device import choose_backend
 from gpuclust.runtime.progress import Progress
 
 
@@ -23,7 +22,7 @@ def _look_up(i: int, j: int, condensed: Condensed, rows: Array, columns: Array, 
 
 
 @formula
-def _measure_to(i: int, source: Points | Condensed, row: int, out: Array) -> None:
+def _measure_to(i: int, source: Record, row: int, out: Array) -> None:
     out[i] = 0.0 if i == row else value(source, i, row)
 
 
@@ -44,9 +43,9 @@ def strips_of(array: Array) -> tuple[int, int]:
 class Tiles:
     """Lists of rows are on the host. A tile is on the device, and the next one overwrites it."""
 
-    def __init__(self, source: Points | Condensed, backend: Backend) -> None:
+    def __init__(self, source: Record, backend: Backend) -> None:
         self.backend, self._source = backend, backend.put(source)
-        self.n = source.n if isinstance(source, Condensed) else len(source.rows)
+        self.n = source.n if isinstance(source, Condensed) else source.shape[0]
         self.all_rows = np.arange(self.n)
         self._buffer = backend.xp.empty(0)
 
@@ -57,13 +56,14 @@ class Tiles:
             self._buffer = backend.xp.empty(size)
         out = self._buffer[:size].reshape(len(rows), len(columns))
         if isinstance(source, Condensed):
-            backend.each_pair(_look_up, *out.shape, source, rows, columns, out)
+            backend.each_pair(_look_up, *out.shape, source, *backend.put((rows, columns)), out)
             return out
         first, end = int(rows[0]), int(rows[-1]) + 1
         left = source.take(slice(first, end) if end - first == len(rows) else backend.put(rows))
         right = source.take(backend.put(columns))
-        backend.distances(left, right, out.reshape(-1), Progress(False))
-        if source.rows.dtype != np.float64:  # a metric that counts may put a row away from itself
+        row_sets.distances(backend, left, right, out.reshape(-1), Progress(False))
+        # A metric that counts may put a row away from itself.
+        if not isinstance(source, Points) or source.rows.dtype != np.float64:
             places = np.searchsorted(rows, columns).clip(max=len(rows) - 1)
             places[rows[places] != columns] = -1
             backend.each(_clear_own, len(columns), backend.put(places), out)
@@ -86,13 +86,6 @@ class Tiles:
 def open_tiles(
     given: Given, job: str, pairs: float, device: Any, progress: Progress
 ) -> Iterator[Tiles]:
-    """For a job that reads about this many distances. Those of y stay on the host."""
-    data = points_or_distances(given, job, choose_backend(device, 0), progress)
-    if isinstance(data, Distances):
-        yield Tiles(data.condensed, CPU)
-        return
-    backend = choose_backend(device, pairs * data.rows.shape[1])
-    try:
-        yield Tiles(data, backend)
-    finally:
-        backend.release()
+    """For a job that reads about this many distances."""
+    with streamed(given, job, pairs, device, progress) as (backend, data):
+        yield Tiles(data.condensed if isinstance(data, Distances) else data, backend)

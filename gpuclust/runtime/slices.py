@@ -1,6 +1,9 @@
 """Cutting one long pass over rows into steps, between which Ctrl-C is heard."""
 
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from typing import Any
 
 # The slowest passes, NumPy's sorts and its float16 arithmetic, take about 0.1 s for this many.
 ENTRIES_A_STEP = 2**22
@@ -15,4 +18,26 @@ def row_slices(n: int, entries_a_row: int) -> Iterator[slice]:
 
 def product_slices(n: int, d: int) -> Iterator[slice]:
     """For rows that each meet a d x d matrix."""
-    return row_slices(n, d * d // PRODUCTS_AN_ENTRY)
+    return row_slices(n, max(d * d // PRODUCTS_AN_ENTRY, d))
+
+
+def interruptibly(entries: int, function: Callable[..., Any], *arguments: Any) -> Any:
+    """Make a library's pass over this many entries, which cannot be cut, on another thread.
+
+    Ctrl-C leaves the pass to end by itself, so it must write only to memory of its own.
+    """
+    if entries <= ENTRIES_A_STEP:
+        return function(*arguments)
+    result: Future[Any] = Future()
+
+    def run() -> None:
+        try:
+            result.set_result(function(*arguments))
+        except BaseException as error:
+            result.set_exception(error)
+
+    try:
+        threading.Thread(target=run, name="gpuclust pass", daemon=True).start()
+    except RuntimeError:  # the interpreter is shutting down
+        run()
+    return result.result()

@@ -6,22 +6,26 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuclust.cpu_fallback.launch import each, ticker
-from gpuclust.distances.streamed import points_or_distances, upper_tiles
+from gpuclust.distances import row_sets
+from gpuclust.distances.streamed import streamed, upper_tiles
 from gpuclust.formulas.arithmetic import fma
 from gpuclust.formulas.condensed import Condensed, pair_count, row_offset
-from gpuclust.formulas.jit import Array, formula
-from gpuclust.formulas.points import Points
+from gpuclust.formulas.jit import Array, Record, formula
 from gpuclust.formulas.scaling import scale_under
 from gpuclust.inputs.dissimilarities import Distances, identify
+from gpuclust.inputs.square import as_floats
 from gpuclust.runtime.backend import Backend
-from gpuclust.runtime.device import choose_backend
 from gpuclust.runtime.limits import require_matrix_memory
 from gpuclust.runtime.progress import Progress
 from gpuclust.tree.ancestors import Ancestors, ancestors, meeting_height
 from gpuclust.tree.record import Tree, read_tree, require_finite_heights, require_same_rows
 
+# Up to this many rows it is quicker to list the distances than to probe and tile them.
+_FEW_ROWS = 256
 _PROBE_ROWS = 7
 _PROBE_DISTANCES = 255
+# Reading y needs no scratch, so this many bands go in one launch.
+_BANDS_A_STEP = 16
 
 _Sums = tuple[float, float, float]  # of the deviations, their squares, and deviation x height
 
@@ -37,8 +41,9 @@ class _Frame(NamedTuple):
     shift: float
 
 
-def _frame(sample: Array, largest: float) -> _Frame:
-    scale, few = scale_under(largest), np.sort(sample[:: len(sample) // _PROBE_DISTANCES + 1])
+def _frame(backend: Backend, sample: Array, largest: float) -> _Frame:
+    few = np.sort(backend.get(sample[:: len(sample) // _PROBE_DISTANCES + 1]))
+    scale = scale_under(largest)
     return _Frame(scale, -float(few[len(few) // 2]) * scale)
 
 
@@ -49,8 +54,10 @@ def _add_pair(sums: _Sums, frame: _Frame, distance: float, height: float) -> _Su
 
 
 @formula
-def _sum_row(i: int, condensed: Condensed, table: Ancestors, frame: _Frame, totals: Array) -> None:
-    y, n = condensed
+def _sum_row(
+    item: int, top: int, condensed: Condensed, table: Ancestors, frame: _Frame, totals: Array
+) -> None:
+    (y, n), i = condensed, top + item
     row, later, own = y[row_offset(n, i) + i + 1 :], table.place[i + 1 :], table.place[i]
     sums = 0.0, 0.0, 0.0
     for j in range(len(later)):
@@ -71,31 +78,40 @@ def _sum_column(
     totals[j, 0], totals[j, 1], totals[j, 2] = sums
 
 
-def _totals_of_distances(distances: Distances, table: Ancestors, progress: Progress) -> Array:
-    (y, n), totals = distances.condensed, np.empty((distances.n, 3))
-    frame, tick = _frame(y, distances.largest), ticker(progress, n, n * n, triangular=True)
-    each(_sum_row, n, distances.condensed, table, frame, totals, tick=tick)
+def _totals_of_distances(
+    distances: Distances, table: Ancestors, backend: Backend, progress: Progress
+) -> Array:
+    (y, n), totals = distances.condensed, backend.xp.empty((distances.n, 3))
+    frame, height = _frame(backend, y, distances.largest), _BANDS_A_STEP * backend.band_rows(n)
+    for top in range(0, n, height):
+        rows = min(height, n - top)
+        backend.each(_sum_row, rows, top, distances.condensed, table, frame, totals)
+        progress.advance(rows * (2 * (n - top) - rows))
     return totals
 
 
-def _probe(points: Points, backend: Backend) -> _Frame:
+def _probe(points: Record, backend: Backend) -> _Frame:
     """By the triangle inequality, any row's farthest distance is near the largest of all."""
-    rows, pair = points
-    few = rows[:: len(rows) // _PROBE_ROWS + 1].copy()
-    sample = backend.xp.empty(len(few) * len(rows))
-    backend.distances(Points(few, pair), points, sample, Progress(False))
-    sample = backend.get(sample)
-    return _frame(sample, float(sample.max()))
+    n = points.shape[0]
+    few = points.take(backend.xp.arange(0, n, n // _PROBE_ROWS + 1))
+    sample = backend.xp.empty(few.shape[0] * n)
+    row_sets.distances(backend, few, points, sample, Progress(False))
+    return _frame(backend, sample, float(sample.max()))
 
 
 def _totals_of_points(
-    points: Points, table: Ancestors, backend: Backend, progress: Progress
+    points: Record, table: Ancestors, backend: Backend, progress: Progress
 ) -> Array:
-    points, table = backend.put(points), backend.put(table)
-    frame, totals = _probe(points, backend), backend.xp.zeros((len(points.rows), 3))
+    points, n = backend.put(points), points.shape[0]
+    if n <= _FEW_ROWS:
+        y = backend.xp.empty(pair_count(n))
+        row_sets.distances(backend, points, None, y, Progress(False))
+        distances = Distances(Condensed(as_floats(y), n), float(y.max()), None)
+        return _totals_of_distances(distances, table, backend, progress)
+    frame, totals = _probe(points, backend), backend.xp.zeros((n, 3))
     for tile, top, left in upper_tiles(points, backend, progress):
         backend.each(_sum_column, tile.shape[1], tile, top, left, table, frame, totals)
-    return backend.get(totals)
+    return totals
 
 
 def _exact_sum(values: Array) -> float:
@@ -110,18 +126,16 @@ def centred_heights(tree: Tree) -> tuple[Array, Array]:
 
 
 def cophenetic_correlation(
-    tree: Tree, data: Points | Distances, backend: Backend, progress: Progress
+    tree: Tree, data: Record | Distances, backend: Backend, progress: Progress
 ) -> float:
     """Pearson's r over all pairs, for a tree with finite heights. `progress` advances by n x n."""
     if tree.n < 3:
         return math.nan
     pairs = pair_count(tree.n)
     meeting, heights = centred_heights(tree)
-    table = ancestors(tree._replace(height=heights))
-    if isinstance(data, Distances):
-        totals = _totals_of_distances(data, table, progress)
-    else:
-        totals = _totals_of_points(data, table, backend, progress)
+    table = backend.put(ancestors(tree._replace(height=heights)))
+    add_up = _totals_of_distances if isinstance(data, Distances) else _totals_of_points
+    totals = backend.get(add_up(data, table, backend, progress))
     if not np.isfinite(totals).all():
         raise ValueError("the distances of X overflow float64: scale the data down")
     total, squares, products = map(_exact_sum, totals.T)
@@ -165,16 +179,13 @@ def cophenet(
     0.902
     """
     tree = require_finite_heights(read_tree(Z), "cophenet")
-    given = identify(X_or_y, metric, missing=missing)
+    given = identify(X_or_y, metric, resident=True, missing=missing)
     require_same_rows(tree, given.n)
-    pairs = pair_count(tree.n)
-    backend = choose_backend(device, pairs * given.table.shape[1] if given.form == "rows" else 0)
-    try:
-        with Progress(progress, "cophenet", tree.n**2, "pairs") as bar:
-            data = points_or_distances(given, "cophenet", backend, bar)
-            return cophenetic_correlation(tree, data, backend, bar)
-    finally:
-        backend.release()
+    with (
+        Progress(progress, "cophenet", tree.n**2, "pairs") as bar,
+        streamed(given, "cophenet", pair_count(tree.n), device, bar) as (backend, data),
+    ):
+        return cophenetic_correlation(tree, data, backend, bar)
 
 
 @formula

@@ -5,16 +5,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuclust.cpu_fallback.compiler import call
-from gpuclust.cpu_fallback.launch import each, each_pair
+from gpuclust.cpu_fallback.launch import each
 from gpuclust.distances.defined import defined_distances
+from gpuclust.distances.streamed import backend_for
 from gpuclust.formulas.arithmetic import mul
-from gpuclust.formulas.condensed import Condensed, pair_count
+from gpuclust.formulas.condensed import Condensed, pair_count, row_offset
+from gpuclust.formulas.hints import natural, prefetch
 from gpuclust.formulas.jit import Array, formula
 from gpuclust.formulas.points import value
 from gpuclust.formulas.scaling import scale_under
 from gpuclust.inputs.dissimilarities import Distances, Given, Rows, identify
 from gpuclust.inputs.names import look_up
-from gpuclust.runtime.device import choose_backend
 from gpuclust.runtime.limits import require_memory
 from gpuclust.runtime.progress import Progress
 from gpuclust.tree.layout import inverse, leaf_order, turned_where
@@ -24,6 +25,7 @@ from gpuclust.tree.record import Tree, read_tree, require_same_rows
 _IS_INVERSE = {"linear": False, "inverse": True}
 # Reading this many scattered distances takes at most about 0.1 s.
 _PAIRS_A_CALL = 2**21
+_FOLDED_ROWS, _ROWS_AHEAD = 8, 16
 
 
 class _Neighbours(NamedTuple):
@@ -36,9 +38,8 @@ class _Neighbours(NamedTuple):
 
 
 @formula
-def _cost(neighbours: _Neighbours, i: int, j: int) -> float:
+def _cost(neighbours: _Neighbours, distance: float) -> float:
     condensed, _, is_inverse, scale = neighbours
-    distance = value(condensed, i, j)
     if not is_inverse:
         return mul(distance, scale)
     # 1/0 outweighs any sum of other inverses, yet stays finite, so that they still count.
@@ -46,27 +47,31 @@ def _cost(neighbours: _Neighbours, i: int, j: int) -> float:
 
 
 @formula
-def _fill_row(item: int, top: int, neighbours: _Neighbours, spans: Array, costs: Array) -> None:
+def _fill_row(item: int, top: int, neighbours: _Neighbours, place: Array, costs: Array) -> None:
     """Reads y in order, so each cost lands on either side of the diagonal, with 0 opposite."""
-    i = top + item
-    for j in range(i + 1, neighbours.condensed.n):
-        costs[spans[i, 0], spans[j, 0]] = _cost(neighbours, i, j)
+    (y, n), i = neighbours.condensed, top + item
+    distances, later, row = y[row_offset(n, i) + i + 1 :], place[i + 1 :], costs[place[i]]
+    for j in range(len(later)):
+        row[natural(later[j])] = _cost(neighbours, np.float64(distances[j]) + 0.0)
 
 
 @formula
-def _fold_upwards(item: int, b: int, top: int, costs: Array) -> None:
-    if b > item:
-        costs[top + item, top + b] += costs[top + b, top + item]
+def _fold_upwards(band: int, costs: Array, n: int) -> None:
+    """A few rows together, so that each cache line below the diagonal is fetched once."""
+    top = natural(band * _FOLDED_ROWS)
+    for b in range(top + 1, n):
+        prefetch(costs, (b + _ROWS_AHEAD) * costs.shape[1] + top)
+        for a in range(top, min(top + _FOLDED_ROWS, b)):
+            costs[a, b] += costs[b, a]
 
 
 def _fill_costs(paths: Paths, neighbours: _Neighbours, progress: Progress) -> None:
     n = neighbours.condensed.n
-    band = _PAIRS_A_CALL // n + 1
+    band, place = _PAIRS_A_CALL // n + 1, paths.spans[:n, 0].copy()
     for top in range(0, n, band):
-        each(_fill_row, min(band, n - top), top, neighbours, paths.spans, paths.costs)
+        each(_fill_row, min(band, n - top), top, neighbours, place, paths.costs)
         progress.advance(0)
-    for top in range(0, n, band):
-        each_pair(_fold_upwards, min(band, n - top), n - top, top, paths.costs)
+    each(_fold_upwards, -(-n // _FOLDED_ROWS), paths.costs, n)
 
 
 @formula
@@ -92,7 +97,7 @@ def _trace(
     The inner pair is the one whose sum, formed as the products formed it, equals the known least.
     Returns the row to go on with, and how many of its candidates on the left have been tried.
     """
-    children, spans, costs = paths
+    children, spans, costs, _ = paths
     n, leaf = len(children) + 1, neighbours.leaf
     while row >= 0 and budget > 0:
         left, right = children[row, 0], children[row, 1]
@@ -102,7 +107,8 @@ def _trace(
         first, end = far_half(spans, right, w)
         tried, budget = tried + 1, budget - (end - first)
         for k in range(first, end):
-            if (_cost(neighbours, leaf[m], leaf[k]) + costs[u, m]) + costs[w, k] == costs[u, w]:
+            cost = _cost(neighbours, value(neighbours.condensed, leaf[m], leaf[k]))
+            if (cost + costs[u, m]) + costs[w, k] == costs[u, w]:
                 ends[left, side], ends[left, 1 - side] = u, m
                 ends[right, side], ends[right, 1 - side] = k, w
                 row, tried = row - 1, 0
@@ -137,13 +143,14 @@ def optimally_turned(
     needed = 8 * n * n + (0 if given.form == "vector" else 8 * pair_count(n))
     advice = "It holds a cost for every pair of leaves: cut the tree, and order its clusters."
     require_memory(needed, f"The optimal order of {n:,} leaves", advice)
-    work = pair_count(n) * given.table.shape[1] if given.form == "rows" else 0
-    backend, data, paths = choose_backend(device, work), given.checked(), plan_paths(tree)
+    backend, given = backend_for(given, pair_count(n), device)
+    data, paths = given.checked(), plan_paths(tree)
     if n == 1:
         return tree
     with Progress(progress, "leaf order", int(row_work(paths).sum()), "steps") as bar:
         try:
             distances = defined_distances(data, backend, bar) if isinstance(data, Rows) else data
+            distances = backend.get(distances)
         finally:
             backend.release()
         scale = _least_positive(distances) if is_inverse else scale_under(distances.largest)
@@ -191,5 +198,5 @@ def optimalleaforder(
     array([1, 0, 3, 2])
     """
     is_inverse = look_up(transformation, _IS_INVERSE, "transformation")
-    tree, given = read_tree(Z), identify(X_or_y, metric, missing=missing)
+    tree, given = read_tree(Z), identify(X_or_y, metric, resident=True, missing=missing)
     return leaf_order(optimally_turned(tree, given, is_inverse, device, progress))

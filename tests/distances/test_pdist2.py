@@ -72,3 +72,10 @@ def test_a_result_too_large_points_to_smallest(monkeypatch):
     with pytest.raises(MemoryError, match=r"needs 0\.07 GB.* smallest=k"):
         pdist2(rows, rows)
     assert (pdist2(rows, rows, smallest=1)[1] == rows.T).all()
+
+
+@pytest.mark.parametrize("options", [{}, {"smallest": 10**6}])
+def test_a_result_too_large_is_refused_before_any_row_is_converted(options):
+    rows = [[1.0], *[["not read"]] * 10**6]
+    with pytest.raises(MemoryError, match="pdist2"):
+        pdist2(rows, rows, **options)

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 import gpuclust
-from gpuclust import distance
+from gpuclust import distance, hierarchy
 from tests.kernels.emulation.device_array import DeviceArray
 from tests.replay import assert_same_bits
+from tests.tree.shapes import balanced
 
 X = np.random.default_rng(0).integers(-99, 99, (70, 37))
 
@@ -38,6 +39,47 @@ def test_linkage_copies_neither_rows_nor_distances(emulator, fetched, form):
     assert_same_bits(Z, gpuclust.linkage(data, device="cpu"))
 
 
+LABELS, Z = np.arange(len(X)) % 3, balanced(len(X))
+CALLS = {
+    "silhouette": lambda data, metric: gpuclust.silhouette(data, LABELS, metric),
+    "cophenet": lambda data, metric: np.r_[gpuclust.cophenet(Z, data, metric)],
+    "representatives": lambda data, metric: 1.0 * gpuclust.representatives(data, LABELS, metric),
+}
+
+
+@pytest.mark.parametrize("form", ["euclidean", "cosine", "vector", "precomputed"])
+@pytest.mark.parametrize("call", CALLS)
+def test_checks_copy_neither_rows_nor_distances(emulator, fetched, call, form):
+    y = gpuclust.pdist(X, device="cpu")
+    data = {"vector": y, "precomputed": gpuclust.squareform(y)}.get(form, X.astype(np.float32))
+    metric = None if form == "vector" else form
+    found = CALLS[call](emulator.asarray(data), metric)
+    assert 0 < sum(fetched) < data.size // 3
+    assert_same_bits(found, CALLS[call](data, metric))
+
+
+def test_the_leaf_order_copies_only_distances(emulator, fetched):
+    wide = np.tile(X, 4)
+    order = gpuclust.optimalleaforder(Z, emulator.asarray(wide, np.float32))
+    assert sum(fetched) <= len(X) ** 2 < wide.size
+    assert np.array_equal(order, gpuclust.optimalleaforder(Z, wide))
+
+
+def test_scipys_linkage_leaves_a_square_matrix_on_the_device(emulator, fetched):
+    D = distance.cdist(X, X, device="cpu")
+    found = hierarchy.linkage(emulator.asarray(D), metric="precomputed")
+    assert max(fetched) < D.size // 8
+    assert_same_bits(found, hierarchy.linkage(D, metric="precomputed"))
+
+
+@pytest.mark.parametrize("most_bytes", [0, 2**28])
+def test_pdist2_takes_one_table_from_each_memory(emulator, fetched, monkeypatch, most_bytes):
+    monkeypatch.setattr("gpuclust.metrics.compact.WIDEST_COPY_BYTES", most_bytes)
+    D = gpuclust.pdist2(emulator.asarray(X, np.float32), 3.5 * X[:9])
+    assert not fetched
+    assert_same_bits(D.get(), gpuclust.pdist2(X, 3.5 * X[:9], device="cpu"))
+
+
 @pytest.mark.parametrize(
     ("data", "metric", "message"),
     [
@@ -45,6 +87,9 @@ def test_linkage_copies_neither_rows_nor_distances(emulator, fetched, form):
         ([[1, 1], [0, 0], [3, 4]], "cosine", "row 1 of X is all zeros"),
         ([[1e-30], [2e-30], [4e-30], [1e300]], None, "greatest magnitude, 1e\\+300"),
         ([1, -1, 1], None, "row 0 and row 2 is negative"),
+        ([[0, 1], [2, 0]], "precomputed", "row 0, column 1 is 1.0 and row 1, column 0 is 2.0"),
+        ([[0, 1], [1, 3]], "precomputed", "diagonal, but row 1 has 3.0"),
+        ([[0, 1, 2], [1, 0, 3], [2, 3, 0]], None, "may hold distances"),
     ],
 )
 def test_bad_values_get_the_hosts_errors(gpu, data, metric, message):

@@ -1,18 +1,23 @@
 """Sparse and narrow rows against the same values as a dense float64 array."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from scipy import sparse, spatial
+from sklearn.metrics import silhouette_samples
 
 import gpuclust
 from gpuclust import distance
 from gpuclust.cpu_fallback.backend import CPU
+from gpuclust.distances import row_sets
 from gpuclust.formulas.narrow import Halves, NarrowPoints, entry
 from gpuclust.formulas.sparse import SparsePoints
 from gpuclust.inputs.table import read_table
 from gpuclust.metrics import compact
 from gpuclust.metrics.table import read_metric
 from tests.routes import steer
+from tests.tree.shapes import balanced
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 METHODS = "single", "complete", "average", "weighted", "centroid", "median", "ward"
@@ -116,3 +121,75 @@ def test_column_weights_reach_sparse_and_narrow_rows(monkeypatch, form, metric):
 def test_hashed_columns_are_never_listed_under_the_counting_metrics(metric, last, expected):
     S = sparse.csr_array(([1, 1, last], [5, 2**39, 2**39], [0, 2, 3]), (2, 2**40))
     assert gpuclust.pdist(S, metric).tolist() == [expected]
+
+
+def checks_of(X, metric, clusters=5):
+    """What the calls that stream distances give, in one vector."""
+    n = X.shape[0]
+    labels = np.arange(n) % clusters
+    return np.r_[
+        gpuclust.silhouette(X, labels, metric),
+        gpuclust.cophenet(balanced(n), X, metric),
+        gpuclust.representatives(X, labels, metric),
+    ]
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean", "cosine", "russellrao"])
+@pytest.mark.parametrize("clusters", [3, 170])  # the small clusters' pairs are walked
+def test_checks_of_sparse_rows_are_those_of_dense_ones(monkeypatch, metric, clusters):
+    X = documents(600, 3000)
+    X = X > 0 if metric == "russellrao" else X
+    expected = checks_of(X, metric, clusters)
+    spread = sparse.hstack([sparse.csr_array(X), sparse.csr_array((600, 10**9), dtype=X.dtype)])
+    monkeypatch.setattr(CPU, "band_rows", lambda columns: 67)
+    found = checks_of(sparse.csr_array(X) if metric == "russellrao" else spread, metric, clusters)
+    np.testing.assert_allclose(found, expected, rtol=0, atol=1e-11)
+
+
+def test_tight_sparse_clusters_keep_the_digits_of_their_silhouettes():
+    X, labels = documents(), np.arange(90) % 4
+    X[:, 0] += 1e9
+    D = spatial.distance.cdist(X, X, "sqeuclidean")
+    expected = silhouette_samples(D, labels, metric="precomputed")
+    np.testing.assert_allclose(gpuclust.silhouette(sparse.csr_array(X), labels), expected, 0, 1e-12)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "metric", "d"),
+    [(np.float32, "euclidean", 5), (np.float32, "euclidean", 40), (np.float16, "correlation", 40)],
+)
+def test_tiles_of_narrow_rows_give_the_same_bits(monkeypatch, dtype, metric, d):
+    def results(X):
+        sides = gpuclust.pdist2(X, X[:70], metric).ravel()
+        return np.r_[checks_of(X, metric), gpuclust.pdist(X, metric), sides]
+
+    X = np.random.default_rng(2).normal(size=(270, d)).astype(dtype)
+    expected = results(X.astype(float))
+    monkeypatch.setattr(compact, "WIDEST_COPY_BYTES", 0)
+    monkeypatch.setattr(CPU, "band_rows", lambda columns: 37)
+    monkeypatch.setattr("gpuclust.partition.silhouette_centres._ENTRIES_A_CLUSTER", 14 * d)
+    assert np.array_equal(results(X), expected)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda X: checks_of(X, "euclidean", 2),
+        lambda X: gpuclust.silhouette(X, np.arange(len(X)) % 2),
+        lambda X: gpuclust.pdist(X),
+        lambda X: gpuclust.pdist2(X, X[:3]),
+        lambda X: gpuclust.pdist2(X, X[:3], smallest=2),
+    ],
+)
+def test_narrow_rows_are_never_widened_whole(monkeypatch, call):
+    X = np.random.default_rng(3).random((700, 4000), np.float32)
+    monkeypatch.setattr(compact, "WIDEST_COPY_BYTES", 0)
+    monkeypatch.setattr(row_sets, "_ENTRIES_A_SIDE", 2**15)
+    monkeypatch.setattr(CPU, "band_rows", lambda columns: 32)
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # a thread that lags holds on to old tiles
+    call(X[:9])
+    tracemalloc.start()
+    call(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < X.nbytes

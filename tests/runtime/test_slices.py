@@ -1,11 +1,17 @@
+import signal
+import threading
+
 import numpy as np
+import pandas as pd
 import pytest
+from scipy import sparse
 
 from gpuclust import distance, linkage, pdist, pdist2
 from gpuclust.runtime import slices
 from tests.replay import assert_same_bits
 
 X = np.random.default_rng(0).integers(50, size=(61, 17))
+GAPPED = np.where((X == 7) & (np.c_[:61] > 30), np.nan, X)
 
 
 @pytest.mark.parametrize(("n", "width"), [(0, 5), (7, 0), (10**7, 3), (5, 10**9)])
@@ -22,6 +28,14 @@ def test_slices_cover_the_rows_in_bounded_steps(n, width):
         lambda: pdist(X, "spearman"),
         lambda: pdist(X > 20, "jaccard"),
         lambda: distance.pdist(X, "mahalanobis", VI=np.cov(X.T)),
+        lambda: pdist(GAPPED, "seuclidean"),
+        lambda: pdist(GAPPED, "mahalanobis"),
+        lambda: pdist(pd.DataFrame(GAPPED)),
+        lambda: linkage(GAPPED, "average", "correlation", missing="pairwise"),
+        lambda: pdist(GAPPED, "spearman", missing="pairwise"),
+        lambda: pdist(sparse.coo_array(X), "canberra"),
+        lambda: distance.pdist(X, "correlation", w=X[0]),
+        lambda: pdist2(GAPPED, GAPPED[20:], smallest=3)[0],
         lambda: linkage(X.ravel()[:990]),
     ],
 )
@@ -37,3 +51,21 @@ def test_a_fault_in_a_late_step_is_found(monkeypatch):
         pdist(np.c_[X, X[:, 0] + X[:, 1]], "mahalanobis")
     with pytest.raises(ValueError, match="row 61, column 0"):
         linkage(np.r_[X, np.full((1, 17), np.nan)])
+
+
+def test_ctrl_c_does_not_wait_for_a_pass_that_cannot_be_cut():
+    may_end, ended = threading.Event(), []
+
+    def long_pass():
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        ended.append(may_end.wait(20))
+
+    with pytest.raises(KeyboardInterrupt):
+        slices.interruptibly(10**9, long_pass)
+    assert not ended
+    may_end.set()
+
+
+def test_a_pass_on_another_thread_hands_back_its_error():
+    with pytest.raises(ZeroDivisionError):
+        slices.interruptibly(10**9, divmod, 1, 0)

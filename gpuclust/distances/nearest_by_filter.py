@@ -1,0 +1,117 @@
+"""The nearest rows of X to other rows, in many columns.
+
+A sweep of the 16-bit copy lists each query's candidates by a rigorous lower bound. Exact distances
+decide among them, and settle the query once the next bound lies beyond all that it holds.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuclust.formulas.arithmetic import larger
+from gpuclust.formulas.clusters import SLACK
+from gpuclust.formulas.coarse import LONGEST, Coarse, encode
+from gpuclust.formulas.extremes import NO_ROW, Extremes, empty_heap, keep
+from gpuclust.formulas.jit import Array, Record, formula
+from gpuclust.formulas.lists import Lists
+from gpuclust.formulas.pairs import finish
+from gpuclust.formulas.points import coordinate, value_between
+from gpuclust.formulas.scaling import scale_under
+from gpuclust.metrics.prepared import TOP_EXPONENT
+from gpuclust.runtime.backend import Backend
+from gpuclust.runtime.limits import require_memory
+from gpuclust.runtime.progress import Progress
+from gpuclust.search.lists import blank_coarse, has_squares
+
+# Coding a row costs as much as comparing it exactly with about this many.
+_FEWEST_QUERIES = 128
+# A sweep compares its queries with each other too, so it takes a small share of X's number.
+_ROWS_A_QUERY, _SHORTEST_SWEEP, _LONGEST_SWEEP = 8, 512, 8192
+_SPARE_CANDIDATES = 6
+# Lists are kept sorted, which is slow unless few of the rows enter them.
+_ROWS_A_CANDIDATE = 64
+_LONGEST_LIST, _LONGEST_GPU_LIST = 256, 32  # there, a warp holds it
+
+
+class _Rows(NamedTuple):
+    """Rows as the clusters that `encode` reads."""
+
+    points: Record
+
+    def position(self, slot: int, k: int, origin: float) -> float:
+        return coordinate(self.points, slot, k) - origin
+
+
+def _list_length(k: int) -> int:
+    return k + k // 8 + _SPARE_CANDIDATES
+
+
+def suits_filter(backend: Backend, X: Record, targets: int, queries: int, k: int) -> bool:
+    longest = _LONGEST_LIST if backend.xp is np else _LONGEST_GPU_LIST
+    fits = _list_length(k) <= min(longest, targets // _ROWS_A_CANDIDATE)
+    return has_squares(X) and fits and queries >= _FEWEST_QUERIES
+
+
+@formula
+def _encode_row(i: int, rows: _Rows, chosen: Array, first: int, coarse: Coarse) -> None:
+    encode(coarse, first + i, rows, chosen[i])
+
+
+@formula
+def _settle(
+    i: int,
+    sides: tuple[Record, Record],
+    chosen: tuple[Array, Array],
+    lists: Lists,
+    zoom: float,
+    extremes: Extremes,
+) -> None:
+    """A query that its list cannot settle is left with an empty heap."""
+    (X, Y), (targets, queries), latest = sides, chosen, math.inf
+    for entry in range(lists.slot.shape[1]):
+        square = larger(lists.bound[i, entry], 0.0) / zoom / zoom / SLACK
+        if finish(X.pair, (square,)) > latest:
+            return
+        row = targets[lists.slot[i, entry] - len(lists.slot)]
+        latest = keep(extremes, queries[i], value_between(Y, queries[i], X, row), row)
+    empty_heap(extremes, queries[i])
+
+
+def _blank_copy(backend: Backend, X: Record, targets: Array, count: int) -> Coarse:
+    """Y may lie outside X's hull, so the zoom allows for any prepared rows."""
+    if backend.xp is np:
+        require_memory(2 * count * X.shape[1], "pdist2's 16-bit copy of X")
+    coarse = blank_coarse(backend, X.take(targets[:: len(targets) // 64 + 1]), count)
+    longest = math.sqrt(X.shape[1]) * 2.0 ** (TOP_EXPONENT + 1)
+    return coarse._replace(zoom=scale_under(longest) * LONGEST)
+
+
+def search_by_filter(
+    backend: Backend,
+    sides: tuple[Record, Record],
+    targets: Array,
+    queries: Array,
+    extremes: Extremes,
+    progress: Progress,
+) -> Array:
+    """Fill the heaps of the `queries` from the `targets`. Gives the queries that are still open."""
+    xp, (X, Y), n = backend.xp, sides, len(targets)
+    most = min(max(n // _ROWS_A_QUERY, _SHORTEST_SWEEP), _LONGEST_SWEEP, len(queries))
+    coarse, slots = _blank_copy(backend, X, targets, most + n), xp.arange(most + n)
+    backend.each(_encode_row, n, _Rows(X), targets, most, coarse)
+    shape, is_target = (
+        (most, _list_length(extremes.keys.shape[1])),
+        (slots >= most).astype(np.int64),
+    )
+    lists = Lists(xp.empty(shape, np.int32), xp.empty(shape), xp.zeros(most), is_target, slots)
+    for first in range(0, len(queries), most):
+        some = queries[first : first + most]
+        backend.each(_encode_row, len(some), _Rows(Y), some, 0, coarse)
+        backend.sweep(coarse, slots[: len(some)], slots[most:], lists, Progress(False))
+        backend.each(_settle, len(some), sides, (targets, some), lists, coarse.zoom, extremes)
+        settled = int(xp.count_nonzero(extremes.rows[some, 0] != NO_ROW))
+        progress.advance(settled * X.shape[0])
+        if 2 * settled < len(some):  # ties, or groups finer than the copy resolves
+            break
+    return queries[extremes.rows[queries, 0] == NO_ROW]
