@@ -22,7 +22,7 @@ from gpuclust.cpu_fallback.compiler import call
 from gpuclust.cpu_fallback.launch import each, ticker
 from gpuclust.cpu_fallback.simd import WIDTH, fetch, lane, load, repeated, store
 from gpuclust.formulas.arithmetic import smaller
-from gpuclust.formulas.hints import keep_rolled
+from gpuclust.formulas.hints import keep_rolled, natural
 from gpuclust.formulas.jit import Array, Real, formula
 from gpuclust.runtime.limits import thread_count
 from gpuclust.runtime.progress import Progress
@@ -38,6 +38,8 @@ _THREADED_WORK = 2**22
 _WORK_A_CALL, _WORK_A_LAUNCH = 2**28, 2**31
 # What moving one entry costs, in additions.
 _WORK_AN_ENTRY = 32
+# A left child of up to this many leaves is thin, if the right one has more.
+_THIN = 32
 
 Span = tuple[int, int]
 
@@ -46,6 +48,7 @@ class Paths(NamedTuple):
     children: Array
     spans: Array  # for each node, its first place, that of its right child, and its end
     costs: Array  # spare rows and columns let Lanes read past the end of a block
+    scratch: Array  # step 2 of a thin left child, transposed
 
 
 def plan_paths(tree: Tree) -> Paths:
@@ -54,7 +57,8 @@ def plan_paths(tree: Tree) -> Paths:
     middle = np.concatenate([first[:n], first[tree.children[:, 1]]])
     # An odd number of cache lines a row spreads a column over all the sets of the cache.
     costs = np.zeros((n + 4, (n + WIDTH - 1) // WIDTH * WIDTH | WIDTH))
-    return Paths(tree.children, np.column_stack([first, middle, first + tree.size]), costs)
+    spans = np.column_stack([first, middle, first + tree.size])
+    return Paths(tree.children, spans, costs, np.empty((_THIN, n)))
 
 
 @formula
@@ -114,7 +118,7 @@ def _count_tasks(paths: Paths, row: int, step: int) -> tuple[int, int]:
 
 @formula
 def _run_task(item: int, skipped: int, paths: Paths, row: int, step: int) -> None:
-    _, spans, costs = paths
+    _, spans, costs, _ = paths
     task = skipped + item
     down, across = _sides(paths, row, step)
     tasks_across = _count_tasks(paths, row, step)[1]
@@ -134,8 +138,58 @@ def _run_task(item: int, skipped: int, paths: Paths, row: int, step: int) -> Non
 
 
 @formula
+def _forget(least: Array) -> None:
+    for k in range(len(least)):
+        least[k] = math.inf
+
+
+@formula
+def _lower(least: Array, added: float, costs: Array) -> None:
+    for k in range(len(least)):
+        least[k] = smaller(costs[k] + added, least[k])
+
+
+@formula
+def _least_sum(a: Array, b: Array) -> float:
+    whole, lanes, least = len(a) // WIDTH * WIDTH, repeated(math.inf, WIDTH), math.inf
+    for k in range(0, whole, WIDTH):
+        lanes = smaller(load(a, k, WIDTH) + load(b, k, WIDTH), lanes)
+    for k in range(WIDTH):
+        least = smaller(lane(lanes, k), least)
+    for k in range(whole, len(a)):
+        least = smaller(a[k] + b[k], least)
+    return least
+
+
+@formula
+def _run_thin_row(paths: Paths, left: int, right: int) -> None:
+    """The same sums along rows alone. On a chain, the products would walk three columns a leaf."""
+    _, spans, costs, scratch = paths
+    top, bottom = spans[left, 0], spans[left, 2]
+    first, middle, end = spans[right, 0], spans[right, 1], spans[right, 2]
+    for u in range(top, bottom):
+        _forget(scratch[u - top][first:end])
+        for j in range(*far_half(spans, left, u)):
+            _lower(scratch[u - top][first:end], costs[j, u], costs[j][first:end])
+    low, high = (first, middle) if middle - first > end - middle else (middle, end)
+    for u in range(top, bottom):
+        reached, out = scratch[u - top], costs[u]
+        _forget(out[low:high])
+        for w in range(*far_half(spans, right, low)):
+            _lower(out[low:high], reached[w], costs[w][low:high])
+            out[w] = _least_sum(reached[low:high], costs[w][low:high])
+    for w in range(natural(first), end):
+        for u in range(natural(top), bottom):
+            costs[w, u] = costs[u, w]
+
+
+@formula
 def _run_rows(paths: Paths, first: int, end: int) -> None:
     for row in range(first, end):
+        left, right, spans = paths.children[row, 0], paths.children[row, 1], paths.spans
+        if spans[left, 2] - spans[left, 0] <= _THIN < spans[right, 2] - spans[right, 0]:
+            _run_thin_row(paths, left, right)
+            continue
         for step in range(_TRANSPOSE + 1):
             down, across = _count_tasks(paths, row, step)
             for task in range(down * across):
