@@ -28,10 +28,10 @@ from gpuclust.search.lists import blank_coarse, has_squares
 _FEWEST_QUERIES = 128
 # A sweep compares its queries with each other too, so it takes a small share of X's number.
 _ROWS_A_QUERY, _SHORTEST_SWEEP, _LONGEST_SWEEP = 8, 512, 8192
-_SPARE_CANDIDATES = 6
+_FEWEST_SPARE, _SPARE = 4, 6  # candidates beyond the k that are wanted
 # Lists are kept sorted, which is slow unless few of the rows enter them.
 _ROWS_A_CANDIDATE = 64
-_LONGEST_LIST, _LONGEST_GPU_LIST = 256, 32  # there, a warp holds it
+_LONGEST_LIST, _LONGEST_GPU_LIST = 48, 16  # all that its coarse sweep keeps
 
 
 class _Rows(NamedTuple):
@@ -43,13 +43,12 @@ class _Rows(NamedTuple):
         return coordinate(self.points, slot, k) - origin
 
 
-def _list_length(k: int) -> int:
-    return k + k // 8 + _SPARE_CANDIDATES
+def _list_length(backend: Backend, k: int) -> int:
+    return min(k + k // 16 + _SPARE, _LONGEST_LIST if backend.xp is np else _LONGEST_GPU_LIST)
 
 
 def suits_filter(backend: Backend, X: Record, targets: int, queries: int, k: int) -> bool:
-    longest = _LONGEST_LIST if backend.xp is np else _LONGEST_GPU_LIST
-    fits = _list_length(k) <= min(longest, targets // _ROWS_A_CANDIDATE)
+    fits = k + _FEWEST_SPARE <= _list_length(backend, k) <= targets // _ROWS_A_CANDIDATE
     return has_squares(X) and fits and queries >= _FEWEST_QUERIES
 
 
@@ -101,7 +100,7 @@ def search_by_filter(
     coarse, slots = _blank_copy(backend, X, targets, most + n), xp.arange(most + n)
     backend.each(_encode_row, n, _Rows(X), targets, most, coarse)
     shape, is_target = (
-        (most, _list_length(extremes.keys.shape[1])),
+        (most, _list_length(backend, extremes.keys.shape[1])),
         (slots >= most).astype(np.int64),
     )
     lists = Lists(xp.empty(shape, np.int32), xp.empty(shape), xp.zeros(most), is_target, slots)
