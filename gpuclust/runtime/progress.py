@@ -1,10 +1,24 @@
-"""A progress bar that costs nothing until a call turns out to be long."""
+"""Progress that costs nothing until a call turns out to be long.
 
+A terminal gets a bar. Elsewhere the logger "gpuclust" gets a line now and then, if it takes INFO.
+"""
+
+import logging
 import sys
+import threading
 import time
 from typing import Any, Self
 
 _DELAY_SECONDS = 2.0
+# The wait for the next line is a share of the time so far, so a job of days has a short log.
+_SHORTEST_WAIT, _WAIT_SHARE, _LONGEST_WAIT = 10.0, 0.25, 600.0
+_LOG = logging.getLogger("gpuclust")
+
+
+def duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{seconds:.{1 if seconds < 10 else 0}f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:,.1f} h"
 
 
 def _is_watched() -> bool:
@@ -21,10 +35,14 @@ class Progress:
         if show is not None and not isinstance(show, bool):
             raise TypeError(f"progress must be None, True or False, not {show!r}")
         self._show, self._label, self._total, self._unit = show, label, total, unit
-        self._due = time.monotonic() + (0.0 if show else _DELAY_SECONDS)
+        self._started = time.monotonic()
+        self._due = self._started + (0.0 if show else _DELAY_SECONDS)
         self._done = 0
+        self._first_line: tuple[float, int] | None = None  # its time, and what was done by then
         self._bar: Any = None
         self._parent: Progress | None = None
+        self._step: Progress | None = None  # the part that is running
+        self._ended: threading.Event | None = None  # set to stop the lines
 
     def part(self, label: str, total: int, unit: str) -> "Progress":
         """A second bar for one step of the work, shown only if that step is long by itself."""
@@ -57,9 +75,42 @@ class Progress:
             leave=self._parent is None,
         )
 
+    def line(self) -> str:
+        """How far the work and its running step are, and the time left at their pace.
+
+        The pace is taken from the first line on, since a resumed call starts with a leap.
+        """
+        now, done, total, step = time.monotonic(), self._done, self._total, self._step
+        since, before = self._first_line or (self._started, 0)
+        self._first_line = self._first_line or (now, done)
+        text = f"{done:,} {self._unit}"
+        if total:
+            text = f"{min(100 * done // total, 100)}%, {done:,} of {total:,} {self._unit}"
+        text = f"{self._label}: {text} after {duration(now - self._started)}"
+        if before < done < total:
+            text += f", about {duration((now - since) * (total - done) / (done - before))} left"
+        return text if step is None else f"{text}; {step.line()}"
+
+    def _log_until(self, ended: threading.Event) -> None:
+        """On a thread of its own, so that lines also come from steps that count nothing."""
+        waited, wait = 0.0, _SHORTEST_WAIT
+        while not ended.wait(wait):
+            _LOG.info("%s", self.line())
+            waited += wait
+            wait = min(max(_WAIT_SHARE * waited, _SHORTEST_WAIT), _LONGEST_WAIT)
+
     def __enter__(self) -> Self:
+        if self._parent is not None:
+            self._parent._step = self
+        elif self._show is None and _LOG.isEnabledFor(logging.INFO) and not _is_watched():
+            self._ended = threading.Event()
+            threading.Thread(target=self._log_until, args=[self._ended], daemon=True).start()
         return self
 
     def __exit__(self, *exception: object) -> None:
+        if self._parent is not None:
+            self._parent._step = None
+        if self._ended is not None:
+            self._ended.set()
         if self._bar is not None:
             self._bar.close()

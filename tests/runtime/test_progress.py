@@ -1,5 +1,7 @@
 import io
 import sys
+import threading
+import time
 from types import SimpleNamespace
 
 import numpy as np
@@ -71,3 +73,44 @@ def test_a_long_call_survives_any_standard_error(monkeypatch, no_delay, kind):
 def test_progress_takes_no_other_value(label):
     with pytest.raises(TypeError, match="progress must be None, True or False, not 'yes'"):
         CALLS[label](progress="yes")
+
+
+def test_a_line_has_the_share_and_the_time_left_of_the_work_and_its_step(monkeypatch):
+    monkeypatch.setattr(progress, "time", clock := SimpleNamespace(monotonic=lambda: 0.0))
+    with Progress(False, "work", 2000, "merges") as bar:
+        bar.advance(1000)  # as from a checkpoint
+        assert bar.line().startswith("work: 50%")
+        clock.monotonic = lambda: 540.0
+        bar.advance(250)
+        with bar.part("step", 10, "pairs") as part:
+            clock.monotonic = lambda: 600.0
+            part.advance(8)
+            whole, step = bar.line().split("; ")
+        assert whole == "work: 62%, 1,250 of 2,000 merges after 10 min, about 30 min left"
+        assert bar.line() == whole
+        assert step == "step: 80%, 8 of 10 pairs after 60 s, about 15 s left"
+
+
+@pytest.mark.parametrize(
+    ("show", "kind", "level", "is_logged"),
+    [
+        (None, io.StringIO, "INFO", True),
+        (None, io.StringIO, "WARNING", False),
+        (None, Terminal, "INFO", False),
+        (False, io.StringIO, "INFO", False),
+    ],
+)
+def test_a_log_gets_lines_while_nothing_is_counted(
+    monkeypatch, caplog, show, kind, level, is_logged
+):
+    monkeypatch.setattr(sys, "stderr", kind())
+    monkeypatch.setattr(progress, "_SHORTEST_WAIT", 0.001)
+    caplog.set_level(level, "gpuclust")
+    before = set(threading.enumerate())
+    with Progress(show, "work", 0, "steps"):
+        started = set(threading.enumerate()) - before
+        while any(thread.is_alive() for thread in started) and not caplog.messages:
+            time.sleep(0.001)
+    for thread in started:
+        thread.join()
+    assert bool(started) == is_logged == ("work: 0 steps after" in caplog.text)
