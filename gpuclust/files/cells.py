@@ -1,0 +1,98 @@
+"""A sheet's columns as numbers, flags, dates or text."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpuclust.files.arrow import as_texts, matches, to_numpy
+from gpuclust.files.selection import column_title
+from gpuclust.files.sheet import Sheet
+from gpuclust.files.spelling import FLAG, FORMULA, MISSING, is_number, number_pattern
+from gpuclust.formulas.jit import Array
+
+_LONGEST_QUOTED = 40
+
+
+def is_text(column: Any) -> bool:
+    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    return any(word in str(kind).partition("<")[0] for word in ("string", "binary"))
+
+
+def texts_of(sheet: Sheet, k: int) -> Any:
+    try:
+        return pc.utf8_trim_whitespace(as_texts(sheet.columns[k]))
+    except pa.ArrowException:
+        title, kind = column_title(sheet.headers, k), sheet.columns[k].type
+        raise ValueError(f"{title} holds {kind} values: leave it out with --exclude") from None
+
+
+def names_of(sheet: Sheet, k: int) -> Any:
+    """Without the apostrophe that keeps a name from being a formula."""
+    return pc.replace_substring_regex(texts_of(sheet, k), f"^'({FORMULA})", r"\1")
+
+
+def refuse_cell(sheet: Sheet, k: int, row: int, wanted: str = "a number") -> ValueError:
+    cell = texts_of(sheet, k)[row].as_py()
+    if wanted == "a number" and is_number(cell):
+        advice = "If that is its decimal mark, pass --decimal; remove any thousands separators"
+    elif row == 0 and sheet.has_header:
+        advice = "Mend it; if the header has two lines, remove one or pass --skip"
+    else:
+        advice = "Mend it, or leave the column out with --exclude"
+    shown = cell if len(cell) <= _LONGEST_QUOTED else f"{cell[:_LONGEST_QUOTED]}..."
+    return ValueError(
+        f"{sheet.place(row)}, {column_title(sheet.headers, k)}: {shown!r} is not {wanted}. {advice}"
+    )
+
+
+def _parsed(sheet: Sheet, k: int) -> Array | None:
+    if sheet.decimal == "." and not pa.types.is_dictionary(sheet.columns[k].type):
+        with suppress(pa.ArrowException):
+            return to_numpy(sheet.columns[k].cast(pa.float64()))
+    texts = texts_of(sheet, k)
+    is_missing = matches(texts, MISSING)
+    is_readable = is_missing | matches(texts, number_pattern(sheet.decimal))
+    if is_readable.all():
+        texts = pc.replace_substring_regex(texts, MISSING, "nan") if is_missing.any() else texts
+        return to_numpy(pc.replace_substring(texts, ",", ".").cast(pa.float64()))
+    if matches(texts, number_pattern(".,")).any():
+        raise refuse_cell(sheet, k, int(is_readable.argmin()))
+    if (is_missing | matches(texts, FLAG)).all():
+        flags = matches(texts, "(?i)true")
+        return np.where(is_missing, np.nan, flags) if is_missing.any() else flags
+    return None
+
+
+def _vectors(sheet: Sheet, k: int) -> Array | None:
+    """A column of lists, as embeddings are stored."""
+    column = sheet.columns[k]
+    flat, lengths = pc.list_flatten(column), to_numpy(pc.list_value_length(column))
+    values = numbers_of(sheet._replace(columns=[flat]), 0) if not is_text(flat) else None
+    if values is None or values.ndim != 1:
+        return None
+    if not (is_even := lengths == lengths[0]).all():
+        row = int(is_even.argmin())
+        raise ValueError(
+            f"{sheet.place(row)}, {column_title(sheet.headers, k)}: the list is missing, or "
+            "differs in length from that of the first row"
+        )
+    return values.reshape(len(lengths), int(lengths[0]))
+
+
+def numbers_of(sheet: Sheet, k: int) -> Array | None:
+    """n numbers or n x m, NaN where missing. None for a column that has no numbers in it."""
+    column = sheet.columns[k]
+    if is_text(column):
+        return _parsed(sheet, k)
+    kind = column.type
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
+        return _vectors(sheet, k)
+    if pa.types.is_dictionary(kind):
+        column, kind = column.cast(kind.value_type), kind.value_type
+    if pa.types.is_decimal(kind) or pa.types.is_null(kind):  # only by text is the rounding exact
+        return to_numpy(column.cast(pa.string()).cast(pa.float64()))
+    is_real = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)
+    return to_numpy(column) if is_real else None

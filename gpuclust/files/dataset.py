@@ -1,0 +1,32 @@
+"""A file's data, ready for the library, with the places in the file that errors should name."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from gpuclust.files.selection import row_number
+from gpuclust.formulas.jit import Array
+from gpuclust.inputs.table import Table
+
+
+@dataclass(frozen=True)
+class FileTable(Table):
+    place: Callable[[int], str] = row_number
+    title: Callable[[int], str] = lambda k: f"column {k + 1}"
+
+    def row(self, index: int) -> str:
+        name = "" if self.row_labels is None else self.row_labels[int(index)].as_py()
+        return self.place(index) + (f" ({name!r})" if name else "")
+
+    def column(self, index: int) -> str:
+        return self.title(index)
+
+
+class Dataset(NamedTuple):
+    X: Any  # a FileTable, or a DataFrame of mixed columns
+    headers: Sequence[str] = ()  # of X's columns, if they have any
+    names: Any = None  # Arrow strings, one for each row
+    names_header: str = ""
+    weights: Array | None = None
+    gower: dict[str, Any] | None = None  # that metric's parameter
+    notes: Sequence[str] = ()  # what was decided without asking

@@ -1,0 +1,88 @@
+"""Where a result goes: checked before the work, and written whole or not at all."""
+
+import os
+import signal
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from gpuclust.files.formats import STANDARD_STREAM
+from gpuclust.files.signals import handling
+from gpuclust.runtime.whole_file import unfinished_files, written_whole
+
+
+def extension_of(path: Path) -> str:
+    return ".csv" if path == STANDARD_STREAM else path.suffix.lower()
+
+
+def _is_same(path: Path, other: Path) -> bool:
+    if path.exists() and other.exists():
+        return path.samefile(other)
+    return os.path.realpath(path) == os.path.realpath(other)
+
+
+def _check_writable(path: Path, option: str) -> None:
+    target = Path(os.path.realpath(path))
+    if not target.parent.is_dir():
+        raise ValueError(f"{option} {path}: there is no folder {target.parent}")
+    if target.exists() and not target.is_file():
+        raise ValueError(f"{option} {path}: that is a folder or a device, not a file")
+    if target.exists() and not os.access(target, os.W_OK):
+        raise ValueError(f"{option} {path}: that file is read-only")
+    try:
+        tempfile.TemporaryFile(dir=target.parent).close()
+    except OSError as error:
+        raise ValueError(
+            f"{option} {path}: cannot write in {target.parent} ({error.strerror})"
+        ) from None
+
+
+def check_destinations(
+    outputs: Mapping[str, tuple[Path, Sequence[str]]], inputs: Sequence[Path]
+) -> None:
+    """`outputs` has a path and its possible extensions for each option."""
+    taken = dict.fromkeys(inputs, "an input")
+    taken.pop(STANDARD_STREAM, None)
+    for option, (path, extensions) in outputs.items():
+        if extension_of(path) not in extensions:
+            raise ValueError(f"{option} {path}: the name must end in one of {' '.join(extensions)}")
+        for other, role in taken.items():
+            if _is_same(path, other):
+                raise ValueError(f"{option} {path}: that is also {role}, and would be overwritten")
+        if path != STANDARD_STREAM:
+            _check_writable(path, option)
+        taken[path] = f"where {option} goes"
+
+
+def _terminate() -> None:
+    raise SystemExit(128 + signal.SIGTERM)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A temporary file that becomes `path`, or what `path` links to."""
+    try:
+        for left in unfinished_files(path.resolve()):  # by a job that was killed, and may be vast
+            if left.suffix == path.suffix:
+                with suppress(OSError):
+                    left.unlink()
+        # A job that is stopped at its time limit must not leave the temporary file behind.
+        with handling("SIGTERM", _terminate), written_whole(path) as temporary:
+            yield temporary
+    except OSError as error:
+        kept = ". The older file is unchanged" if path.exists() else ""
+        raise OSError(f"cannot write {path}: {error.strerror or error}{kept}") from None
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[BinaryIO]:
+    if path == STANDARD_STREAM:
+        sys.stdout.flush()
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+        return
+    with replacing(path) as temporary, temporary.open("wb") as file:
+        yield file

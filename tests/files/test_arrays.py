@@ -1,0 +1,126 @@
+import pickle
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from pyarrow import parquet
+from scipy import sparse
+from scipy.io import savemat
+
+X = np.array([[1.5, 0, 3], [0, 0, 6.25], [7, 8, 0], [0.5, 0, 0]])
+
+
+def save_hdf5(name, **datasets):
+    with h5py.File(name, "w") as file:
+        for key, values in datasets.items():
+            file[f"group/{key}"] = values
+
+
+def save_v73(name, values):
+    """As MATLAB lays it out: its header in the user block, and arrays in column order."""
+    with h5py.File(name, "w", userblock_size=512) as file:
+        file["title"] = np.array([[104], [105]], np.uint16)
+        file["title"].attrs["MATLAB_class"] = np.bytes_("char")
+        if sparse.issparse(values):
+            file["X/data"], file["X/ir"] = values.data, values.indices.astype(np.uint64)
+            file["X/jc"] = values.indptr.astype(np.uint64)
+            file["X"].attrs["MATLAB_sparse"] = np.uint64(values.shape[0])
+        else:
+            file["X"] = values.T
+        file["X"].attrs["MATLAB_class"] = np.bytes_("double")
+    with open(name, "r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM")
+
+
+def save_anndata(name):
+    rows = sparse.csr_array(X)
+    with h5py.File(name, "w") as file:
+        file["X/data"], file["X/indices"], file["X/indptr"] = rows.data, rows.indices, rows.indptr
+        file["X"].attrs.update({"encoding-type": "csr_matrix", "shape": X.shape})
+
+
+SAVERS = {
+    "x.npy": lambda name: np.save(name, X),
+    "swapped.npy": lambda name: np.save(name, np.asfortranarray(X, ">f8")),
+    "records.npy": lambda name: np.save(name, np.rec.fromarrays([list("abcd"), *X.T])),
+    "x.npz": lambda name: np.savez_compressed(name, x=X, seed=3, title=["a", "b"]),
+    "sparse.npz": lambda name: sparse.save_npz(name, sparse.coo_array(X)),
+    "x.mat": lambda name: savemat(name, {"k": 3, "title": "hello", "X": X}),
+    "sparse.mat": lambda name: savemat(name, {"X": sparse.csc_array(X)}),
+    "v73.mat": lambda name: save_v73(name, X),
+    "sparse73.mat": lambda name: save_v73(name, sparse.csc_array(X)),
+    "x.h5": lambda name: save_hdf5(name, x=X),
+    "x.h5ad": save_anndata,
+    "x.parquet": lambda name: pd.DataFrame(X, [5, 3, 9, 1], list("abc")).to_parquet(name),
+    "lists.parquet": lambda name: parquet.write_table(pa.table({"v": list(X)}), name, 3),
+}
+
+
+@pytest.mark.parametrize("name", SAVERS)
+def test_each_format_gives_the_rows(read, name):
+    SAVERS[name](name)
+    table = read(name).X
+    assert table.dense().tolist() == X.tolist()
+    assert table.is_dense == ("sparse" not in name and "h5ad" not in name)
+
+
+@pytest.mark.parametrize("name", SAVERS)
+def test_a_file_cut_short_is_refused_by_name(read, name):
+    SAVERS[name](name)
+    whole = Path(name).read_bytes()
+    for length in 0, 20, len(whole) // 2, len(whole) - 9:
+        with pytest.raises(ValueError, match=f"cannot read .*{name}"):
+            read(name, whole[:length])
+
+
+def test_npy_is_mapped(read):
+    np.save("x.npy", X)
+    assert isinstance(read("x.npy").X.values.base, np.memmap)
+
+
+@pytest.mark.parametrize(
+    ("name", "save", "prefix"),
+    [
+        ("x.npz", np.savez, ""),
+        ("x.mat", lambda n, **v: savemat(n, v), ""),
+        ("x.h5", save_hdf5, "/group/"),
+    ],
+)
+def test_one_of_several_arrays_must_be_named(read, name, save, prefix):
+    save(name, first=X, second=X.T)
+    with pytest.raises(ValueError, match=r"--variable: .*first \(4 x 3\), .*second \(3 x 4\)"):
+        read(name)
+    assert read(name, variable=f"{prefix}Second").X.values.tolist() == X.T.tolist()
+
+
+class Trap:
+    def __reduce__(self):
+        return Path.touch, (Path("unpickled"),)
+
+
+def test_nothing_is_unpickled(read):
+    np.save("objects.npy", np.array([Trap(), Trap()]))
+    np.savez("objects.npz", x=np.array([Trap(), Trap()]))
+    for name in "pickle.npy", "pickle.npz":
+        Path(name).write_bytes(pickle.dumps(Trap()))
+    for name in "objects.npy", "objects.npz", "pickle.npy", "pickle.npz":
+        with pytest.raises(ValueError, match=name):
+            read(name)
+    assert not Path("unpickled").exists()
+
+
+def test_sparse_indices_out_of_range_are_refused(read):
+    np.savez("s.npz", format="csr", shape=[2, 2], data=[1.0], indices=[99], indptr=[0, 1, 1])
+    with pytest.raises(ValueError, match="damaged"):
+        read("s.npz")
+
+
+def test_parquet_keeps_its_index_as_names_and_its_nulls_as_gaps(read):
+    frame = pd.DataFrame({"a": pd.array([1, None], "Int64"), "b": [True, False]}, ["p", "q"])
+    frame.to_parquet("x.parquet")
+    found = read("x.parquet")
+    assert found.names.to_pylist() == ["p", "q"]
+    assert np.array_equal(found.X.values, [[1, 1], [np.nan, 0]], equal_nan=True)

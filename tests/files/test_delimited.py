@@ -1,0 +1,131 @@
+import gzip
+import re
+
+import numpy as np
+import pytest
+
+CLEAN = "name,a,b\nash,1.5,20\nelm,-2.25,31\nfir,4,7.5\n"
+VALUES, NAMES = [[1.5, 20], [-2.25, 31], [4, 7.5]], ["ash", "elm", "fir"]
+AS_SAVED = {
+    "clean": CLEAN,
+    "semicolons": CLEAN.replace(",", ";"),
+    "decimal comma": CLEAN.replace(",", ";").replace(".", ","),
+    "quoted decimal comma": re.sub(r"(-?\d+)\.(\d+)", r'"\1,\2"', CLEAN),
+    "tabs": CLEAN.replace(",", "\t"),
+    "aligned": "".join(f" {line}  \n" for line in CLEAN.replace(",", "   ").splitlines()),
+    "spaces": CLEAN.replace(",", " , "),
+    "BOM and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "empty rows": CLEAN.replace("elm", "\n  \n,,\nelm") + ",,\n\n",
+    "title": "Trees, by site\n\n" + CLEAN,
+    "padded title": "Trees,,\n,,\n" + CLEAN,
+    "comments": "# from 2024\n# by hand\n" + CLEAN,
+    "trailing separator": CLEAN.replace("\n", ",\n"),
+    "no header": CLEAN.partition("\n")[2],
+    "write.csv": '"","a","b"\n"ash",1.5,20\n"elm",-2.25,31\n"fir",4,7.5\n',
+    "write.table": '"a" "b"\n"ash" 1.5 20\n"elm" -2.25 31\n"fir" 4 7.5\n',
+    "pandas index": ",name,a,b\n0,ash,1.5,20\n1,elm,-2.25,31\n2,fir,4,7.5\n",
+    "pandas' own headers": CLEAN.replace("name,a,b", ",0,1"),
+    "names last": "a,b,name\n1.5,20,ash\n-2.25,31,elm\n4,7.5,fir\n",
+}
+
+
+@pytest.mark.parametrize("way", AS_SAVED)
+def test_a_file_as_people_save_it_gives_the_clean_values(read, way):
+    found = read("t.CSV", AS_SAVED[way])
+    assert (found.X.values.tolist(), found.names.to_pylist()) == (VALUES, NAMES)
+
+
+def test_what_was_skipped_or_assumed_is_noted(read):
+    assert "skipped the text above line 3" in read("t.csv", AS_SAVED["title"]).notes
+    assert "skipped 2 row(s) with no values" in read("t.csv", AS_SAVED["empty rows"]).notes
+    assert "line 1 is the first row" in read("t.csv", AS_SAVED["no header"]).notes[0]
+    assert read("t.csv", CLEAN).notes == ["column 'name' names the rows"]
+
+
+@pytest.mark.parametrize("header", ["", "a b c", "a,b,c", "from 2024\na b c"])
+def test_savetxt_loses_no_row_and_no_bit(read, header):
+    X = np.random.default_rng(0).integers(0, 0x7FF0 << 48, (50, 3)).view(np.float64)
+    np.savetxt("t.txt", X, header=header, delimiter="," if "," in header else " ")
+    assert read("t.txt").X.values.tobytes() == X.tobytes()
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [[[1, 2], [3, 4]], [[0, 1], [1, 1], [0, 0]], [[0, 1, 2], [1, 0, 1], [2, 1, 0]], [[7], [5]]],
+)
+def test_a_first_line_of_plain_numbers_is_data(read, rows):
+    text = "\n".join(",".join(map(str, row)) for row in rows)
+    assert read("t.csv", text).X.values.tolist() == rows
+
+
+@pytest.mark.parametrize("first", ["0,1,2", "2019,2020,2021", "a,2020,b"])
+def test_a_first_line_that_may_be_either_needs_an_option(read, first):
+    text = f"{first}\n1.5,2,7\n4,3.5,1\n"
+    with pytest.raises(ValueError, match=r"line 1 .* pass --header or --no-header"):
+        read("t.csv", text)
+    assert read("t.csv", text, header=True).X.shape == (2, 3)
+    assert "a" in first or read("t.csv", text, header=False).X.shape == (3, 3)
+
+
+def test_options_settle_the_rest(read):
+    assert read("t.csv", "x\n1,5\n2,25\n", decimal=",").X.values.tolist() == [[1.5], [2.25]]
+    assert read("t.csv", "a;b\n1,234;2\n", decimal=",").X.values.tolist() == [[1.234, 2]]
+    assert read("t.csv", "1,2,3\n" + CLEAN, skip=1).X.values.tolist() == VALUES
+    assert read("t.csv", CLEAN.replace(",", ":"), separator=":").X.values.tolist() == VALUES
+    assert read("t.csv", CLEAN.encode("utf-16"), encoding="utf-16").X.values.tolist() == VALUES
+    assert read("t.csv.gz", gzip.compress(CLEAN.encode())).X.values.tolist() == VALUES
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "the file is empty"),
+        ("a,b\n1,\n2,NA\n", "column 'b' has no values"),
+        ("a,b\n", "no rows below it"),
+        (CLEAN.replace("31", "about 31"), "line 3, column 'b': 'about 31' is not a number"),
+        ("Title\n\n" + CLEAN.replace("elm,-2.25", "\n,,\nelm,#REF!"), "line 7, column 'a'"),
+        (CLEAN.replace(",31", ""), "line 3 has 2 field(s), but the header has 3"),
+        (CLEAN.replace("31", "31,5"), "line 3 has 4 field(s)"),
+        (CLEAN[:-5], "line 4 has 2 field(s), but the header has 3. The file may be cut short"),
+        ("ash\nelm,1,2\nfir,3,4\nyew,5,6\n", "line 2 has 3 field(s)"),
+        ("name,a,b\nash,1\nelm,2\nfir,3\n", "line 2 has 2 field(s)"),
+        ("x\n1,5\n2,25\n", "--decimal"),
+        ('a,name\n1,ash\n2,"elm\n3,fir\n', "line 3 opens a quote"),
+        ("a;b\n1,234;2\n5;6\n", "line 2, column 'a': '1,234' is not a number"),
+        ("a;b\n1,5;2,5\n1.200;6\n", "line 3, column 'a': '1.200'"),
+        (CLEAN.replace("ash", ",cm,kg\nash"), "line 2, column 'a': 'cm'"),
+        (CLEAN + "Total,3.25,58.5\n", "line 5 holds the columns' totals"),
+        (CLEAN.replace("elm", "élm").encode("cp1252"), "line 3 is not UTF-8"),
+        ("w,a\n12 kg,1\n15 kg,2\n", "column 'w' holds no plain numbers: line 2 has '12 kg'"),
+        (CLEAN.replace("elm", "ash"), "column 'name' holds no plain numbers"),
+    ],
+)
+def test_a_fault_is_named_with_its_place(read, content, cause):
+    with pytest.raises(ValueError, match=rf"t\.csv: .*{re.escape(cause)}"):
+        read("t.csv", content)
+
+
+@pytest.mark.parametrize(
+    ("header", "ids"),
+    [
+        ("PatientID", [7, 3, 7]),
+        ("sample_id", [70, 3, 9]),
+        ("No.", [4, 9, 2]),
+        ("x", range(101, 106)),
+        ("x", np.random.default_rng(0).permutation(12)),
+        ("x", np.arange(25) ** 2),
+    ],
+)
+def test_an_identifier_is_clustered_only_when_listed(read, header, ids):
+    text = f"{header},acid\n" + "".join(f"{i},{i % 2}\n" for i in ids)
+    with pytest.raises(ValueError, match=f"column '{header}' looks like an identifier"):
+        read("t.csv", text)
+    assert read("t.csv", text, names=header.lower()).names.to_pylist() == list(map(str, ids))
+    assert read("t.csv", text, columns=":").X.shape == (len(ids), 2)
+
+
+def test_columns_go_by_name_before_number(read):
+    text = "2,b,B,x:y\n1,2,3,4\n"
+    for words, values in ("2", [1]), ("B,b", [3, 2]), ("X:Y", [4]), ("3:", [3, 4]), (":b", [1, 2]):
+        assert read("t.csv", text, header=True, columns=words).X.values.tolist() == [values]
