@@ -6,14 +6,22 @@ if it takes any, `add_arguments(parser)`. Only the chosen one is imported, so `-
 
 import argparse
 import os
+import re
 import sys
+import time
+import traceback
 from collections.abc import Sequence
 from importlib import import_module
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from gpuclust import __version__
 
 COMMANDS = {
+    "linkage": "build the hierarchical tree of a file's rows",
+    "cluster": "label each row with its cluster, from data or from a saved tree",
+    "pdist": "write the distance between each pair of rows",
+    "kmeans": "split the rows into k clusters around their centres",
+    "kmedoids": "split the rows into k clusters around k of the rows",
     "demo": "cluster built-in data, and show how long that takes",
     "info": "say which device is used, and why",
     "check": "compare this machine's GPU with its CPU, bit for bit",
@@ -21,6 +29,15 @@ COMMANDS = {
 
 # A shell reports a process that a signal stopped as 128 plus the signal's number.
 _FAILED, _MISUSED, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141
+# Most errors strike every rank. This long is left for the first to report it and end the others.
+_FIRST_RANKS_TURN_SECONDS = 2.0
+# The library's messages name Python's arguments.
+_AS_OPTIONS = {
+    r'\b(metric|missing|device|criterion)="(\w+)"': r"--\1 \2",
+    r"pass height= ": "pass --height ",
+    r"Pass out= a np.memmap to write to disk": "A .npy --output may be larger than memory",
+    r"\bmax_iter\b": "--max-iter",
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -28,34 +45,60 @@ class _Parser(argparse.ArgumentParser):
         self.exit(_MISUSED, f"gpuclust: error: {message} (see {self.prog} --help)\n")
 
 
-def _parse(words: Sequence[str]) -> argparse.Namespace:
+def one_line(message: object) -> str:
+    text = " ".join(str(message).split())
+    for pattern, option in _AS_OPTIONS.items():
+        text = re.sub(pattern, option, text)
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)  # as from a file
+
+
+def _parse(words: Sequence[str], arguments: argparse.Namespace) -> None:
     parser = _Parser("gpuclust", description="Exact hierarchical clustering on GPUs and CPUs.")
     parser.add_argument("--version", action="version", version=f"gpuclust {__version__}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
-        command = commands.add_parser(name, help=summary, description=summary)
+        command = commands.add_parser(
+            name,
+            help=summary,
+            description=summary,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,  # a job script must not break when an option is added
+        )
         if name in words[:1]:
             module = import_module(f"{__name__}.{name}")
             if hasattr(module, "add_arguments"):
                 module.add_arguments(command)
             command.set_defaults(run=module.run)
-    return parser.parse_args(words)
+    parser.parse_args(words, arguments)
+
+
+def _fail(message: str | None, status: int, ranks: Any) -> int:
+    if ranks is not None and ranks.Get_rank():
+        time.sleep(_FIRST_RANKS_TURN_SECONDS)
+        message = message and f"rank {ranks.Get_rank()}: {message}"
+    if message:
+        print(f"gpuclust: {message}", file=sys.stderr, flush=True)
+    if ranks is not None:
+        ranks.Abort(status)
+    return status
 
 
 def main(words: Sequence[str] | None = None) -> int:
     """Run a command line, and give its exit status."""
+    arguments = argparse.Namespace(started=time.monotonic(), ranks=None)
     try:
-        arguments = _parse(sys.argv[1:] if words is None else words)
+        _parse(sys.argv[1:] if words is None else words, arguments)
         status = arguments.run(arguments)
         sys.stdout.flush()
     except KeyboardInterrupt:
-        print("gpuclust: interrupted", file=sys.stderr)
-        return _INTERRUPTED
+        return _fail("interrupted", _INTERRUPTED, arguments.ranks)
     except BrokenPipeError:  # as after `| head`; Python's own last flush must not fail too
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return _PIPE_CLOSED
+        return _fail(None, _PIPE_CLOSED, arguments.ranks)
     except (ValueError, TypeError, MemoryError, OSError) as error:
-        message = " ".join(str(error).split()) or type(error).__name__
-        print(f"gpuclust: error: {message}", file=sys.stderr)
-        return _FAILED
+        return _fail(f"error: {one_line(error) or type(error).__name__}", _FAILED, arguments.ranks)
+    except Exception:
+        if arguments.ranks is not None:  # or the other ranks would wait for this one for ever
+            _fail(traceback.format_exc(), _FAILED, arguments.ranks)
+        raise
     return status

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 import gpuclust
+from gpuclust.cli.arguments import add_device
 
 _GROUPS, _COLUMNS = 8, 3
 _SIDE = 7.0  # of the cube whose corners are the groups' centres, in standard deviations
@@ -16,11 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--rows", type=int, default=300_000, help="how many points (default: %(default)s)"
     )
-    parser.add_argument(
-        "--device",
-        choices=["auto", "cpu", "gpu"],
-        help="where to compute (default: GPUCLUST_DEVICE, or else auto)",
-    )
+    add_device(parser)
 
 
 def _planted_points(rows: int) -> tuple[Any, Any]:

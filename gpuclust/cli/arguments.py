@@ -1,0 +1,134 @@
+"""The options that several commands share."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+_FORMATS = ".csv .tsv .txt (also .gz), .parquet, .npy, .npz, .mat or .h5; - reads CSV from a pipe"
+
+
+def count(word: str) -> int:
+    if not word.isdecimal():
+        raise argparse.ArgumentTypeError(f"{word!r} is not a whole number from 0")
+    return int(word)
+
+
+def numbers(word: str) -> list[float]:
+    try:
+        return [float(part) for part in word.split(",")]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{word!r} is not a number, or several") from None
+
+
+def _separator(word: str) -> str:
+    separator = _SEPARATORS.get(word.lower(), word)
+    if len(separator) != 1 or not separator.isascii() or separator in '"\r\n':
+        raise argparse.ArgumentTypeError(f"{word!r} is not one character, tab or space")
+    return separator
+
+
+def _assignment(word: str) -> tuple[str, str]:
+    column, _, value = word.partition("=")
+    if not column or not value:
+        raise argparse.ArgumentTypeError(f"{word!r} is not of the form COLUMN=VALUE")
+    return column, value
+
+
+def add_device(parser: Any) -> None:
+    parser.add_argument(
+        "--device",
+        choices=["auto", "cpu", "gpu"],
+        type=str.lower,
+        help="where to compute (default: GPUCLUST_DEVICE, or else auto)",
+    )
+
+
+def add_files(
+    parser: argparse.ArgumentParser,
+    result: str,
+    formats: Sequence[str],
+    picture: str | None = None,
+    is_data_optional: bool = False,
+) -> None:
+    parser.add_argument(
+        "data",
+        metavar="DATA",
+        type=Path,
+        nargs="?" if is_data_optional else None,
+        help=f"a row for each thing to cluster: {_FORMATS}",
+    )
+    parser.add_argument(
+        "-o",
+        "--output",
+        metavar="FILE",
+        type=Path,
+        default=Path("-"),
+        help=f"{result}: {' '.join(formats)} (default: CSV on standard output)",
+    )
+    if picture:
+        parser.add_argument("--plot", metavar="FILE", type=Path, help=f"{picture}: .png .svg .pdf")
+
+
+def add_metric(parser: argparse.ArgumentParser, takes_distances: bool = True) -> None:
+    group = parser.add_argument_group("distances")
+    group.add_argument(
+        "--metric",
+        help="euclidean (default), cityblock, cosine, correlation, spearman, hamming, jaccard, "
+        "minkowski, mahalanobis and others; gower takes text, flags, dates and gaps"
+        + ("; precomputed says that DATA holds distances" if takes_distances else ""),
+    )
+    group.add_argument(
+        "--parameter",
+        metavar="P",
+        help="minkowski's exponent, seuclidean's deviations (1,2.5,...), or a file with these or "
+        "with mahalanobis's covariance",
+    )
+    group.add_argument(
+        "--missing",
+        choices=["pairwise"],
+        help="compare two rows on the columns that both have (default: a gap is an error)",
+    )
+    for option, metavar, meaning in (
+        ("--type", "COLUMN=TYPE", "interval, nominal, ordinal, symmetric, asymmetric or logratio"),
+        ("--ordered", "COLUMN=A,B,C", "the levels of a text column, from low to high"),
+        ("--column-weight", "COLUMN=W", "a weight other than 1"),
+    ):
+        group.add_argument(
+            option,
+            metavar=metavar,
+            type=_assignment,
+            action="append",
+            help=f"for gower, and repeatable: {meaning}",
+        )
+
+
+def add_reading_and_running(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("columns, by name or by number from 1").add_argument
+    add("--columns", metavar="LIST", help="cluster only these, such as age,mass or 2:5 or x1:")
+    add("--exclude", metavar="LIST", help="cluster all but these")
+    add("--names", metavar="COLUMN", help="the column that names the rows")
+    add(
+        "--standardize",
+        "--standardise",
+        action="store_true",
+        help="give each column a mean of 0 and a standard deviation of 1",
+    )
+    add = parser.add_argument_group("how DATA is stored, where the file leaves doubt").add_argument
+    add("--variable", metavar="NAME", help="the array in a .npz, .mat or HDF5 file")
+    add("--header", action=argparse.BooleanOptionalAction, help="whether the first row has names")
+    add("--skip", metavar="N", type=count, help="lines above the table")
+    add("--separator", metavar="C", type=_separator, help="a character, tab or space")
+    add("--decimal", metavar="C", choices=[".", ","], help="the decimal mark, . or ,")
+    add("--encoding", metavar="NAME", help="such as cp1252 or utf-16 (default: UTF-8)")
+    running = parser.add_argument_group("running")
+    add_device(running)
+    add = running.add_argument
+    add("--dry-run", action="store_true", help="read DATA, print the route and memory, and stop")
+    add("-q", "--quiet", action="store_true", help="print only warnings and errors")
+
+
+def add_partition(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-k", "--k", "--clusters", type=count, required=True, help="how many")
+    parser.add_argument("--seed", type=count, default=0, help="of the random starts (default: 0)")

@@ -1,0 +1,137 @@
+"""`gpuclust cluster`: a label for each row, from data or from a saved tree."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import gpuclust
+from gpuclust.cli.arguments import add_files, add_metric, add_reading_and_running, count, numbers
+from gpuclust.cli.job import Job, as_job
+from gpuclust.cli.labels import labels_result
+from gpuclust.cli.source import from_arguments
+from gpuclust.cli.trees import add_tree_arguments, begin_tree, draw_tree, surviving_save_requests
+from gpuclust.files.dataset import Dataset
+from gpuclust.files.options import Choice, Storage
+from gpuclust.files.reading import read_row_names, read_stored_tree
+from gpuclust.files.writing import ARRAY_FORMATS, check_size, write_result
+from gpuclust.formulas.jit import Array
+from gpuclust.tree.cluster import Cuts, read_cuts
+from gpuclust.tree.cuts import by_first_row
+
+_HELP = """\
+Labels count from 1, and are in the order of DATA's rows.
+
+examples:
+  gpuclust cluster cells.parquet --method ward --maxclust 8 --output labels.csv
+  gpuclust cluster vectors.npy --metric cosine --height 0.05
+  gpuclust cluster --tree tree.npy --maxclust 2,4,8
+  gpuclust cluster arrests.csv --names state --tree tree.npy --maxclust 4 --plot tree.png
+"""
+_WAYS = "maxclust", "height", "cutoff"
+_BUILDING_OPTIONS = (
+    "method metric parameter missing weights standardize type ordered column_weight checkpoint "
+    "checkpoint_every columns exclude"
+)
+_READING_OPTIONS = "names", "header", "skip", "separator", "decimal", "encoding"
+_BYTES_A_LEAF = 100  # Z, the checked tree, and the labels of its nodes
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s (DATA | --tree TREE) (--maxclust K | --height H) [options]"
+    parser.epilog = _HELP
+    add_files(parser, "the labels", ARRAY_FORMATS, "a dendrogram", is_data_optional=True)
+    parser.add_argument(
+        "--tree", type=Path, help="cut this output of linkage; DATA then only names the rows"
+    )
+    group = parser.add_argument_group("where to cut (a list such as 2,4,8 makes a column each)")
+    add = group.add_mutually_exclusive_group(required=True).add_argument
+    add("-k", "--maxclust", metavar="K", type=numbers, help="into exactly this many clusters")
+    add("--height", metavar="H", type=numbers, help="keep the merges at or below this height")
+    add("--cutoff", metavar="C", type=numbers, help="keep those below this by --criterion")
+    group.add_argument("--criterion", choices=["inconsistent", "distance"], help="of --cutoff")
+    group.add_argument("--depth", type=count, default=2, help="of inconsistency (default: 2)")
+    add_tree_arguments(parser)
+    add_metric(parser)
+    add_reading_and_running(parser)
+
+
+def _height_of_cut(Z: Array, cuts: Cuts) -> float | None:
+    """For colouring the first cut's clusters, if one height parts them."""
+    limit, heights = float(cuts.limits.flat[0]), Z[:, 2]
+    if cuts.kind == "height":
+        return float(np.nextafter(limit, np.inf))
+    if cuts.kind != "maxclust" or not 1 < limit <= len(Z):
+        return None
+    kept = len(Z) + 1 - int(limit)
+    below, above = heights[:kept].max(), heights[kept:].min()
+    return float(max(below / 2 + above / 2, np.nextafter(below, np.inf))) if below < above else None
+
+
+def _saved_tree(job: Job) -> tuple[Array, Dataset] | None:
+    arguments, dataset = job.arguments, Dataset(None)
+    unused = _BUILDING_OPTIONS.split() + ([] if arguments.data else list(_READING_OPTIONS))
+    for option in unused:
+        if (value := getattr(arguments, option)) is not None and value is not False:
+            needs = "needs DATA" if option in _READING_OPTIONS else "does not go with --tree"
+            raise ValueError(f"--{option.replace('_', '-')} {needs}")
+    Z = read_stored_tree(arguments.tree, None if arguments.data else arguments.variable)
+    if arguments.data is not None:
+        storage, choice = (from_arguments(kind, arguments) for kind in (Storage, Choice))
+        dataset = read_row_names(arguments.data, storage, choice)
+        job.note(dataset.notes)
+        if len(dataset.names) != len(Z) + 1:
+            raise ValueError(
+                f"{arguments.tree} is a tree of {len(Z) + 1:,} rows, but {arguments.data} has "
+                f"{len(dataset.names):,}"
+            )
+    task = f"cutting a tree of {len(Z) + 1:,} rows"
+    return (Z, dataset) if job.begin(task, "one pass", _BYTES_A_LEAF * len(Z), False, 0) else None
+
+
+def _write(job: Job, labels: Array, dataset: Dataset, cut: dict[str, Any]) -> None:
+    way = next(way for way in _WAYS if cut[way] is not None)
+    if way == "height":  # as when merging stops there, so that every route gives the same labels
+        labels = np.apply_along_axis(by_first_row, 0, labels)
+    limits = [repr(limit).removesuffix(".0") for limit in getattr(job.arguments, way)]
+    headers = [f"{way}_{limit}" for limit in limits] if limits[1:] else ["cluster"]
+    write_result(job.arguments.output, labels_result(dataset, {"T": labels}, headers))
+
+
+def _cluster(job: Job, cut: dict[str, Any], cuts: Cuts) -> None:
+    arguments = job.arguments
+    if arguments.tree is not None:
+        if not job.is_first or (saved := _saved_tree(job)) is None:
+            return
+        Z, dataset = saved
+    else:
+        if (begun := begin_tree(job)) is None:
+            return
+        (source, keywords), dataset = begun, begun[0].dataset
+        check_size(arguments.output, 8 * source.n * cuts.limits.size)
+        # This may stop at the cut. A checkpoint of the whole tree serves any later cut too.
+        if arguments.plot is None and arguments.checkpoint is None:
+            labels = gpuclust.clusterdata(source.X, **cut, **keywords)
+            if job.is_first:
+                _write(job, labels, dataset, cut)
+            return
+        Z = gpuclust.linkage(source.X, **keywords)
+    if job.is_first:
+        _write(job, gpuclust.cluster(Z, **cut), dataset, cut)
+        draw_tree(arguments, Z, dataset.names, _height_of_cut(Z, cuts))
+
+
+@as_job
+def run(job: Job) -> None:
+    arguments = job.arguments
+    if arguments.data is None and arguments.tree is None:
+        raise ValueError("cluster needs DATA, or a saved --tree")
+    cut = {"criterion": arguments.criterion, "depth": arguments.depth}
+    for way in _WAYS:
+        limits = getattr(arguments, way)
+        cut[way] = limits[0] if limits and not limits[1:] else limits
+    cuts = read_cuts(**cut)
+    job.check_outputs(output=ARRAY_FORMATS)
+    with surviving_save_requests(arguments):
+        _cluster(job, cut, cuts)

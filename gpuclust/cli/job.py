@@ -1,0 +1,102 @@
+"""What the commands on files share: ranks, checks before the work, its plan, and the last line."""
+
+import argparse
+import logging
+import time
+from collections.abc import Callable, Sequence
+from functools import wraps
+from pathlib import Path
+
+from gpuclust.batch.ranks import joined
+from gpuclust.cli import log
+from gpuclust.cli.source import Source, read_source
+from gpuclust.files.destination import check_destinations
+from gpuclust.files.formats import STANDARD_STREAM, require_package
+from gpuclust.runtime import device, limits
+from gpuclust.runtime.launcher import launched_ranks
+from gpuclust.runtime.progress import duration
+
+_PLOT_FORMATS = ".png", ".svg", ".pdf"
+_INPUT_OPTIONS = "data", "tree", "start", "parameter"
+
+
+class Job:
+    def __init__(self, arguments: argparse.Namespace, lines: log.Lines) -> None:
+        self.arguments, self._lines = arguments, lines
+        self.ranks = arguments.ranks
+        self.is_first = self.ranks is None or self.ranks.Get_rank() == 0
+        self.is_shared = False  # whether all ranks take part
+        self._threads, self._memory = limits.thread_count(), limits.available_memory()
+        self.progress = None if self.is_first and not arguments.quiet else False
+
+    def check_outputs(self, **formats: Sequence[str]) -> None:
+        """Keywords are the options that name outputs."""
+        given = {k: v for k, v in vars(self.arguments).items() if v is not None}
+        if not self.is_first:
+            return
+        if "plot" in given:
+            require_package("matplotlib", "--plot", "plots")
+        wanted = {**formats, "plot": _PLOT_FORMATS}
+        check_destinations(
+            {f"--{name}": (given[name], kinds) for name, kinds in wanted.items() if name in given},
+            [Path(given[name]) for name in _INPUT_OPTIONS if name in given],
+        )
+
+    def note(self, notes: Sequence[str]) -> None:
+        if not self.arguments.quiet and self.is_first:
+            self._lines.held += [f"{self.arguments.data}: {note}" for note in notes]
+
+    def read(self, takes_distances: bool = True, is_shared: bool = False) -> Source:
+        self.is_shared = is_shared and self.ranks is not None
+        if self.is_shared and self.arguments.data == STANDARD_STREAM:
+            raise ValueError("only one rank gets standard input: pass DATA as a file")
+        if self.is_shared:
+            with joined(self.ranks):
+                self._threads, self._memory = limits.thread_count(), limits.available_memory()
+        source = read_source(self.arguments, takes_distances)
+        self.note(source.dataset.notes)
+        return source
+
+    def wants_gpu(self, work: float) -> bool:
+        """For about this many coordinates compared. Other ranks must not open the first's card."""
+        return (
+            self.is_first and device.choose_backend(self.arguments.device, work) is not device.CPU
+        )
+
+    def where(self, is_gpu: bool) -> str:
+        ranks = f", in each of {self.ranks.Get_size()} ranks" if self.is_shared else ""
+        return log.describe_device(is_gpu, self._threads) + ranks
+
+    def begin(self, task: str, route: str, memory: float, is_gpu: bool, work: float) -> bool:
+        """Say what is to be done. False under --dry-run, where that is all."""
+        if not self.is_first:
+            return not self.arguments.dry_run
+        is_long, free = work >= device.GPU_WORTHWHILE_WORK, self._memory
+        is_auto = device.read_device(self.arguments.device) == "auto"
+        where = self.where(is_gpu)
+        if is_long and is_auto and not is_gpu and not device.gpu_count():
+            where += ", because no GPU was found (see gpuclust info)"
+        if self.arguments.dry_run:
+            verdict = "" if memory <= free else ", so it would not fit on this machine"
+            print(f"job:    {task}\nroute:  {route}\ndevice: {where}")
+            print(f"memory: about {log.size(memory)}; {log.size(free)} is available{verdict}")
+        elif is_long and memory <= free:
+            log.LOG.info("%s", f"{task}: {route}, about {log.size(memory)}, on {where}")
+        return not self.arguments.dry_run
+
+
+def as_job(work: Callable[[Job], None]) -> Callable[[argparse.Namespace], int]:
+    @wraps(work)
+    def run(arguments: argparse.Namespace) -> int:
+        device.read_device(arguments.device)
+        ranks = arguments.ranks = launched_ranks()
+        level = logging.WARNING if arguments.quiet else logging.INFO
+        is_other = ranks is not None and ranks.Get_rank() > 0
+        with log.logging_from(logging.ERROR if is_other else level) as lines:
+            work(job := Job(arguments, lines))
+            seconds = duration(time.monotonic() - arguments.started)
+            where = "" if arguments.dry_run else f" on {job.where(log.has_used_gpu())}"
+            log.LOG.info("%s", f"done{where}: {seconds}, peak memory {log.peak_memory()}")
+        return 0
+
+    return run

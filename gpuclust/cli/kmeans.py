@@ -1,0 +1,70 @@
+"""`gpuclust kmeans`."""
+
+import argparse
+from pathlib import Path
+
+import gpuclust
+from gpuclust.cli.arguments import add_files, add_partition, add_reading_and_running, count
+from gpuclust.cli.job import Job, as_job
+from gpuclust.cli.labels import labels_result
+from gpuclust.cli.pictures import save_plot
+from gpuclust.files.reading import read_numbers
+from gpuclust.files.writing import ARRAY_FORMATS, Result, check_size, write_result
+
+_HELP = """\
+Labels count from 1, and are in the order of DATA's rows.
+
+examples:
+  gpuclust kmeans cells.parquet -k 20 --output labels.npy --centers centers.csv
+  gpuclust kmeans iris.csv --exclude species --standardize -k 3 --plot clusters.png
+"""
+_USUAL_ITERATIONS = 20
+_BYTES_A_ROW = 250  # its cluster, its bounds, and its cost in the best run so far
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage, parser.epilog = "%(prog)s DATA -k K [-o FILE] [options]", _HELP
+    add_files(parser, "the labels", ARRAY_FORMATS, "the clusters on two principal components")
+    add_partition(parser)
+    add = parser.add_argument
+    add("--centers", "--centres", metavar="FILE", type=Path, help="also write the k centres")
+    add("--metric", help="sqeuclidean (default), cityblock, cosine or correlation")
+    add("--start", metavar="FILE", type=Path, help="the k first centres (default: k-means++)")
+    add("--replicates", metavar="N", type=count, help="starts to try (default: 30 to 1, by size)")
+    add("--max-iter", metavar="N", type=count, help="the most iterations (default: 1000)")
+    add_reading_and_running(parser)
+
+
+@as_job
+def run(job: Job) -> None:
+    arguments, k = job.arguments, job.arguments.k
+    if not job.is_first:
+        return
+    job.check_outputs(output=ARRAY_FORMATS, centers=ARRAY_FORMATS)
+    arguments.metric = arguments.metric or "sqeuclidean"
+    start = "plus" if arguments.start is None else read_numbers(arguments.start, "C")
+    source = job.read(takes_distances=False)
+    n, d, work = source.n, source.d, source.n * source.d * k * _USUAL_ITERATIONS
+    check_size(arguments.output, 8 * n)
+    task, memory = f"{k:,} means of {source.describe()}", n * (2 * 8 * d + _BYTES_A_ROW)
+    if not job.begin(task, "Lloyd's iterations", memory, job.wants_gpu(work), work):
+        return
+    found = gpuclust.kmeans(
+        source.X,
+        k,
+        metric=source.metric,
+        start=start,
+        replicates=arguments.replicates,
+        max_iter=arguments.max_iter,
+        seed=arguments.seed,
+        device=arguments.device,
+        progress=job.progress,
+    )
+    variables = {"idx": found.labels, "C": found.centers, "sumd": found.withinss}
+    write_result(arguments.output, labels_result(source.dataset, variables))
+    if arguments.centers is not None:
+        headers = source.dataset.headers or [f"column_{j + 1}" for j in range(d)]
+        columns = list(zip(headers, found.centers.T, strict=True))
+        write_result(arguments.centers, Result({"C": found.centers}, lambda: columns))
+    if arguments.plot is not None:
+        save_plot(arguments.plot, lambda plot: plot.clusplot(source.X, found.labels))

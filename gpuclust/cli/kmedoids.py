@@ -1,0 +1,92 @@
+"""`gpuclust kmedoids`."""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+
+import gpuclust
+from gpuclust.cli.arguments import add_files, add_metric, add_partition, add_reading_and_running
+from gpuclust.cli.job import Job, as_job
+from gpuclust.cli.labels import labels_result, with_names
+from gpuclust.cli.pictures import save_plot
+from gpuclust.files.dataset import Dataset
+from gpuclust.files.writing import ARRAY_FORMATS, Result, check_size, write_result
+from gpuclust.formulas.condensed import pair_count
+from gpuclust.partition.kmedoids import KMedoidsResult
+
+_HELP = """\
+Labels count from 1, and are in the order of DATA's rows.
+
+examples:
+  gpuclust kmedoids cells.npy -k 10 --metric cityblock --output labels.csv
+  gpuclust kmedoids plants.csv --names species --metric gower -k 4 --algorithm pam \\
+      --medoids medoids.csv --plot silhouettes.png
+"""
+_BYTES_A_ROW = 250  # its two nearest medoids, in each start
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage, parser.epilog = "%(prog)s DATA -k K [-o FILE] [options]", _HELP
+    add_files(parser, "the labels", ARRAY_FORMATS, "each row's silhouette")
+    add_partition(parser)
+    parser.add_argument(
+        "--medoids",
+        metavar="FILE",
+        type=Path,
+        help="also write each cluster's medoid (its row, from 1), size and spread",
+    )
+    parser.add_argument(
+        "--algorithm",
+        choices=["auto", "pam", "fasterpam"],
+        type=str.lower,
+        default="auto",
+        help="pam is R's, and slow on many rows (default: auto)",
+    )
+    add_metric(parser)
+    add_reading_and_running(parser)
+
+
+def _medoids_result(found: KMedoidsResult, dataset: Dataset) -> Result:
+    columns = {
+        "row": found.medoids + 1,
+        "cluster": np.arange(1, len(found.medoids) + 1),
+        "size": found.sizes,
+        **{key: getattr(found, key) for key in ("max_diss", "av_diss", "diameter", "separation")},
+    }
+    if dataset.names is not None:
+        dataset = dataset._replace(names=dataset.names.take(found.medoids))
+    return Result(
+        {**columns, "labels": dataset.names}, lambda: with_names(dataset, list(columns.items()))
+    )
+
+
+@as_job
+def run(job: Job) -> None:
+    arguments, k = job.arguments, job.arguments.k
+    if not job.is_first:
+        return
+    job.check_outputs(output=ARRAY_FORMATS, medoids=ARRAY_FORMATS)
+    if arguments.plot is not None and k < 2:
+        raise ValueError("--plot draws silhouettes, which need at least 2 clusters")
+    source = job.read()
+    n, work = source.n, source.all_pairs_work * 4 * (k if arguments.algorithm == "pam" else 1)
+    check_size(arguments.output, 8 * n)
+    route = f"swaps, {'without a' if source.has_rows else 'on the'} matrix of distances"
+    memory = n * _BYTES_A_ROW + 8 * (2 * n * source.d if source.has_rows else pair_count(n))
+    is_gpu = job.wants_gpu(work) and source.has_rows
+    if not job.begin(f"{k:,} medoids of {source.describe()}", route, memory, is_gpu, work):
+        return
+    shared = {"missing": source.missing, "device": arguments.device, "progress": job.progress}
+    found = gpuclust.kmedoids(
+        source.X, k, source.metric, algorithm=arguments.algorithm, seed=arguments.seed, **shared
+    )
+    variables = {"idx": found.labels, "midx": found.medoids + 1}
+    write_result(arguments.output, labels_result(source.dataset, variables))
+    if arguments.medoids is not None:
+        write_result(arguments.medoids, _medoids_result(found, source.dataset))
+    if arguments.plot is not None:
+        metric = source.metric or ("euclidean" if source.has_rows else None)  # not its square
+        save_plot(
+            arguments.plot, lambda plot: plot.silhouette(source.X, found.labels, metric, **shared)
+        )

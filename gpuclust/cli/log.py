@@ -1,0 +1,71 @@
+"""What a job says on standard error: notes, warnings, progress, and what it used."""
+
+import logging
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+
+from gpuclust.cli import one_line
+from gpuclust.runtime import device
+
+LOG = logging.getLogger("gpuclust")
+
+
+class Lines(logging.Handler):
+    """`held` lines wait for the next one, so that a job that fails at once prints one line."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.held: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        lines, self.held = [*self.held, prefix + record.getMessage()], []
+        try:
+            for line in lines:
+                print(f"gpuclust: {one_line(line)}", file=sys.stderr, flush=True)
+        except OSError:  # a log that cannot be written must not cost the result
+            pass
+
+
+@contextmanager
+def logging_from(level: int) -> Iterator[Lines]:
+    lines, before = Lines(), (LOG.level, LOG.propagate)
+    LOG.addHandler(lines)
+    LOG.setLevel(level)
+    LOG.propagate = False
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: LOG.warning("%s", message)
+            yield lines
+    finally:
+        LOG.removeHandler(lines)
+        LOG.setLevel(before[0])
+        LOG.propagate = before[1]
+
+
+def size(count: float) -> str:
+    if count < 1e9:
+        return f"{max(count / 1e6, 1):.0f} MB"
+    return f"{count / 1e9:,.1f} GB" if count < 1e12 else f"{count / 1e12:,.1f} TB"
+
+
+def describe_device(is_gpu: bool, threads: int) -> str:
+    if is_gpu:
+        return f"the GPU ({import_module('gpuclust.kernels.backend').describe().split(',')[0]})"
+    return f"the CPU, {threads} thread(s)"
+
+
+def has_used_gpu() -> bool:
+    return bool(device.open_gpu.cache_info().currsize) and not isinstance(device.open_gpu(), str)
+
+
+def peak_memory() -> str:
+    if sys.platform == "win32":
+        return "unknown"
+    import resource
+
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return size(peak * (1 if sys.platform == "darwin" else 1024))

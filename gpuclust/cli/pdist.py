@@ -1,0 +1,84 @@
+"""`gpuclust pdist`: the distance between each pair of a file's rows."""
+
+import argparse
+from contextlib import nullcontext
+
+import numpy as np
+
+import gpuclust
+from gpuclust.cli import log
+from gpuclust.cli.arguments import add_files, add_metric, add_reading_and_running
+from gpuclust.cli.job import Job, as_job
+from gpuclust.cli.source import DISTANCE_HEADER
+from gpuclust.files.dataset import Dataset
+from gpuclust.files.destination import extension_of
+from gpuclust.files.writing import ARRAY_FORMATS, Result, check_size, mapped_vector, write_result
+from gpuclust.formulas.condensed import pair_count
+from gpuclust.formulas.jit import Array
+from gpuclust.runtime.limits import require_memory
+
+_HELP = """\
+The pairs are in the order (1, 2), (1, 3), ..., (2, 3), ... A .npy output is
+filled in place, and may be larger than memory.
+
+examples:
+  gpuclust pdist cells.npy --metric cosine --output y.npy
+  gpuclust pdist plants.csv --names species --metric gower --square
+  gpuclust linkage y.npy --method average
+"""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage, parser.epilog = "%(prog)s DATA [--metric METRIC] [-o FILE] [options]", _HELP
+    add_files(parser, "the distances", ARRAY_FORMATS)
+    parser.add_argument("--square", action="store_true", help="write the n x n matrix")
+    parser.add_argument("--float32", action="store_true", help="round them, for half the size")
+    add_metric(parser, takes_distances=False)
+    add_reading_and_running(parser)
+
+
+def _square_result(y: Array, dataset: Dataset) -> Result:
+    D, names = gpuclust.squareform(y, "matrix").astype(y.dtype, copy=False), dataset.names
+
+    def columns() -> list[tuple[str, Array]]:
+        # The empty corner tells a reader that the first row and column are names.
+        if names is None:
+            return [(f"row_{k + 1}", row) for k, row in enumerate(D)]
+        return [("", names), *zip(names.to_pylist(), D, strict=True)]
+
+    return Result({"D": D, "labels": names}, columns)
+
+
+@as_job
+def run(job: Job) -> None:
+    arguments = job.arguments
+    job.check_outputs(output=ARRAY_FORMATS)
+    source, path = job.read(takes_distances=False, is_shared=True), arguments.output
+    n, dtype = source.n, np.dtype(np.float32 if arguments.float32 else np.float64)
+    is_mapped = extension_of(path) == ".npy" and not arguments.square and n > 1
+    size = dtype.itemsize * pair_count(n)
+    check_size(path, size * (2 if arguments.square else 1))
+    held = 0 if is_mapped else size + arguments.square * n * n * (8 + 4 * arguments.float32)
+    route = f"{log.size(size)} of distances, {'straight to disk' if is_mapped else 'in memory'}"
+    task, work = f"pdist of {source.describe()}", source.all_pairs_work
+    if not job.begin(task, route, held + 2 * 8 * n * source.d, job.wants_gpu(work), work):
+        return
+    if arguments.square:
+        require_memory(held, f"A square matrix of {n:,} rows")
+    is_filling = is_mapped and job.is_first
+    with mapped_vector(path, pair_count(n), dtype) if is_filling else nullcontext() as out:
+        y = gpuclust.pdist(
+            source.X,
+            source.metric or "euclidean",
+            out=out,
+            dtype=dtype,
+            missing=source.missing,
+            device=arguments.device,
+            progress=job.progress,
+            comm=job.ranks,
+        )
+    if is_mapped or not job.is_first:
+        return
+    names = source.dataset.names
+    vector = Result({"y": y, "labels": names}, lambda: [(DISTANCE_HEADER, y)], "row")
+    write_result(path, _square_result(y, source.dataset) if arguments.square else vector)

@@ -1,0 +1,82 @@
+"""Building and drawing a tree, for `linkage` and `cluster`."""
+
+import argparse
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any
+
+import gpuclust
+from gpuclust.agglomerate.admission import work_of
+from gpuclust.agglomerate.methods import read_method
+from gpuclust.agglomerate.plan import plan_linkage
+from gpuclust.cli.arguments import count
+from gpuclust.cli.job import Job
+from gpuclust.cli.pictures import leaf_names, save_plot
+from gpuclust.cli.source import Source
+from gpuclust.files.signals import handling
+from gpuclust.formulas.jit import Array
+
+_DEFAULT_METHOD = "single"
+
+
+def add_tree_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("the tree").add_argument
+    add("--method", help="single (default), complete, average, weighted, centroid, median or ward")
+    add("--weights", metavar="COLUMN", help="the column that says how often each row occurs")
+    add(
+        "--checkpoint",
+        metavar="DIR",
+        type=Path,
+        help="save the work there now and then, and on SIGTERM or SIGUSR1; the same command "
+        "resumes from it",
+    )
+    add("--checkpoint-every", metavar="SECONDS", type=float, help="how often to save it")
+    add(
+        "--leaves",
+        metavar="N",
+        type=count,
+        default=30,
+        help="the most that --plot draws, or 0 for all (default: 30)",
+    )
+
+
+def surviving_save_requests(arguments: argparse.Namespace) -> AbstractContextManager[None]:
+    """SIGUSR1 would kill a job that is still reading its file, or already writing."""
+    return nullcontext() if arguments.checkpoint is None else handling("SIGUSR1", lambda: None)
+
+
+def _checkpoint(arguments: argparse.Namespace) -> Any:
+    if arguments.checkpoint_every is None:
+        return arguments.checkpoint
+    if arguments.checkpoint is None:
+        raise ValueError("--checkpoint-every needs --checkpoint")
+    return gpuclust.Checkpoint(arguments.checkpoint, every=arguments.checkpoint_every)
+
+
+def begin_tree(job: Job) -> tuple[Source, dict[str, Any]] | None:
+    """The data and the keywords of `linkage`, or None under --dry-run."""
+    arguments = job.arguments
+    method, checkpoint = read_method(arguments.method or _DEFAULT_METHOD), _checkpoint(arguments)
+    source = job.read(is_shared=True)
+    device = arguments.device if job.is_first else "cpu"  # others must not open the first's card
+    plan = plan_linkage(source.X, method.name, source.metric, source.missing, device)
+    task = f"{method.name} linkage of {source.describe()}"
+    if not job.begin(task, plan.route, plan.memory, plan.device == "gpu", work_of(source.given)):
+        return None
+    keywords = {
+        "method": method.name,
+        "metric": source.metric,
+        "missing": source.missing,
+        "weights": source.dataset.weights,
+        "device": arguments.device,
+        "progress": job.progress,
+        "checkpoint": checkpoint,
+        "comm": job.ranks,
+    }
+    return source, {name: value for name, value in keywords.items() if value is not None}
+
+
+def draw_tree(arguments: argparse.Namespace, Z: Array, names: Any, cut: float | None) -> None:
+    if arguments.plot is not None:
+        style = {"labels": leaf_names(names), "color_threshold": cut}
+        save_plot(arguments.plot, lambda plot: plot.dendrogram(Z, arguments.leaves, **style))

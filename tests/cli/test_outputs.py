@@ -1,0 +1,78 @@
+import os
+import resource
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import gpuclust
+from gpuclust.cli import main
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("-o none/t.npy", "there is no folder"),
+        ("-o t.xlsx", "must end in one of"),
+        ("-o ./damaged.csv", "also an input"),
+        ("-o link.csv", "also an input"),
+        ("-o folder.csv", "not a file"),
+        ("--plot p.doc", "must end in one of"),
+        ("-o t.csv --centers t.csv", "also where --output goes"),
+    ],
+)
+def test_a_destination_is_checked_before_the_data_is_read(refusal, options, cause):
+    Path("damaged.csv").write_text("a,b\n1\n")
+    Path("link.csv").symlink_to("damaged.csv")
+    Path("folder.csv").mkdir()
+    assert cause in refusal(f"kmeans damaged.csv -k 2 {options}")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *(f"linkage x.npy -o old.{kind}" for kind in ("npy", "csv", "mat", "nwk", "parquet")),
+        "pdist x.npy -o old.npy",
+    ],
+)
+def test_a_full_disk_loses_no_older_output(command, refusal, X, line):
+    """A limit on a file's size fails the same calls that a full disk does."""
+    command(line)
+    old, files = Path(line.split()[-1]), set(os.listdir())
+    old.write_text("older")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (150, limits[1]))
+    try:
+        message = refusal(line)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert f"cannot write {old}" in message
+    assert (old.read_text(), set(os.listdir())) == ("older", files)
+
+
+@pytest.mark.skipif(not hasattr(os, "posix_fallocate"), reason="this system cannot reserve room")
+def test_a_mapped_output_has_its_room_before_the_work_and_is_removed_on_sigterm(monkeypatch, X):
+    np.save("x.npy", np.tile(X, (20, 1)))
+
+    def stopped(*_, out, **__):
+        assert os.stat(out.filename).st_blocks * 512 >= out.nbytes
+        signal.raise_signal(signal.SIGTERM)
+
+    monkeypatch.setattr(gpuclust, "pdist", stopped)
+    Path(".y.unfinished-0a1b2c3d.npy").write_text("left by SIGKILL")
+    with pytest.raises(SystemExit, match="143"):
+        main(["pdist", "x.npy", "-o", "y.npy"])
+    assert set(os.listdir()) == {"x.npy", "x.csv"}
+
+
+def test_an_output_that_is_a_link_stays_one(command, X):
+    Path("t.csv").symlink_to("elsewhere")
+    command("linkage x.npy -o t.csv")
+    assert Path("t.csv").is_symlink()
+    assert Path("elsewhere").read_text().startswith("left,")
+
+
+def test_a_result_too_large_for_mat_is_refused_at_once(refusal):
+    np.save("x.npy", np.zeros((30_000, 1)))
+    assert "a .mat file takes 2 GB" in refusal("pdist x.npy -o y.mat")
