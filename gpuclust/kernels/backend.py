@@ -13,7 +13,7 @@ from gpuclust.kernels.group_distances import group_distances
 from gpuclust.kernels.launch import each, each_pair
 from gpuclust.kernels.selection import select
 from gpuclust.kernels.spatial_order import spatial_order
-from gpuclust.kernels.sweep import sweep
+from gpuclust.kernels.sweep import sweep, sweep_across
 from gpuclust.runtime.backend import Backend
 from gpuclust.runtime.progress import Progress
 
@@ -31,6 +31,7 @@ class GpuBackend:
     spatial_order = staticmethod(spatial_order)
     filter_precision = staticmethod(filter_precision)
     sweep = staticmethod(sweep)
+    sweep_across = staticmethod(sweep_across)
     select = staticmethod(select)
 
     def __init__(self) -> None:

@@ -8,7 +8,7 @@ typedef long long int64;
 
 constexpr int WARP = 32, THREADS = 256, WARPS = THREADS / WARP;
 constexpr unsigned ALL_LANES = 0xffffffffu;
-constexpr int KEPT = 16;
+constexpr int KEPT = 16, NOWHERE = -1;
 // One multiplication takes a band of queries and a strip of targets through 16 columns: a step.
 constexpr int BAND = 16, STRIP = 8;
 constexpr int TILE = 64, BANDS = WARP / BAND, STRIPS = TILE / STRIP;
@@ -152,14 +152,14 @@ __device__ __forceinline__ void select_tile(Dots& dots, WarpLists& lists, const 
   }
 }
 
-// The queries are the `count` targets from place `top` on. The tiles from `first_tile` up to
-// `end_tile` are cut into `shares`, and `keys` and `slots` are queries x shares x KEPT. Only keys
-// under the last of a query's `bounds` are kept, and unused entries name the query itself.
+// The targets' tiles from `first_tile` up to `end_tile` are cut into `shares`. `keys` and `slots`
+// are `count` queries x shares x KEPT. Only keys under the last of a query's `bounds` are kept, and
+// unused entries name the query itself.
 extern "C" __global__ void __launch_bounds__(THREADS, 2)
-    sweep_coarse(int64 first_block, const Step* query_codes, const Step* target_codes, int steps,
-                 const Terms* terms, const int64* targets, int top, int count, int first_tile,
-                 int end_tile, int shares, const double* bounds, int length, double* keys,
-                 int64* slots) {
+    sweep_coarse(int64 first_block, const int64* queries, const Step* query_codes,
+                 const Terms* query_terms, const int64* targets, const Step* target_codes,
+                 const Terms* target_terms, int steps, int count, int first_tile, int end_tile,
+                 int shares, int length, const double* bounds, double* keys, int64* slots) {
   // 31 KB, so that two blocks fit a T4. Tiles alternate, so one barrier a tile is enough.
   __shared__ WarpLists all_lists[WARPS];
   __shared__ Terms tiles[2][TILE];
@@ -174,16 +174,15 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2)
   const bool exists = query < count;
 
   WarpLists& lists = all_lists[thread / WARP];
-  const int place = top + (exists ? query : 0);
-  const float limit = exists ? (float)bounds[(targets[place] + 1) * length - 1] : -infinity();
-  lists.terms[lane] = terms[place], lists.limit[lane] = limit;
+  const float limit = exists ? (float)bounds[(queries[query] + 1) * length - 1] : -infinity();
+  lists.terms[lane] = query_terms[exists ? query : 0], lists.limit[lane] = limit;
   for (int entry = 0; entry < KEPT; ++entry) {
     lists.keys[entry][lane] = limit;
-    if (exists) slots[first_entry + entry] = place;
+    if (exists) slots[first_entry + entry] = NOWHERE;
   }
 
   for (int tile = start; tile < end; ++tile) {
-    if (thread < TILE) tiles[tile & 1][thread] = terms[tile * TILE + thread];
+    if (thread < TILE) tiles[tile & 1][thread] = target_terms[tile * TILE + thread];
     __syncthreads();  // it also keeps the warps in step, so that they share the codes in L1
     if (query - lane >= count) continue;
     Dots dots = {};
@@ -193,7 +192,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2)
   }
 
   for (int entry = 0; exists && entry < KEPT; ++entry) {
+    const int64 place = slots[first_entry + entry];
     keys[first_entry + entry] = lists.keys[entry][lane];
-    slots[first_entry + entry] = targets[slots[first_entry + entry]];
+    slots[first_entry + entry] = place == NOWHERE ? queries[query] : targets[place];
   }
 }

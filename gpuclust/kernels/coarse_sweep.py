@@ -66,47 +66,49 @@ def _pack_codes(i: int, word: int, codes: Array, slots: Array, as_a: bool, packe
     packed[i, word] = bits
 
 
-def _packed(codes: Array, slots: Array, as_a: bool) -> Array:
-    shape = -(-len(slots) // _TILE) * _steps(codes.shape[1]), _TILE * _STEP // 2
-    each_pair(_pack_codes, *shape, codes, slots, as_a, packed := cupy.empty(shape, np.uint32))
-    return packed
-
-
 @formula
 def _pack_terms(
-    place: int, coarse: Coarse, targets: Array, group: Array, terms: Array, as_integers: Array
+    place: int, coarse: Coarse, slots: Array, group: Array, terms: Array, as_integers: Array
 ) -> None:
     """A row is a Terms of coarse_sweep.cu. Padding is infinitely far from everything."""
-    slot = targets[min(place, len(targets) - 1)]
+    slot = slots[min(place, len(slots) - 1)]
     scale, term, divisor = key_terms(coarse, slot)
     terms[place, 0], terms[place, 2], as_integers[place, 3] = scale, divisor, group[slot]
-    terms[place, 1] = term if place < len(targets) else math.inf
+    terms[place, 1] = term if place < len(slots) else math.inf
+
+
+def _packed(coarse: Coarse, slots: Array, group: Array, as_a: bool) -> tuple[Array, Array, Array]:
+    """One side of the product, as the kernel takes it."""
+    tiles = -(-len(slots) // _TILE)
+    codes = cupy.empty((tiles * _steps(coarse.codes.shape[1]), _TILE * _STEP // 2), np.uint32)
+    terms = cupy.empty((tiles * _TILE, 4), np.float32)
+    each_pair(_pack_codes, *codes.shape, coarse.codes, slots, as_a, codes)
+    each(_pack_terms, len(terms), coarse, slots, group, terms, terms.view(np.int32))
+    return slots, codes, terms
 
 
 def sweep_coarse(
     coarse: Coarse, queries: Array, targets: Array, lists: Lists, progress: Progress
 ) -> None:
-    """The targets start with the queries."""
+    """Offer every target to every query's list."""
     if (length := lists.slot.shape[1]) > _KEPT:
         raise ValueError(f"a coarse sweep keeps at most {_KEPT} entries of a list on the GPU")
     steps, tiles = _steps(coarse.codes.shape[1]), -(-len(targets) // _TILE)
-    codes, terms = _packed(coarse.codes, targets, False), cupy.empty((tiles * _TILE, 4), np.float32)
-    each(_pack_terms, len(terms), coarse, targets, lists.group, terms, terms.view(np.int32))
+    right = _packed(coarse, targets, lists.group, False)
     bytes_a_block = BLOCK_THREADS * (16 * _KEPT + 2 * steps * _STEP)
     blocks = min(BLOCKS_A_LAUNCH, memory.scratch_items(bytes_a_block))
     kernel = raw_kernel("coarse_sweep.cu", "sweep_coarse")
     for top in range(0, len(queries), blocks * BLOCK_THREADS):
         some = queries[top : top + blocks * BLOCK_THREADS]
-        sides = _packed(coarse.codes, some, True), codes, np.int32(steps), terms, targets
-        down = -(-len(some) // BLOCK_THREADS)
+        left, down = _packed(coarse, some, lists.group, True), -(-len(some) // BLOCK_THREADS)
         span = max(1, WORK_A_LAUNCH // (down * BLOCK_THREADS * _TILE * (steps * _STEP + _KEY_WORK)))
         for first in paced(range(0, tiles, span)):
             end = min(first + span, tiles)
             shares = max(1, min(blocks // down, (end - first) // FEWEST_TILES_A_SHARE))
             keys = cupy.empty((len(some), shares * _KEPT))
             slots = cupy.empty(keys.shape, np.int64)
-            patch = map(np.int32, (top, len(some), first, end, shares))
-            parameters = *sides, *patch, lists.bound, np.int32(length), keys, slots
+            sizes = map(np.int32, (steps, len(some), first, end, shares, length))
+            parameters = *left, *right, *sizes, lists.bound, keys, slots
             run_blocks(kernel, down * shares, BLOCK_THREADS, blocks, parameters)
             merge_into_lists(keys, some, slots, lists)
             progress.advance(len(some) * (min(end * _TILE, len(targets)) - first * _TILE))

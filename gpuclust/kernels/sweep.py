@@ -56,10 +56,25 @@ def _sweep_exact(
         progress.advance(values.size)
 
 
+def sweep_across(
+    source: Record,
+    queries: Array,
+    targets: Array,
+    both_ways: bool,
+    lists: Lists,
+    progress: Progress,
+) -> None:
+    """Offer the targets to the queries' lists as they stand, and with `both_ways` the reverse."""
+    if len(queries) and len(targets):
+        source = source.exact if isinstance(source, Screened) else source
+        offer = sweep_coarse if isinstance(source, Coarse) else _sweep_exact
+        queries, targets = map(cupy.ascontiguousarray, (queries, targets))
+        offer(source, queries, targets, lists, progress)
+        if both_ways:
+            offer(source, targets, queries, lists, progress)
+
+
 def sweep(source: Record, queries: Array, others: Array, lists: Lists, progress: Progress) -> None:
     if len(queries):
         clear_lists(lists, queries)
-        source = source.exact if isinstance(source, Screened) else source
-        refill = sweep_coarse if isinstance(source, Coarse) else _sweep_exact
-        targets = cupy.concatenate([queries, others])
-        refill(source, targets[: len(queries)], targets, lists, progress)
+        sweep_across(source, queries, cupy.concatenate([queries, others]), False, lists, progress)

@@ -63,7 +63,7 @@ def test_a_gpu_that_computes_wrongly_is_not_used(emulator, monkeypatch):
     from gpuclust.kernels import coarse_sweep
 
     packed = coarse_sweep._packed
-    monkeypatch.setattr(coarse_sweep, "_packed", lambda codes, slots, _: packed(codes, slots, True))
+    monkeypatch.setattr(coarse_sweep, "_packed", lambda *side: packed(*side[:-1], True))
     _assert_unusable("wrong dot products")
 
 
@@ -71,6 +71,10 @@ def test_a_card_older_than_the_t4_is_refused(emulator, monkeypatch):
     volta = SimpleNamespace(compute_capability="70")
     monkeypatch.setattr(emulator.cuda, "Device", lambda device: volta)
     _assert_unusable("T4 or newer")
+
+
+def test_the_gpu_offers_all_that_the_cpu_does(gpu):
+    assert {name for name in dir(CPU) if not name.startswith("_")} <= set(dir(gpu))
 
 
 def test_auto_takes_the_gpu_for_large_jobs_only(gpu):

@@ -118,6 +118,22 @@ def test_a_coarse_sweep_finds_the_least_keys(gpu, monkeypatch, n, queries, colum
     assert (np.delete(after.bound, order[:queries], axis=0) == -1).all()
 
 
+@pytest.mark.parametrize("both_ways", [False, True])
+@pytest.mark.parametrize("kind", ["exact", "coarse"])
+def test_a_sweep_across_adds_to_the_lists(gpu, kind, both_ways):
+    """Rows lie on a line at powers of two less one, so that all of a row's squares differ."""
+    rng, n = np.random.default_rng(0), 11
+    rows, order = np.outer(2.0 ** np.arange(n) - 1, [1, 0]), rng.permutation(n)
+    coarse = _coarse_of(rows, term=rows[:, 0] ** 2 / 2, divisor=0.25)
+    source = gpu.put(coarse if kind == "coarse" else Points(rows, Squared(1.0)))
+    lists, (left, right) = gpu.put(_lists(rng, n, n, 5)), gpu.put((order[:4], order[4:]))
+    for side in left, right:
+        gpu.sweep(source, side, side[:0], lists, Progress(False))
+    gpu.sweep_across(source, left, right, both_ways, lists, Progress(False))
+    for queries, targets in (order[:4], order), (order[4:], order if both_ways else order[4:]):
+        _assert_first(gpu.get(lists), _squares(rows, queries)[:, targets], queries, targets)
+
+
 def _dot_products(gpu, codes):
     """Of 17 rows, so that each lists all the others. Also gives the exact ones."""
     lists, slots = gpu.put((_lists(np.random.default_rng(0), 17, 17), np.arange(17)))
