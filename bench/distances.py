@@ -59,13 +59,16 @@ CASES = [
         {"SciPy": lambda tables: distance.cdist(*tables)},
         speedup=2,
     ),
-    Case(
-        "pdist2 smallest=10, 20,011 x 5,003 x 37",
-        partial(_two_tables, 20_011, 5003, 37),
-        lambda tables: gpuclust.pdist2(*tables, smallest=10)[1],
-        _close,
-        {"scikit-learn": _nearest},
-        speedup=2,
+    *(
+        Case(
+            f"pdist2 smallest=10, 20,011 x 5,003 x {d}",
+            partial(_two_tables, 20_011, 5003, d),
+            lambda tables: gpuclust.pdist2(*tables, smallest=10)[1],
+            _close,
+            {"scikit-learn": _nearest},
+            speedup=2,
+        )
+        for d in (3, 37, 768)
     ),
     *(
         Case(

@@ -1,11 +1,13 @@
 """The functions that cut, check and draw a tree, beside SciPy and scikit-learn."""
 
 import sys
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
+from scipy import sparse
 from scipy.cluster import hierarchy
 from scipy.spatial import distance
 from sklearn.metrics import silhouette_samples
@@ -143,6 +145,14 @@ def _silhouette(n, d, metric, **targets):
     )
 
 
+def _documents(n, words):
+    rng = np.random.default_rng(n)
+    terms = np.minimum(rng.zipf(1.2, (n, 40)), words) - 1
+    X = sparse.csr_array((rng.random(terms.size), terms.ravel(), 40 * np.arange(n + 1)))
+    X.sum_duplicates()
+    return Job(None, None, X, labels=rng.integers(23, size=n))
+
+
 def _with_square(n):
     job = _clustered(n, 4, with_y=True)
     return job._replace(X=distance.squareform(job.y))
@@ -245,6 +255,14 @@ CASES = [
     _silhouette(10_007, 128, "euclidean", speedup=2, modes=("full", "gpu")),
     _silhouette(5003, 768, "euclidean", **LARGE),
     _silhouette(10_007, 128, "cosine", **LARGE),
+    *(
+        replace(
+            _silhouette(10_007, 100_003, metric, **LARGE),
+            name=f"silhouette {metric}, sparse 10,007 x 100,003",
+            make=partial(_documents, 10_007, 100_003),
+        )
+        for metric in ("cosine", "euclidean")
+    ),
     Case(
         "clusterdata height, 10,007 x 16",
         partial(rows, "duplicates", 10_007, 16),

@@ -27,8 +27,10 @@ from gpuclust.search.lists import blank_coarse, has_squares
 # Coding a row costs as much as comparing it exactly with about this many.
 _FEWEST_QUERIES = 128
 # A sweep compares its queries with each other too, so it takes a small share of X's number.
-_ROWS_A_QUERY, _SHORTEST_SWEEP, _LONGEST_SWEEP = 8, 512, 8192
-_FEWEST_SPARE, _SPARE = 4, 6  # candidates beyond the k that are wanted
+_ROWS_A_QUERY, _SHORTEST_SWEEP, _LONGEST_SWEEP = 8, 1024, 8192
+# Candidates beyond k. Bounds are 0.2% low, which blurs the order of about k d / 1000 rows of noise,
+# up to this many columns. A list has room for twice that.
+_FEWEST_SPARE, _BLURRING_COLUMNS = 3, 150
 # Lists are kept sorted, which is slow unless few of the rows enter them.
 _ROWS_A_CANDIDATE = 64
 _LONGEST_LIST, _LONGEST_GPU_LIST = 48, 16  # all that its coarse sweep keeps
@@ -43,12 +45,14 @@ class _Rows(NamedTuple):
         return coordinate(self.points, slot, k) - origin
 
 
-def _list_length(backend: Backend, k: int) -> int:
-    return min(k + k // 16 + _SPARE, _LONGEST_LIST if backend.xp is np else _LONGEST_GPU_LIST)
+def _list_length(backend: Backend, k: int, d: int) -> int:
+    wanted = k + _FEWEST_SPARE + k * min(d, _BLURRING_COLUMNS) // 500
+    return min(wanted, _LONGEST_LIST if backend.xp is np else _LONGEST_GPU_LIST)
 
 
 def suits_filter(backend: Backend, X: Record, targets: int, queries: int, k: int) -> bool:
-    fits = k + _FEWEST_SPARE <= _list_length(backend, k) <= targets // _ROWS_A_CANDIDATE
+    length = _list_length(backend, k, X.shape[1])
+    fits = k + _FEWEST_SPARE <= length <= targets // _ROWS_A_CANDIDATE
     return has_squares(X) and fits and queries >= _FEWEST_QUERIES
 
 
@@ -99,10 +103,8 @@ def search_by_filter(
     most = min(max(n // _ROWS_A_QUERY, _SHORTEST_SWEEP), _LONGEST_SWEEP, len(queries))
     coarse, slots = _blank_copy(backend, X, targets, most + n), xp.arange(most + n)
     backend.each(_encode_row, n, _Rows(X), targets, most, coarse)
-    shape, is_target = (
-        (most, _list_length(backend, extremes.keys.shape[1])),
-        (slots >= most).astype(np.int64),
-    )
+    shape = most, _list_length(backend, extremes.keys.shape[1], X.shape[1])
+    is_target = (slots >= most).astype(np.int64)
     lists = Lists(xp.empty(shape, np.int32), xp.empty(shape), xp.zeros(most), is_target, slots)
     for first in range(0, len(queries), most):
         some = queries[first : first + most]

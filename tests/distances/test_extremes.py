@@ -8,7 +8,7 @@ from gpuclust.distances import extremes
 from gpuclust.metrics import compact
 from tests.replay import assert_same_bits
 
-N, M = 1501, 611
+N, M = 1501, 1111  # two sweeps
 
 
 def _with_undefined_rows(rng, d):
