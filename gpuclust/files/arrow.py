@@ -5,12 +5,14 @@ million rows. These share buffers instead.
 """
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from gpuclust.formulas.jit import Array
+from gpuclust.runtime.limits import thread_count
 
 
 def to_numpy(column: Any) -> Array:
@@ -41,6 +43,13 @@ def as_texts(column: Any) -> Any:
     texts = column.cast(pa.large_string())
     texts = texts.fill_null("") if texts.null_count else texts
     return pa.concat_arrays(texts.chunks) if isinstance(texts, pa.ChunkedArray) else texts
+
+
+def printed(values: Array) -> Any:
+    """Each number as the shortest text that is exact."""
+    parts = np.array_split(values, thread_count())
+    with ThreadPoolExecutor(len(parts)) as threads:
+        return pa.concat_arrays(list(threads.map(as_texts, map(from_numpy, parts))))
 
 
 def matches(texts: Any, pattern: str) -> Array:

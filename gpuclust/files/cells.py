@@ -14,11 +14,15 @@ from gpuclust.files.spelling import FLAG, FORMULA, MISSING, is_number, number_pa
 from gpuclust.formulas.jit import Array
 
 _LONGEST_QUOTED = 40
+_TEXT_TYPES = {
+    kind.id
+    for kind in (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary())
+}
 
 
 def is_text(column: Any) -> bool:
-    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
-    return any(word in str(kind).partition("<")[0] for word in ("string", "binary"))
+    kind = column.type
+    return (kind.value_type if pa.types.is_dictionary(kind) else kind).id in _TEXT_TYPES
 
 
 def texts_of(sheet: Sheet, k: int) -> Any:

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv
 
-from gpuclust.files.arrow import from_numpy, matches
+from gpuclust.files.arrow import from_numpy, matches, to_numpy
 from gpuclust.files.formats import COMPRESSIONS, STANDARD_STREAM, decoding
 from gpuclust.files.layout import Layout, find_layout, find_separator, lines_of, records_of
 from gpuclust.files.options import Storage
@@ -32,6 +33,8 @@ def _load(path: Path) -> bytes:
 
 
 def _as_utf8(data: bytes, encoding: str | None) -> bytes:
+    if encoding is None and data.isascii():  # spares two copies of a large file
+        return data
     try:
         return data.decode(encoding or "utf-8").removeprefix("\ufeff").encode()
     except LookupError as error:
@@ -77,7 +80,7 @@ def _parse(data: bytes, layout: Layout) -> Any:
             csv.ReadOptions(column_names=names, block_size=block, use_threads=False),
             csv.ParseOptions(
                 delimiter=layout.separator,
-                newlines_in_values=True,
+                newlines_in_values=b'"' in data,
                 ignore_empty_lines=len(names) > 1,  # in one column they may be gaps, and are noted
                 invalid_row_handler=lambda row: "error" if row.text.strip(blank) else "skip",
             ),
@@ -91,7 +94,8 @@ def _parse(data: bytes, layout: Layout) -> Any:
 def _filled_rows(table: Any) -> Any:
     is_filled = np.zeros(table.num_rows, bool)
     for column in table.columns:
-        if (is_filled := is_filled | matches(column, r"[^\s\p{Z}]")).all():
+        is_blank = to_numpy(pc.utf8_is_space(column)) | (to_numpy(pc.binary_length(column)) == 0)
+        if (is_filled := is_filled | ~is_blank).all():
             return table
     return table.take(from_numpy(np.flatnonzero(is_filled)))
 

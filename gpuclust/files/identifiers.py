@@ -21,9 +21,9 @@ _ROUNDED_TOTAL = 1e-3
 def why_identifier(values: Array, header: str, is_first: bool) -> str | None:
     """What makes a column of numbers look like an identifier, if anything does."""
     n = len(values)
-    if values.ndim != 1 or values.dtype == bool:
+    if values.ndim != 1 or values.dtype == bool or float(values[0]) % 1 > 0:
         return None
-    if not all(((part == np.floor(part)) | (part != part)).all() for part in (values[:9], values)):
+    if not ((values == np.floor(values)) | (values != values)).all():
         return None
     if _ID_HEADER.search(header):
         return "it is named like one"

@@ -154,11 +154,11 @@ def _first_of_table(sample: list[Record], width: int) -> int:
 
 
 def _find_decimal(rows: list[Record]) -> str:
-    numbers = [(r.line, cell) for r in rows for cell in r.cells if is_number(cell)]
-    with_comma = [(line, cell) for line, cell in numbers if "," in cell]
-    if not with_comma or sum("." in cell for _, cell in numbers) >= len(with_comma):
+    cells = [cell for row in rows for cell in row.cells]
+    with_comma = [cell for cell in cells if "," in cell and is_number(cell)]
+    if all(map(_COULD_BE_THOUSANDS.fullmatch, with_comma)):
         return "."
-    return "." if all(_COULD_BE_THOUSANDS.fullmatch(cell) for _, cell in with_comma) else ","
+    return "." if sum("." in cell and is_number(cell) for cell in cells) > len(with_comma) else ","
 
 
 def _are_row_names(cells: list[str]) -> bool:

@@ -56,6 +56,8 @@ def _series(sheet: Sheet, k: int, choice: Choice, levels: str | None, is_typed: 
     import pandas as pd
 
     column = sheet.columns[k]
+    if levels is None and pa.types.is_decimal(column.type):
+        return pd.Series(numbers_of(sheet, k))
     if levels is None and (not is_text(column) or pa.types.is_dictionary(column.type)):
         return column.to_pandas(date_as_object=False)
     texts = texts_of(sheet, k)

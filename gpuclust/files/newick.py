@@ -5,7 +5,9 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 
 from gpuclust.cpu_fallback.compiler import call
-from gpuclust.files.arrow import as_texts, from_numpy, from_texts, matches
+from gpuclust.cpu_fallback.launch import each
+from gpuclust.files.arrow import from_texts, matches, printed
+from gpuclust.formulas.hints import natural
 from gpuclust.formulas.jit import Array, formula
 from gpuclust.tree.newick import _NEEDS_NO_QUOTES
 from gpuclust.tree.record import Tree, read_tree, require_finite_heights
@@ -38,50 +40,49 @@ def _bytes_of(texts: Any) -> Texts:
 
 
 @formula
-def _measure(tree: Tree, lengths: Texts, size: Array) -> None:
-    """Each subtree's bytes, given the leaves'. A row adds "(", ":", ",", ":" and ")"."""
-    n = len(tree.height) + 1
+def _lay_out(tree: Tree, lengths: Texts, size: Array, start: Array) -> None:
+    """Each subtree's bytes, given the leaves', and its place. A row reads (a:x,b:y)."""
+    n, ends = len(tree.height) + 1, lengths.ends
     for row in range(n - 1):
         below = size[tree.children[row, 0]] + size[tree.children[row, 1]]
-        size[n + row] = below + lengths.ends[2 * row + 2] - lengths.ends[2 * row] + 5
+        size[n + row] = below + ends[2 * row + 2] - ends[2 * row] + 5
+    for row in range(n - 2, -1, -1):
+        left, right = tree.children[row, 0], tree.children[row, 1]
+        start[left] = start[n + row] + 1
+        start[right] = start[n + row] + size[left] + ends[2 * row + 1] - ends[2 * row] + 3
 
 
 @formula
 def _copy(texts: Texts, index: int, out: Array, at: int) -> int:
-    for k in range(texts.ends[index], texts.ends[index + 1]):
-        out[at] = texts.data[k]
-        at += 1
-    return at
+    first, count = texts.ends[index], texts.ends[index + 1] - texts.ends[index]
+    for k in range(count):
+        out[natural(at + k)] = texts.data[natural(first + k)]
+    return at + count
 
 
 @formula
-def _write(tree: Tree, names: Texts, lengths: Texts, size: Array, start: Array, out: Array) -> None:
-    n = len(tree.height) + 1
-    for row in range(n - 2, -1, -1):
-        at = start[n + row]
-        out[at] = _OPENING
-        for side in range(2):
-            child = tree.children[row, side]
-            start[child] = at + 1
-            at += 1 + size[child]
-            out[at] = _COLON
-            at = _copy(lengths, 2 * row + side, out, at + 1)
-            out[at] = _CLOSING if side else _COMMA
-    for leaf in range(n):
-        _copy(names, leaf, out, start[leaf])
+def _write_row(
+    row: int, tree: Tree, names: Texts, lengths: Texts, size: Array, start: Array, out: Array
+) -> None:
+    out[start[tree.children[row, 0]] - 1] = _OPENING
+    for side in range(2):
+        child = tree.children[row, side]
+        if child <= len(tree.height):
+            _copy(names, child, out, start[child])
+        at = start[child] + size[child]
+        out[at] = _COLON
+        out[_copy(lengths, 2 * row + side, out, at + 1)] = _CLOSING if side else _COMMA
 
 
 def write_newick(file: BinaryIO, Z: Array, names: Any) -> None:
     tree = require_finite_heights(read_tree(Z), "Newick")
     n = tree.n
-    leaves = _bytes_of(
-        as_texts(from_numpy(np.arange(1, n + 1))) if names is None else _quoted(names)
-    )
+    leaves = _bytes_of(printed(np.arange(1, n + 1)) if names is None else _quoted(names))
     drops = tree.height[:, None] - np.append(np.zeros(n), tree.height)[tree.children]
-    lengths = _bytes_of(as_texts(from_numpy(drops.ravel())))
+    lengths = _bytes_of(printed(drops.ravel()))
     size, start = np.zeros((2, 2 * n - 1), np.int64)
     size[:n] = np.diff(leaves.ends)
-    call(_measure, tree, lengths, size)
-    text = np.empty(size[-1], np.uint8)
-    call(_write, tree, leaves, lengths, size, start, text)
+    call(_lay_out, tree, lengths, size, start)
+    text = np.empty(size[-1], np.uint8) if n > 1 else leaves.data[: size[0]].copy()
+    each(_write_row, n - 1, tree, leaves, lengths, size, start, text)
     file.writelines([text.data, b";\n"])

@@ -10,7 +10,7 @@ FORMULA = r"'*\s*[-=+@\t\r]"
 
 
 def number_pattern(decimal: str) -> str:
-    digits = rf"([0-9]+[{decimal}]?[0-9]*|[{decimal}][0-9]+)"
+    digits = rf"([0-9]+([{decimal}][0-9]*)?|[{decimal}][0-9]+)"
     return rf"(?i)^[-+]?({digits}(e[-+]?[0-9]+)?|inf|infinity)$"
 
 

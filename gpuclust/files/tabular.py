@@ -1,5 +1,7 @@
 """A dataset from a sheet: which columns are clustered, and which name or weigh the rows."""
 
+import math
+
 import numpy as np
 
 from gpuclust.files.arrow import matches
@@ -45,7 +47,7 @@ def _numeric_columns(sheet: Sheet, roles: Roles, choice: Choice) -> tuple[dict[i
     numbers = {}
     for k in roles.data:
         if (values := numbers_of(sheet, k)) is not None:
-            if np.isnan(values[0]).all() and np.isnan(values).all():
+            if values.size and math.isnan(values.flat[0]) and np.isnan(values).all():
                 title = column_title(sheet.headers, k)
                 raise ValueError(f"{title} has no values: leave it out with --exclude")
             numbers[k] = values
@@ -58,8 +60,8 @@ def _numeric_columns(sheet: Sheet, roles: Roles, choice: Choice) -> tuple[dict[i
     return numbers, roles._replace(data=list(numbers))
 
 
-def _refuse_totals(sheet: Sheet, X: Array) -> None:
-    for column in filter(is_text, sheet.columns):
+def _refuse_totals(sheet: Sheet, numbers: dict[int, Array], X: Array) -> None:
+    for column in filter(is_text, (c for k, c in enumerate(sheet.columns) if k not in numbers)):
         if ends_in_totals(str(column[-1].as_py()).strip(), X):
             raise ValueError(f"{sheet.place(len(X) - 1)} holds the columns' totals: remove it")
 
@@ -69,7 +71,7 @@ def _numeric(sheet: Sheet, roles: Roles, choice: Choice, name: str) -> tuple[Dat
     _refuse_identifiers(sheet, numbers, choice)
     require_memory(sum(values.nbytes for values in numbers.values()), f"Reading {name}")
     X = np.column_stack(list(numbers.values()))
-    _refuse_totals(sheet, X)
+    _refuse_totals(sheet, numbers, X)
     source = [k for k, values in numbers.items() for _ in range(values[0].size)]
     table = FileTable(
         X,
@@ -89,7 +91,7 @@ def _mixed(sheet: Sheet, roles: Roles, choice: Choice) -> Dataset:
     typed = by_column(choice.type, sheet.headers, roles.data, "--type")
     _refuse_identifiers(sheet, {k: numbers[k] for k in numbers if k not in typed}, choice)
     if numbers:
-        _refuse_totals(sheet, np.column_stack(list(numbers.values())))
+        _refuse_totals(sheet, numbers, np.column_stack(list(numbers.values())))
     names = None if roles.names is None else names_of(sheet, roles.names)
     if names is not None:
         frame.index = names.to_pandas()

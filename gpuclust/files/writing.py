@@ -1,6 +1,7 @@
 """Writing trees, labels, tables and distances in the format that a path's extension names."""
 
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -39,6 +40,8 @@ def _for_matlab(values: Any) -> Array:
     if isinstance(values, np.ndarray):
         return values if values.dtype.kind == "f" else values.astype(np.float64)
     texts = values.to_pylist()
+    if not "".join(texts).isascii():  # a character of MATLAB's has 16 bits
+        texts = [re.sub("[^\0-\uffff]", "\ufffd", text) for text in texts]
     return np.strings.ljust(np.array(texts), max(1, *map(len, texts)))
 
 
