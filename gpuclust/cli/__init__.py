@@ -5,6 +5,8 @@ if it takes any, `add_arguments(parser)`. Only the chosen one is imported, so `-
 """
 
 import argparse
+import atexit
+import gc
 import os
 import re
 import sys
@@ -36,6 +38,7 @@ _AS_OPTIONS = {
     r'\b(metric|missing|device|criterion)="(\w+)"': r"--\1 \2",
     r"pass height= ": "pass --height ",
     r"Pass out= a np.memmap to write to disk": "A .npy --output may be larger than memory",
+    r"make it an ordered pandas Categorical": "list its levels with --ordered",
     r"\bmax_iter\b": "--max-iter",
 }
 
@@ -86,6 +89,8 @@ def _fail(message: str | None, status: int, ranks: Any) -> int:
 def main(words: Sequence[str] | None = None) -> int:
     """Run a command line, and give its exit status."""
     arguments = argparse.Namespace(started=time.monotonic(), ranks=None)
+    if words is None:  # the process ends with the command, and need not collect Numba's objects
+        atexit.register(gc.freeze)
     try:
         _parse(sys.argv[1:] if words is None else words, arguments)
         status = arguments.run(arguments)

@@ -36,6 +36,15 @@ def _assignment(word: str) -> tuple[str, str]:
     return column, value
 
 
+def _weighing(word: str) -> tuple[str, str]:
+    column, weight = _assignment(word)
+    try:
+        float(weight)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{weight!r} is not a number") from None
+    return column, weight
+
+
 def add_device(parser: Any) -> None:
     parser.add_argument(
         "--device",
@@ -98,7 +107,7 @@ def add_metric(parser: argparse.ArgumentParser, takes_distances: bool = True) ->
         group.add_argument(
             option,
             metavar=metavar,
-            type=_assignment,
+            type=_weighing if option == "--column-weight" else _assignment,
             action="append",
             help=f"for gower, and repeatable: {meaning}",
         )

@@ -19,7 +19,7 @@ examples:
   gpuclust kmeans iris.csv --exclude species --standardize -k 3 --plot clusters.png
 """
 _USUAL_ITERATIONS = 20
-_BYTES_A_ROW = 250  # its cluster, its bounds, and its cost in the best run so far
+_BYTES_A_ROW = 200  # besides its coordinates: 146 were traced at k = 20, and bounds grow with k
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,7 +46,7 @@ def run(job: Job) -> None:
     source = job.read(takes_distances=False)
     n, d, work = source.n, source.d, source.n * source.d * k * _USUAL_ITERATIONS
     check_size(arguments.output, 8 * n)
-    task, memory = f"{k:,} means of {source.describe()}", n * (2 * 8 * d + _BYTES_A_ROW)
+    task, memory = f"{k:,} means of {source.describe()}", n * (8 * d + _BYTES_A_ROW)
     if not job.begin(task, "Lloyd's iterations", memory, job.wants_gpu(work), work):
         return
     found = gpuclust.kmeans(

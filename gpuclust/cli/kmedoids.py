@@ -24,6 +24,7 @@ examples:
       --medoids medoids.csv --plot silhouettes.png
 """
 _BYTES_A_ROW = 250  # its two nearest medoids, in each start
+_TILE_BYTES = 45e6  # traced on 20,000 x 32
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -73,7 +74,8 @@ def run(job: Job) -> None:
     n, work = source.n, source.all_pairs_work * 4 * (k if arguments.algorithm == "pam" else 1)
     check_size(arguments.output, 8 * n)
     route = f"swaps, {'without a' if source.has_rows else 'on the'} matrix of distances"
-    memory = n * _BYTES_A_ROW + 8 * (2 * n * source.d if source.has_rows else pair_count(n))
+    memory: float = n * _BYTES_A_ROW + 8 * (2 * n * source.d if source.has_rows else pair_count(n))
+    memory += min(_TILE_BYTES, 8 * n * n)
     is_gpu = job.wants_gpu(work) and source.has_rows
     if not job.begin(f"{k:,} medoids of {source.describe()}", route, memory, is_gpu, work):
         return

@@ -75,6 +75,8 @@ def _metric_name(arguments: argparse.Namespace, takes_distances: bool) -> str | 
     for option in _GOWER_OPTIONS if name != "gower" else ():
         if getattr(arguments, option, None):
             raise ValueError(f"--{option.replace('_', '-')} needs --metric gower")
+    if name == "gower" and not hasattr(arguments, "type"):
+        raise ValueError("mixed columns have no centres: use kmedoids for --metric gower")
     if getattr(arguments, "parameter", None) and name in (None, "gower", "precomputed"):
         raise ValueError("--parameter needs --metric minkowski, seuclidean or mahalanobis")
     if arguments.standardize and name in ("gower", "precomputed"):

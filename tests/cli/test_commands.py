@@ -229,6 +229,7 @@ def test_a_pipe_is_read_as_csv(command, monkeypatch):
         ("cluster x.npy --cutoff 1", "needs its criterion"),
         ("cluster --tree t.nwk -k 2", "is Newick"),
         ("cluster --tree x.npy -k 2 --method ward", "--method does not go with --tree"),
+        ("kmeans x.csv -k 2 --metric gower", "use kmedoids"),
         ("kmeans x.npy -k 13", "13"),
         ("kmeans x.npy -k 2 --metric hamming", "use kmedoids"),
     ],
