@@ -6,12 +6,12 @@ import numpy as np
 
 from gpuclust.formulas.jit import Array, formula
 from gpuclust.formulas.points import value
-from gpuclust.formulas.sparse import SparsePoints, fill_row
+from gpuclust.formulas.sparse import SparsePoints, Wanted, ask_for_columns, fill_row, list_wanted
 from gpuclust.runtime.backend import Backend
 
-# The index by column leads to every stored row, wanted or not. If fewer than one in this many are,
-# it is quicker to walk the pairs. Both ways give the same bits.
-_ROWS_A_WALK = 128
+# Listing the wanted rows by column passes over every stored row, and walking one pair costs as much
+# as this many rows do. Both ways give the same bits.
+_ROWS_A_WALK = 4
 
 
 @formula
@@ -19,19 +19,28 @@ def _walk_pair(i: int, j: int, points: SparsePoints, band: Array) -> None:
     band[i, j] = value(points, i, len(band) + j)
 
 
+def _wanted(backend: Backend, left: SparsePoints, right: SparsePoints) -> Wanted:
+    """Right's rows, in the columns that left's have."""
+    xp, (m, d), data = backend.xp, right.shape, right.by_column.data
+    place = xp.full(len(right.total), -1, np.int64)
+    place[right.chosen] = xp.arange(m)
+    lists = xp.empty(len(data), np.int32), xp.empty(len(data), data.dtype)
+    wanted = Wanted(right.chosen, xp.zeros(d, np.int64), *lists)
+    backend.each(ask_for_columns, left.shape[0], left, wanted)
+    backend.each(list_wanted, d, right.by_column, place, wanted)
+    return wanted
+
+
 def fill_sparse(
     backend: Backend, left: SparsePoints, right: SparsePoints, top: int, first: int, band: Array
 ) -> None:
     """From left's rows at `top` to all of right's from `first` on."""
-    xp, right_rows = backend.xp, right.chosen[first:]
-    left = left.take(slice(top, top + len(band)))
-    if len(right_rows) * _ROWS_A_WALK < len(left.total):
-        both = left._replace(chosen=xp.concatenate([left.chosen, right_rows]))
+    left, right = left.take(slice(top, top + len(band))), right.take(slice(first, None))
+    if band.size * _ROWS_A_WALK < len(left.total):
+        both = left._replace(chosen=backend.xp.concatenate([left.chosen, right.chosen]))
         backend.each_pair(_walk_pair, *band.shape, both, band)
-        return
-    place = xp.full(len(left.total), len(right_rows), np.int64)
-    place[right_rows] = xp.arange(len(right_rows))
-    backend.each(fill_row, len(band), left, right_rows, place, band)
+    else:
+        backend.each(fill_row, len(band), left, _wanted(backend, left, right), band)
 
 
 def sparse_bands(
@@ -40,6 +49,12 @@ def sparse_bands(
     """As `row_sets.tiles`. A band has all the columns."""
     n, m = left.shape[0], right.shape[0]
     scratch = backend.xp.empty((min(n, backend.band_rows(m)), m))
+    if len(scratch) == n:
+        fill_sparse(backend, left, right, 0, 0, scratch)
+        yield scratch, 0, 0
+        return
+    wanted = _wanted(backend, left, right)
     for top in range(0, n, len(scratch)):
-        fill_sparse(backend, left, right, top, 0, band := scratch[: n - top])
+        band = scratch[: n - top]
+        backend.each(fill_row, len(band), left.take(slice(top, None)), wanted, band)
         yield band, top, 0

@@ -113,17 +113,45 @@ def write_total(row: int, points: SparsePoints) -> None:
     points.total[row] = total
 
 
+class Wanted(NamedTuple):
+    """Some stored rows by column. A column starts where it does in `by_column`, and is shorter."""
+
+    rows: Array
+    end: Array
+    places: Array  # in `rows`
+    data: Array
+
+
 @formula
-def fill_row(i: int, left: SparsePoints, right_rows: Array, place: Array, band: Array) -> None:
-    """From left's row i to the stored `right_rows`. `place` has each one's column, if any."""
-    by_row, by_column, row, out = left.by_row, left.by_column, left.chosen[i], band[i]
+def ask_for_columns(i: int, left: SparsePoints, wanted: Wanted) -> None:
+    """Threads that race here all write the same value."""
+    start, row = left.by_row.start, left.chosen[i]
+    for entry in range(start[row], start[row + 1]):
+        wanted.end[left.by_row.indices[entry]] = 1
+
+
+@formula
+def list_wanted(column: int, by_column: Compressed, place: Array, wanted: Wanted) -> None:
+    """If the column was asked for. `place` is each stored row's, or -1."""
+    if not wanted.end[column]:
+        return
+    end = natural(by_column.start[column])
+    for entry in range(end, by_column.start[column + 1]):
+        j = place[natural(by_column.indices[entry])]
+        wanted.places[natural(end)], wanted.data[natural(end)] = j, by_column.data[entry]
+        end += j >= 0
+    wanted.end[column] = end
+
+
+@formula
+def fill_row(i: int, left: SparsePoints, wanted: Wanted, band: Array) -> None:
+    """From left's row i to the wanted rows."""
+    by_row, row, out = left.by_row, left.chosen[i], band[i]
     for j in range(len(out)):
         out[j] = 0.0
     for entry in range(by_row.start[row], by_row.start[row + 1]):
         column, x = by_row.indices[entry], by_row.data[entry]
-        for other in range(natural(by_column.start[column]), by_column.start[column + 1]):
-            j = natural(place[natural(by_column.indices[other])])
-            if j < len(out):
-                out[j] += overlap(left, x, by_column.data[other])
+        for other in range(natural(left.by_column.start[column]), wanted.end[column]):
+            out[natural(wanted.places[other])] += overlap(left, x, wanted.data[other])
     for j in range(len(out)):
-        out[j] = from_shared(left, row, natural(right_rows[j]), out[j])
+        out[j] = from_shared(left, row, natural(wanted.rows[j]), out[j])

@@ -10,7 +10,7 @@ from gpuclust.distances.defined import defined_distances
 from gpuclust.distances.streamed import backend_for
 from gpuclust.formulas.arithmetic import mul
 from gpuclust.formulas.condensed import Condensed, pair_count, row_offset
-from gpuclust.formulas.hints import natural, prefetch
+from gpuclust.formulas.hints import natural
 from gpuclust.formulas.jit import Array, formula
 from gpuclust.formulas.points import value
 from gpuclust.formulas.scaling import scale_under
@@ -25,7 +25,7 @@ from gpuclust.tree.record import Tree, read_tree, require_same_rows
 _IS_INVERSE = {"linear": False, "inverse": True}
 # Reading this many scattered distances takes at most about 0.1 s.
 _PAIRS_A_CALL = 2**21
-_FOLDED_ROWS, _ROWS_AHEAD = 8, 16
+_FOLDED_ROWS = 32
 
 
 class _Neighbours(NamedTuple):
@@ -60,7 +60,6 @@ def _fold_upwards(band: int, costs: Array, n: int) -> None:
     """A few rows together, so that each cache line below the diagonal is fetched once."""
     top = natural(band * _FOLDED_ROWS)
     for b in range(top + 1, n):
-        prefetch(costs, (b + _ROWS_AHEAD) * costs.shape[1] + top)
         for a in range(top, min(top + _FOLDED_ROWS, b)):
             costs[a, b] += costs[b, a]
 

@@ -22,7 +22,7 @@ from gpuclust.cpu_fallback.compiler import call
 from gpuclust.cpu_fallback.launch import each, ticker
 from gpuclust.cpu_fallback.simd import WIDTH, fetch, lane, load, repeated, store
 from gpuclust.formulas.arithmetic import smaller
-from gpuclust.formulas.hints import keep_rolled, natural
+from gpuclust.formulas.hints import keep_rolled, natural, prefetch
 from gpuclust.formulas.jit import Array, Real, formula
 from gpuclust.runtime.limits import thread_count
 from gpuclust.runtime.progress import Progress
@@ -40,6 +40,7 @@ _WORK_A_CALL, _WORK_A_LAUNCH = 2**28, 2**31
 _WORK_AN_ENTRY = 32
 # A left child of up to this many leaves is thin, if the right one has more.
 _THIN = 32
+_ROWS_AHEAD = 16
 
 Span = tuple[int, int]
 
@@ -179,6 +180,7 @@ def _run_thin_row(paths: Paths, left: int, right: int) -> None:
             _lower(out[low:high], reached[w], costs[w][low:high])
             out[w] = _least_sum(reached[low:high], costs[w][low:high])
     for w in range(natural(first), end):
+        prefetch(costs, (w + _ROWS_AHEAD) * costs.shape[1] + top)
         for u in range(natural(top), bottom):
             costs[w, u] = costs[u, w]
 
