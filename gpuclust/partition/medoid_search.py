@@ -5,7 +5,7 @@ import numpy as np
 from gpuclust.formulas.jit import Array
 from gpuclust.partition.eager_swaps import EagerSwaps
 from gpuclust.partition.held_swaps import HeldSwaps
-from gpuclust.partition.medoid_set import Outcome
+from gpuclust.partition.medoid_set import MedoidSet, Outcome
 from gpuclust.partition.seeding import refuse_too_few, seed_rows
 from gpuclust.partition.tiles import Tiles
 from gpuclust.runtime.progress import Progress
@@ -42,12 +42,26 @@ class _Pools:
     def _held(self, rows: Array, medoids: Array) -> HeldSwaps:
         return HeldSwaps(self._tiles, np.union1d(rows, medoids), self._progress)
 
-    def shake(self, medoids: Array, scores: Array) -> Array:
-        """Among the rows of lowest score."""
-        if self.size < len(medoids):
+    def _shake(self, medoids: Array, rows: Array) -> Array:
+        trials = _trials(self._tiles.n, self.size)
+        return self._held(rows, medoids).shake(medoids, trials, self.random)
+
+    def _sample(self, count: int) -> Array:
+        return self.random.choice(self._tiles.n, count, replace=False)
+
+    def explore(self, medoids: Array) -> Array:
+        """Among random rows."""
+        is_room = self.size > len(medoids)
+        return self._shake(medoids, self._sample(self.size)) if is_room else medoids
+
+    def improve(self, medoids: Array, prices: Array) -> Array:
+        """Among the cheapest rows. Those crowd around the medoids, so each region's is added."""
+        if self.size <= len(medoids):
             return medoids
-        pool = self._held(_lowest(scores, self.size), medoids)
-        return pool.shake(medoids, _trials(len(scores), self.size), self.random)
+        half, order = self.size // 2, np.argsort(prices, kind="stable")
+        region = MedoidSet(self._tiles, self._sample(half), self._progress).standing.cluster
+        cheapest = order[np.unique(region[order], return_index=True)[1]]
+        return self._shake(medoids, np.append(order[:half], cheapest))
 
     def recentre(self, medoids: Array) -> Array:
         """Among the rows next to the medoids. In few columns that leaves a full pass no swap."""
@@ -66,12 +80,12 @@ def _search(tiles: Tiles, k: int, seed: int, progress: Progress) -> Outcome:
     if n <= min(2 * pools.size, _MOST_SQUARE_ROWS):
         held, start = HeldSwaps(tiles, tiles.all_rows, progress), np.argsort(chance)[:k]
         return held.settle(held.shake(start, _trials(n, n), pools.random))
-    medoids = pools.shake(np.sort(seed_rows(tiles, k, seed, 0)), chance)
+    medoids = pools.explore(np.sort(seed_rows(tiles, k, seed, 0)))
     if n <= _MOST_SQUARE_ROWS:
         held = HeldSwaps(tiles, tiles.all_rows, progress)
-        return held.settle(pools.shake(held.sweep(medoids), held.lowest))
+        return held.settle(pools.improve(held.sweep(medoids), held.lowest))
     everyone = EagerSwaps(tiles, chance, progress)
-    medoids = pools.shake(everyone.sweep(pools.recentre(medoids)), everyone.lowest)
+    medoids = pools.improve(everyone.sweep(pools.recentre(medoids)), everyone.lowest)
     return everyone.settle(medoids if everyone.is_settled(medoids) else pools.recentre(medoids))
 
 

@@ -40,8 +40,8 @@ _OTHER_ROUNDINGS = 0.25  # float32's and float64's, in steps of the grid
 _ROUGHNESS = _MOST_COLUMNS * 2.0**-50  # of a sum in another order
 _ROUNDER = 1.5 * 2.0**52
 _ORIGIN_SAMPLE = 64
-# A row with three centres in doubt takes as long as 15 others.
-_MOST_CROWDED_SHARE = 1 / 4
+# A row with three centres in doubt tries them all. Past this many tries a row, bounds are faster.
+_MOST_TRIES = 12
 
 
 class _Coded(NamedTuple):
@@ -191,5 +191,5 @@ class Screen:
         cluster, unscreened = np.empty(panels * _LANES, np.int32), np.empty(panels, np.int32)
         exact = self._points, Points(centres, self._points.pair)
         each(_assign_panel, panels, exact, (self._rows, coded, pairs), error, cluster, unscreened)
-        self.is_useful = unscreened.sum() <= n * _MOST_CROWDED_SHARE
+        self.is_useful = unscreened.sum() * len(centres) <= n * _MOST_TRIES
         return cluster[:n]
