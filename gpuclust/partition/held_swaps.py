@@ -22,7 +22,8 @@ from gpuclust.runtime.limits import require_memory
 from gpuclust.runtime.progress import Progress
 
 _ROUNDING = 2.0**-51  # of a price, for each row, as a share of the cost
-_MOST_SHAKEN = 6
+# Most shakes move a few medoids, and some nearly all: good optima can be five swaps apart.
+_SHAKES_A_MEDOID, _MOST_SHAKEN = 3, 64
 _BAND_ENTRIES = 2**19
 
 
@@ -230,11 +231,12 @@ class HeldSwaps:
 
     def shake(self, medoids: Array, trials: int, random: np.random.Generator) -> Array:
         """The best of so many descents. Each chain's first is from these medoids."""
-        k, shares = len(medoids), random.random((trials, 2 + 2 * _MOST_SHAKEN))
-        sizes = [len(self._panels), *(k, len(self._candidates)) * _MOST_SHAKEN]
-        draws, moved = (shares[:, 1:] * sizes).astype(np.int64), shares[:, :1] * _MOST_SHAKEN
+        k, most = len(medoids), min(_SHAKES_A_MEDOID * len(medoids), _MOST_SHAKEN)
+        shares = random.random((trials, 2 + 2 * most))
+        sizes = [len(self._panels), *(k, len(self._candidates)) * most]
+        draws, moved = (shares[:, 1:] * sizes).astype(np.int64), np.square(shares[:, :1]) * most
         moved[:CHAINS] = -1
-        draws[:, 1::2][np.arange(_MOST_SHAKEN) > moved] = -1
+        draws[:, 1::2][np.arange(most) > moved] = -1
         return self._try(medoids, draws, math.inf)[0]
 
     def settle(self, medoids: Array) -> Outcome:

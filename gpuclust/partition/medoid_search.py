@@ -12,10 +12,12 @@ from gpuclust.runtime.progress import Progress
 
 _MOST_HELD = 2**25  # distances, in a pool
 _MOST_SQUARE_ROWS = 4096
-# With 12 a medoid, every descent ended where the first did.
+# With 12 a medoid, all descents ended where the first did.
 _FEWEST_IN_POOL, _POOL_A_MEDOID = 256, 40
 # A small table gets the most descents. In a larger one they take about as long as a full pass.
 _FEWEST_TRIALS, _MOST_TRIALS, _SHARED_PAIRS = 8, 24, 2**21
+# Descents over this many pairs in all take no longer than the rest of the call.
+_FREE_PAIRS, _MOST_FREE_TRIALS = 2**19, 96
 _MOST_RECENTRINGS, _NEIGHBOURS = 16, 24
 
 
@@ -27,7 +29,7 @@ def _lowest(scores: Array, count: int) -> Array:
 
 def _trials(n: int, candidates: int) -> int:
     wanted = max(_SHARED_PAIRS // (n * candidates), 2 * (n // candidates), _FEWEST_TRIALS)
-    return min(wanted, _MOST_TRIALS)
+    return max(min(wanted, _MOST_TRIALS), min(_FREE_PAIRS // (n * candidates), _MOST_FREE_TRIALS))
 
 
 class _Pools:
