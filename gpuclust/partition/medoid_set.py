@@ -77,11 +77,10 @@ def _tally_block(
         least, second = standing.least[top + i], standing.second[top + i]
         losses = tally[_LOSSES + cluster, left:]
         for c in range(width):
-            kept = smaller(distances[c], least)
-            losses[c] += smaller(distances[c], second) - kept
-            joining[c] += kept - least
-        for c in range(width):
             distance, is_inside = distances[c], home[c] == cluster
+            kept = smaller(distance, least)
+            losses[c] += smaller(distance, second) - kept
+            joining[c] += kept - least
             farthest[c] = larger(where(is_inside, distance, 0.0), farthest[c])
             nearest[c] = smaller(where(is_inside, math.inf, distance), nearest[c])
 
