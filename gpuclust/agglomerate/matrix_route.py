@@ -25,7 +25,6 @@ SEQUENTIAL_CLUSTERS = 1024
 # Rounds need kernels of their own, and save under 0.1 s up to this many times as many clusters.
 _WORTH_COMPILING = 4
 _SHRINK = 3
-_COPY_BLOCK = 2**16
 # The share of a device's free memory that a matrix may take, leaving room for the searches.
 _DEVICE_SHARE = 0.8
 
@@ -82,26 +81,18 @@ def spanning_tree(job: Job, distances: Condensed) -> MergeList:
 
 
 @formula
-def _copy_block(block: int, y: Array, scale: float, on_squares: bool, values: Array) -> None:
-    first = block * _COPY_BLOCK
-    source, target = y[first : first + _COPY_BLOCK], values[first : first + _COPY_BLOCK]
-    for k in range(len(source)):
-        scaled = mul(np.float64(source[k]) + 0.0, scale)
-        target[k] = mul(scaled, scaled) if on_squares else scaled
+def _copy_entry(_: int, k: int, y: Array, scale: float, on_squares: bool, values: Array) -> None:
+    scaled = mul(np.float64(y[k]) + 0.0, scale)
+    values[k] = mul(scaled, scaled) if on_squares else scaled
 
 
-def _working_copy(distances: Distances, scale: float, on_squares: bool) -> Array:
+def _working_copy(backend: Backend, distances: Distances, scale: float, on_squares: bool) -> Array:
+    """Made where y is. CuPy's own conversion would flush float32's subnormal numbers to 0."""
     y = distances.condensed.y
-    if not isinstance(y, np.ndarray):
-        values = y.astype(np.float64)
-        values += 0.0
-        values *= scale
-        if on_squares:
-            values *= values
-        return values
-    values = np.empty(len(y)) if distances.own is None else distances.own
+    holder = CPU if isinstance(y, np.ndarray) else backend
+    values = holder.xp.empty(len(y)) if distances.own is None else distances.own
     if on_squares or distances.own is None:
-        CPU.each(_copy_block, -(-len(y) // _COPY_BLOCK), y, scale, on_squares, values)
+        holder.each_pair(_copy_entry, 1, len(y), y, scale, on_squares, values)
     return values
 
 
@@ -120,5 +111,7 @@ def merge_distances(job: Job, distances: Distances) -> MergeList:
     scale = 2.0 ** min(TOP_EXPONENT - math.frexp(distances.largest)[1], 1000) if on_squares else 1.0
     if on_squares:
         job = job._replace(stop=(job.stop * scale) * (job.stop * scale))
-    merges = in_order(job.method, merge_matrix(job, _working_copy(distances, scale, on_squares)))
+    merges = in_order(
+        job.method, merge_matrix(job, _working_copy(job.backend, distances, scale, on_squares))
+    )
     return merges._replace(value=np.sqrt(merges.value) / scale) if on_squares else merges

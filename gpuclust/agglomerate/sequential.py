@@ -15,7 +15,8 @@ import numpy as np
 
 from gpuclust.agglomerate.forest import Forest
 from gpuclust.agglomerate.job import Job
-from gpuclust.cpu_fallback.compiler import call
+from gpuclust.cpu_fallback.compiler import call, compiled
+from gpuclust.cpu_fallback.relay import Helpers
 from gpuclust.formulas.clusters import MOST_ROWS, NOBODY, Neighbours, pair_key
 from gpuclust.formulas.finders import is_ready, member_count, merge, nearest
 from gpuclust.formulas.hints import natural
@@ -165,6 +166,7 @@ def _merge_until(
     tournament = Tournament(np.empty(2 * slots, np.int64), np.empty(slots, np.int64), *times)
     call(_start, tournament, neighbours, forest.clusters.name)
     merged, steps = forest.merged, 1 + _FIRST_CALL_PAIRS // slots
+    helpers = Helpers(finder, forest.clusters, len(forest.live))
     working = (*tournament, *held.arrays) if held else tournament
     if (saved := journal.unfinished("sequence")) is not None:
         merged = _restore(job, forest, finder, saved[len(working) :])
@@ -174,8 +176,10 @@ def _merge_until(
         if neighbours.value[first] > forest.stop:
             break
         journal.may_save("sequence", lambda: (*working, *_outcome(forest, merged)))  # noqa: B023
-        started, before, limits = perf_counter(), merged, (goal, steps, most_members)
-        merged, is_waiting = call(_advance, forest, finder, tournament, merged, limits)
+        before, limits = merged, (goal, steps, most_members)
+        advance = compiled(_advance, forest, finder, tournament, merged, limits)
+        with helpers.standing_by():
+            started, (merged, is_waiting) = perf_counter(), advance()
         if is_waiting:
             assert held is not None
             held.make_ready()

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from inspect import ismodule
 from pathlib import Path
@@ -134,6 +134,11 @@ def kernel_for(
 
 def _once(body: Callable[..., Any]) -> Callable[..., Any]:
     return lambda arguments: body(*arguments)
+
+
+def compiled(body: Callable[..., Any], *arguments: Any) -> Callable[[], Any]:
+    """A formula and its arguments, ready to run at once on any thread."""
+    return partial(kernel_for(_once, body, arguments), arguments)
 
 
 def call(body: Callable[..., Any], *arguments: Any) -> Any:

@@ -6,8 +6,9 @@ handed out in short chunks, which balances the load and lets Ctrl-C through.
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent import futures
+from contextlib import contextmanager
 from functools import cache
 from time import perf_counter
 from typing import Any
@@ -121,14 +122,32 @@ def each_pair(body: Callable[..., None], outer: int, inner: int, *arguments: Any
     _run(_Job(kernel_for(_over_grid, body, 0, 0, arguments), blocks, arguments), None)
 
 
-def _enlist(job: _Job, helpers: list[futures.Future[None]]) -> None:
+def _enlist(work: Callable[[], None], count: int, helpers: list[futures.Future[None]]) -> None:
     """Once the main thread has ended, Python's pools refuse work, and the caller works alone."""
     try:
-        for _ in range(job.threads - 1):
-            helpers.append(_pool().submit(job.help))
+        for _ in range(count):
+            helpers.append(_pool().submit(work))
     except RuntimeError as error:
         if "shutdown" not in str(error):
             raise
+
+
+def _dismiss(helpers: list[futures.Future[None]]) -> None:
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
+
+
+@contextmanager
+def in_background(work: Callable[[], None], count: int, stop: Callable[[], None]) -> Iterator[None]:
+    """Up to `count` threads run `work` during the block. `stop` must make it return."""
+    helpers: list[futures.Future[None]] = []
+    try:
+        _enlist(work, count, helpers)
+        yield
+    finally:
+        stop()
+        _dismiss(helpers)
 
 
 def _run(job: _Job, tick: Callable[[int], None] | None) -> None:
@@ -139,7 +158,7 @@ def _run(job: _Job, tick: Callable[[int], None] | None) -> None:
         while job.taken < count:
             if not helpers and job.seconds_left() > _WORTH_THREADS_SECONDS:
                 job.threads = min(limits.thread_count(), count - job.taken)
-                _enlist(job, helpers)
+                _enlist(job.help, job.threads - 1, helpers)
             job.run_chunk()
             if tick is not None:
                 taken = job.taken
@@ -148,9 +167,7 @@ def _run(job: _Job, tick: Callable[[int], None] | None) -> None:
     finally:
         with job.lock:
             unreported, job.taken = job.taken - reported, count
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
+        _dismiss(helpers)
     if tick is not None:
         tick(unreported)
     if count:

@@ -42,6 +42,9 @@ _PAIRS_A_WAVE = 2**23
 # Measuring a block's radius costs as much as sweeping it with about 50 queries.
 _QUERIES_FOR_A_BALL = 200
 
+# One target in this many gives the first limits of a screened sweep.
+SAMPLE_STEP = 64
+
 # Its tasks (first query, end, first target, end), and the pairs that it settles.
 Wave: TypeAlias = tuple[Array, int]
 
@@ -201,6 +204,12 @@ def _run_waves(
         progress.advance(pairs)
 
 
+def _start_from_sample(source: Record, queries: Array, sample: Array, lists: Lists) -> None:
+    """Empty lists whose limits are low enough at once to skip all but the nearest tight groups."""
+    sweep_across(source, queries, sample, False, lists, Progress(False))
+    lists.slot[queries], lists.bound[queries] = NOBODY, lists.bound[queries, -1:]
+
+
 def sweep(source: Record, queries: Array, others: Array, lists: Lists, progress: Progress) -> None:
     count, total = len(queries), len(queries) + len(others)
 
@@ -208,6 +217,8 @@ def sweep(source: Record, queries: Array, others: Array, lists: Lists, progress:
         return chain(_waves_among(count, layout), _waves_towards(count, total, layout))
 
     _clear(lists, queries)
+    if isinstance(source, Screened) and count >= _QUERIES_FOR_A_BALL:
+        _start_from_sample(source, queries, np.concatenate([queries, others])[::SAMPLE_STEP], lists)
     _run_waves(source, (queries, others), count, waves, lists, progress)
 
 

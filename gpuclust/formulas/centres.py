@@ -37,7 +37,7 @@ def joined_spread(
 
 
 @formula
-def _difference(centres: "Centres", a: int, b: int, k: int) -> float:
+def difference_along(centres: "Centres", a: int, b: int, k: int) -> float:
     row_a, row_b = coordinate(centres.points, a, k), coordinate(centres.points, b, k)
     return centre_difference(
         row_a, row_b, centres.offset[natural(a), k], centres.offset[natural(b), k]
@@ -57,7 +57,7 @@ class Centres(NamedTuple):
     def value(self, a: int, b: int) -> float:
         square = 0.0
         for k in range(self.offset.shape[1]):
-            difference = _difference(self, a, b, k)
+            difference = difference_along(self, a, b, k)
             square = fma(difference, difference, square)
         return centre_value(self.method, square, tag(self, a), tag(self, b))
 
@@ -65,7 +65,7 @@ class Centres(NamedTuple):
         offset, spread, sizes = self.offset, self.spread, (self.size[kept], self.size[gone])
         weight, square = share(self.method, sizes[0], sizes[1]), 0.0
         for k in range(offset.shape[1]):
-            step = _difference(self, gone, kept, k)
+            step = difference_along(self, gone, kept, k)
             offset[kept, k] = fma(weight, step, offset[kept, k])
             square = fma(step, step, square)
         if self.method < WARD:
@@ -80,6 +80,9 @@ class Centres(NamedTuple):
 
     def lower_bound(self, gap: float, own_tag: float, low: float, high: float) -> float:
         return centre_value(self.method, gap, own_tag, low)
+
+    def bound_is_value(self) -> bool:
+        return True
 
     def reach(self, slot: int, found: float, blur: float) -> float:
         root = fma(blur, self.size[slot] + 1.0, sqrt(found))  # above the root of Ward's factor

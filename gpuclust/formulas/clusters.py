@@ -97,6 +97,12 @@ def lower_bound(clusters: Record, gap: float, own_tag: float, low: float, high: 
 
 
 @generic
+def bound_is_value(clusters: Record) -> bool:
+    """Whether the `lower_bound` of one cluster is its value, but for the blur of positions."""
+    return False
+
+
+@generic
 def reach(clusters: Record, slot: int, found: float, blur: float) -> float:
     """The slot's value in the rough terms of `lower_bound`, if gaps may be too long by `blur`."""
     raise NotImplementedError

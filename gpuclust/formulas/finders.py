@@ -22,7 +22,7 @@ def merge(finder: Record, clusters: Record, neighbours: Record, kept: int, gone:
 def update_values(clusters: Record, kept: int, gone: int, live: Array, fresh: Array) -> None:
     """Before a join, bring stored values up to date, and copy those to `live` into `fresh`.
 
-    `live` holds `kept` but not `gone`.
+    `live` is some of the live slots but `gone`, and may hold NOBODY. Parts run at the same time.
     """
     raise NotImplementedError
 

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from gpuclust.formulas.arithmetic import mul
+from gpuclust.formulas.clusters import NOBODY
 from gpuclust.formulas.condensed import Condensed, pair_index, row_offset
 from gpuclust.formulas.hints import natural, prefetch
 from gpuclust.formulas.jit import Array, formula
@@ -34,7 +35,7 @@ class Matrix(NamedTuple):
             other, ahead = live[i], live[min(i + _PREFETCH, len(live) - 1)]
             prefetch(y, pair_index(n, ahead, kept))
             prefetch(y, pair_index(n, ahead, gone))
-            if other != kept:
+            if other != kept and other != NOBODY:
                 to_kept, to_gone = (
                     natural(pair_index(n, other, kept)),
                     natural(pair_index(n, other, gone)),

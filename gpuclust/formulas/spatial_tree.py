@@ -12,6 +12,7 @@ from gpuclust.formulas.clusters import (
     NOBODY,
     SLACK,
     Neighbours,
+    bound_is_value,
     ceiling,
     clearance,
     is_nearer,
@@ -24,7 +25,7 @@ from gpuclust.formulas.clusters import (
     tag,
     value_within,
 )
-from gpuclust.formulas.hints import natural
+from gpuclust.formulas.hints import natural, prefetch
 from gpuclust.formulas.jit import Array, Record, formula
 from gpuclust.formulas.pairs import rough, start, step
 
@@ -64,6 +65,8 @@ def _walk(tree: SpatialTree, clusters: Record, query: int) -> tuple[int, float, 
     """The neighbour, its value, and the least rough bound that was met.
 
     It goes outwards from the query's own leaf. Bit l of `pending` marks a sibling l levels up.
+    Where a bound is as good as the value, the value is put off until a rival or the end needs it,
+    since it reads three more arrays.
     """
     leaves, d = len(tree.span), _columns(tree)
     own = tree.spot[natural(tree.home[query, 1] * (d + 1)) :]
@@ -72,6 +75,7 @@ def _walk(tree: SpatialTree, clusters: Record, query: int) -> tuple[int, float, 
         blur = fma(magnitude(own[k]), tree.rounding, blur)
     partner, best = NOBODY, ceiling(clusters, query)
     within = _widened(clusters, query, best, blur)
+    put_off, put_off_bound = NOBODY, math.inf
     node, pending = leaves + tree.home[query, 0], leaves - 1
     while True:
         if node < leaves:
@@ -87,12 +91,22 @@ def _walk(tree: SpatialTree, clusters: Record, query: int) -> tuple[int, float, 
                 bound = _spot_bound(tree, clusters, place, own)
                 least = smaller(bound, least)
                 if bound <= within and tree.slot[place] != query:
-                    slot = natural(tree.slot[place])
-                    found = value_within(clusters, query, slot, best)
+                    slot = tree.slot[place]
+                    if bound_is_value(clusters) and bound < put_off_bound:
+                        within = smaller(_widened(clusters, query, bound, blur + blur), within)
+                        slot, put_off, bound, put_off_bound = put_off, slot, put_off_bound, bound
+                        if bound > within:
+                            continue
+                    found = value_within(clusters, query, natural(slot), best)
                     if is_nearer(found, slot, best, partner, clusters.name):
-                        partner, best, within = slot, found, _widened(clusters, query, found, blur)
+                        partner, best = slot, found
+                        within = smaller(_widened(clusters, query, found, blur), within)
         while True:
             if pending == 0:
+                if bound_is_value(clusters) and put_off != NOBODY:
+                    found = value_within(clusters, query, natural(put_off), best)
+                    if is_nearer(found, put_off, best, partner, clusters.name):
+                        partner, best = put_off, found
                 return partner, best, least
             if pending & 1:
                 node, pending = node ^ 1, pending ^ 1
@@ -193,7 +207,8 @@ def fit_subtree(i: int, tree: SpatialTree, top: int, levels: int) -> None:
 def find_in_tree(
     i: int, queries: Array, tree: SpatialTree, clusters: Record, neighbours: Neighbours
 ) -> None:
-    query = natural(queries[i])
+    query, ahead = natural(queries[i]), queries[min(i + 4, len(queries) - 1)]
+    prefetch(tree.home, 2 * ahead)
     if clearance(clusters, query) <= _widened(clusters, query, ceiling(clusters, query), 0.0):
         partner, found, least = _walk(tree, clusters, query)
         neighbours.partner[query], neighbours.value[query] = partner, found

@@ -78,5 +78,19 @@ class Backend(Protocol):
         `Screened` source gives the values of its `exact` part.
         """
 
+    def sweep_across(
+        self,
+        source: Record,
+        queries: Array,
+        targets: Array,
+        both_ways: bool,
+        lists: Record,
+        progress: Progress,
+    ) -> None:
+        """Go on with a `sweep`: offer other targets to the queries' lists as they stand.
+
+        With `both_ways`, offer the queries to the targets' lists too. Slots are disjoint.
+        """
+
     def select(self, values: Array, queries: Array, targets: Array, lists: Record) -> None:
         """As `sweep`, from `values` that are already there: queries x targets, float64."""

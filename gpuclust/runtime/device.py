@@ -86,6 +86,8 @@ def open_gpu() -> Backend | str:
             f"a GPU is present, but {error}. Install gpuclust's cuda12 or cuda13 extra, to match "
             'the CUDA version that nvidia-smi shows: pip install ".[cuda13]" in its folder'
         )
+    except MemoryError:  # it may pass, so it must not be cached
+        raise
     except Exception as error:  # CUDA's packages share no base class for their errors
         return f"a GPU is present, but starting it failed: {type(error).__name__}: {error}"
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpuclust.cpu_fallback.atomics import acquire
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.cpu_fallback.panels import (
     COARSE_WIDTH,
@@ -17,66 +18,84 @@ from gpuclust.cpu_fallback.panels import (
     coarse_panels,
     panel_keys,
 )
+from gpuclust.cpu_fallback.relay import BEST, Relay, open_relay, search_in_parts
 from gpuclust.cpu_fallback.simd import (
+    WIDTH,
     add_pair_products,
     fetch,
     lane,
+    load,
     lowest_bit,
     mask_bits,
     repeated,
+    with_lane,
 )
-from gpuclust.formulas.arithmetic import LARGEST, mul, smaller
-from gpuclust.formulas.centres import Centres
-from gpuclust.formulas.clusters import NOBODY, SLACK, Neighbours, is_nearer, join, pair_keys
+from gpuclust.formulas.arithmetic import LARGEST, atomic_min, fma, from_bits, mul, smaller, to_bits
+from gpuclust.formulas.centres import Centres, centre_difference, centre_value, difference_along
+from gpuclust.formulas.clusters import NOBODY, SLACK, Neighbours, is_nearer, join, pair_keys, tag
 from gpuclust.formulas.coarse import Coarse, encode, key_terms
 from gpuclust.formulas.finders import update_values
-from gpuclust.formulas.jit import Array, Record, formula
-from gpuclust.formulas.points import value
+from gpuclust.formulas.hints import natural
+from gpuclust.formulas.jit import Array, Real, Record, formula
+from gpuclust.formulas.points import coordinate, value
 from gpuclust.search.lists import blank_coarse
 
 _LARGEST_KEY = float(np.finfo(np.float32).max)
+_CACHE_LINE = 64
+_CLOSE_UP = 64  # a queue is closed up when one place in this many is empty
 
 
 class Scan(NamedTuple):
     """Over stored values."""
 
-    queue: Array  # live slots, in its first `length[0]` entries
-    length: Array
-    rank: Array  # of each slot in the queue as it began
+    queue: Array  # slots, or NOBODY for those that have gone since it was closed up
+    counts: Array  # its length, and how many of those are NOBODY
+    place: Array  # of each slot in the queue
     has_merged: Array
-    newest: Array  # the slot that merged last,
-    fresh: Array  # and its values, in queue order: its column of a matrix is slow to read again
+    fresh: Array  # the values of the newest union, whose column of a matrix is slow to read again
+    newest: Array  # that union and its neighbour
+    relay: Relay
 
     def nearest(self, clusters: Record, query: int) -> tuple[int, float]:
-        partner, best, is_fresh = NOBODY, LARGEST, query == self.newest[0]
-        for i in range(0 if self.has_merged[query] else _place(self, query), self.length[0]):
+        if query == self.newest[0]:
+            partner = self.newest[1]
+            return partner, LARGEST if partner == NOBODY else self.fresh[self.place[partner]]
+        first = 0 if self.has_merged[query] else self.place[query]
+        return search_in_parts(self, clusters, query, NOBODY, first, self.counts[0])
+
+    def search_part(
+        self, clusters: Record, query: int, gone: int, first: int, end: int
+    ) -> tuple[int, float]:
+        partner, best, is_fresh = NOBODY, LARGEST, gone != NOBODY
+        if is_fresh:
+            update_values(clusters, query, gone, self.queue[first:end], self.fresh[first:end])
+        for i in range(first, end):
             slot = fetch(self.queue, i)
-            if slot != query:
+            if slot != query and slot != NOBODY:
                 found = fetch(self.fresh, i) if is_fresh else value(clusters, query, slot)
                 if found <= best and is_nearer(found, slot, best, partner, clusters.name):
                     partner, best = slot, found
         return partner, best
 
     def merge(self, clusters: Record, neighbours: Neighbours, kept: int, gone: int) -> None:
-        behind = self.queue[_place(self, gone) : self.length[0]]
-        for i in range(len(behind) - 1):
-            behind[i] = behind[i + 1]
-        self.length[0] -= 1
-        update_values(clusters, kept, gone, self.queue[: self.length[0]], self.fresh)
+        self.queue[self.place[gone]] = NOBODY
+        self.counts[1] += 1
+        if self.counts[1] * _CLOSE_UP > self.counts[0]:
+            _close_up(self)
+        self.newest[1], _ = search_in_parts(self, clusters, kept, gone, 0, self.counts[0])
         join(clusters, kept, gone, neighbours.value[gone])
         self.has_merged[kept], self.newest[0] = True, kept
 
 
 @formula
-def _place(scan: Scan, slot: int) -> int:
-    low, high = 0, scan.length[0] - 1
-    while low < high:
-        middle = (low + high) >> 1
-        if scan.rank[scan.queue[middle]] < scan.rank[slot]:
-            low = middle + 1
-        else:
-            high = middle
-    return low
+def _close_up(scan: Scan) -> None:
+    length = 0
+    for i in range(scan.counts[0]):
+        slot = scan.queue[i]
+        if slot != NOBODY:
+            scan.queue[length], scan.place[slot] = slot, length
+            length += 1
+    scan.counts[0], scan.counts[1] = length, 0
 
 
 def in_order_of_pairs(neighbours: Neighbours, name: Array) -> Array:
@@ -97,10 +116,46 @@ def _ranks(queue: Array, slots: int) -> Array:
 
 
 def open_scan(queue: Array, slots: int) -> Scan:
-    length, newest, has_merged = np.array([len(queue)]), np.array([NOBODY]), np.zeros(slots, bool)
-    return Scan(
-        queue.copy(), length, _ranks(queue, slots), has_merged, newest, np.empty(len(queue))
+    counts, place, has_merged = (
+        np.array([len(queue), 0]),
+        _ranks(queue, slots),
+        np.zeros(slots, bool),
     )
+    newest = np.empty(len(queue)), np.full(2, NOBODY)
+    return Scan(queue.copy(), counts, place, has_merged, *newest, open_relay(_CACHE_LINE))
+
+
+@formula
+def _coordinates(points: Record, row: int, first: int) -> Real:
+    """LLVM makes one load of this where the rows are plain."""
+    lanes = repeated(0.0, WIDTH)
+    for place in range(WIDTH):
+        lanes = with_lane(lanes, place, coordinate(points, row, natural(first) + place))
+    return lanes
+
+
+@formula
+def _is_past(centres: Centres, a: int, b: int, best: float) -> bool:
+    """By a sum in Lanes, which rounds otherwise than the value but takes a fifth of its time."""
+    d, totals = centres.offset.shape[1], repeated(0.0, WIDTH)
+    for k in range(0, d - WIDTH + 1, WIDTH):
+        rows = _coordinates(centres.points, a, k), _coordinates(centres.points, b, k)
+        offsets = load(centres.offset, a * d + k, WIDTH), load(centres.offset, b * d + k, WIDTH)
+        difference = centre_difference(rows[0], rows[1], offsets[0], offsets[1])
+        totals = fma(difference, difference, totals)
+    square = 0.0
+    for place in range(WIDTH):
+        square += lane(totals, place)
+    for k in range(d - d % WIDTH, d):
+        difference = difference_along(centres, a, b, k)
+        square = fma(difference, difference, square)
+    return centre_value(centres.method, square, tag(centres, a), tag(centres, b)) / SLACK > best
+
+
+@formula
+def _key_limit(coarse: Coarse, best: float) -> float:
+    zoomed = mul(mul(mul(best, coarse.zoom), coarse.zoom), SLACK)
+    return smaller(zoomed, _LARGEST_KEY) if best < LARGEST else _LARGEST_KEY
 
 
 class CoarseScan(NamedTuple):
@@ -110,13 +165,20 @@ class CoarseScan(NamedTuple):
     queue: Array
     rank: Array
     has_merged: Array
+    relay: Relay
 
     def nearest(self, clusters: Centres, query: int) -> tuple[int, float]:
+        first = 0 if self.has_merged[query] else self.rank[query]
+        return search_in_parts(self, clusters, query, NOBODY, first, len(self.queue))
+
+    def search_part(
+        self, clusters: Centres, query: int, gone: int, first: int, end: int
+    ) -> tuple[int, float]:
         coarse, pairs, own = self.panels.coarse, self.panels.code_pairs, self.rank[query]
-        width = pairs.shape[1]
-        first = 0 if self.has_merged[query] else own
-        partner, best, within = NOBODY, LARGEST, _LARGEST_KEY
-        for panel in range(first // COARSE_WIDTH, len(self.panels.codes)):
+        # Other parts lower the best value meanwhile. Any value read is a real one, and so a limit.
+        width, partner, best = pairs.shape[1], NOBODY, from_bits(acquire(self.relay.state, BEST))
+        within = _key_limit(coarse, best)
+        for panel in range(first // COARSE_WIDTH, -(-end // COARSE_WIDTH)):
             dots = repeated(np.int32(0), COARSE_WIDTH)
             for k in range(width):
                 place = (panel * width + k) * 2 * COARSE_WIDTH
@@ -129,13 +191,14 @@ class CoarseScan(NamedTuple):
                 bit = lowest_bit(hits)
                 hits &= hits - 1
                 place = panel * COARSE_WIDTH + bit
-                if first <= place < len(self.queue) and place != own and lane(keys, bit) <= within:
+                if first <= place < end and place != own and lane(keys, bit) <= within:
                     slot = self.queue[place]
+                    if _is_past(clusters, query, slot, best):
+                        continue
                     found = value(clusters, query, slot)
                     if is_nearer(found, slot, best, partner, clusters.name):
-                        partner, best = slot, found
-                        zoomed = mul(mul(found, coarse.zoom), coarse.zoom)
-                        within = smaller(mul(zoomed, SLACK), _LARGEST_KEY)
+                        partner, best, within = slot, found, _key_limit(coarse, found)
+        atomic_min(self.relay.state, BEST, to_bits(best))
         return partner, best
 
     def merge(self, clusters: Centres, neighbours: Neighbours, kept: int, gone: int) -> None:
@@ -162,4 +225,5 @@ def open_coarse_scan(clusters: Centres, queue: Array) -> CoarseScan:
     coarse = blank_coarse(CPU, clusters.points, len(queue))
     CPU.each(_encode_queue, len(queue), queue, coarse, clusters)
     panels = coarse_panels(coarse, np.arange(len(queue)))
-    return CoarseScan(panels, queue, _ranks(queue, slots), np.zeros(slots, bool))
+    relay = open_relay(coarse.codes[0].nbytes + 12)  # and three terms
+    return CoarseScan(panels, queue, _ranks(queue, slots), np.zeros(slots, bool), relay)

@@ -23,7 +23,7 @@ from gpuclust.runtime.progress import Progress
 
 LEAF_SIZE = 32
 _LEVELS_A_LAUNCH = 6
-_REBUILD = 2  # when only one in this many of its clusters is left
+_REBUILD = 3  # when only one in this many of its clusters is left
 # For each rank, between chances to save: a second or two in 3 columns, and enough to fill a GPU.
 QUERIES_A_TURN = 2**20
 # Each of these gets kernels of its own.

@@ -113,7 +113,7 @@ def sweep_in_turns(turns: Turns, source: Record, queries: Array, others: Array) 
         if a == b:
             backend.sweep(source, parts[a], queries[:0], lists, progress)
             return parts[a]
-        backend.sweep_across(source, parts[a], parts[b], b < blocks, lists, progress)  # type: ignore[attr-defined]
+        backend.sweep_across(source, parts[a], parts[b], b < blocks, lists, progress)
         return backend.xp.concatenate([parts[a], parts[b]]) if b < blocks else parts[a]
 
     def pairs(a: int, b: int) -> int:

@@ -48,25 +48,36 @@ class Window(NamedTuple):
     def update_values(self, kept: int, gone: int, live: Array, fresh: Array) -> None:
         if self.row_of[kept] == NOBODY:  # a merge from a checkpoint, which holds the rows too
             return
-        rows, method, size = self.rows, self.members.method, self.size
-        to_kept, to_gone = rows[self.row_of[kept]], rows[self.row_of[gone]]
+        to_kept, to_gone = self.rows[self.row_of[kept]], self.rows[self.row_of[gone]]
+        method, size = self.members.method, self.size
         between, size_kept, size_gone = to_kept[gone], size[kept], size[gone]
         for i in range(len(live)):
-            slot = natural(live[i])
-            sizes = size_kept, size_gone, size[slot]
-            fresh[i] = to_kept[slot] = updated(method, to_kept[slot], to_gone[slot], between, sizes)
-        for row in range(len(rows)):
-            prefetch(rows, (row + _PREFETCH) * len(to_kept) + kept)
-            prefetch(rows, (row + _PREFETCH) * len(to_kept) + gone)
-            slot = self.slot_in[row]
-            if self.row_of[slot] == row:
+            if live[i] != NOBODY:
+                slot = natural(live[i])
                 sizes = size_kept, size_gone, size[slot]
-                rows[row, kept] = updated(method, rows[row, kept], rows[row, gone], between, sizes)
-        self.row_of[gone] = NOBODY
+                fresh[i] = to_kept[slot] = updated(
+                    method, to_kept[slot], to_gone[slot], between, sizes
+                )
 
     def join(self, kept: int, gone: int, between: float) -> None:
+        if self.row_of[kept] != NOBODY:
+            _update_column(self, kept, gone)
         join(self.members, self.members_slot[kept], self.members_slot[gone], between)
         self.size[kept] += self.size[gone]
+        self.row_of[gone] = NOBODY
+
+
+@formula
+def _update_column(window: Window, kept: int, gone: int) -> None:
+    rows, method, size = window.rows, window.members.method, window.size
+    between = rows[window.row_of[kept], gone]
+    for row in range(len(rows)):
+        prefetch(rows, (row + _PREFETCH) * rows.shape[1] + kept)
+        prefetch(rows, (row + _PREFETCH) * rows.shape[1] + gone)
+        slot = window.slot_in[row]
+        if window.row_of[slot] == row:
+            sizes = size[kept], size[gone], size[slot]
+            rows[row, kept] = updated(method, rows[row, kept], rows[row, gone], between, sizes)
 
 
 def open_window(members: Members, slots: Array) -> Window:
@@ -109,8 +120,8 @@ def slide(
         grouped, queries, targets = backend.put(
             (members, members_slot[slot_in[own]], members_slot[live])
         )
-        pairs = int(count[slot_in[own]].sum()) * len(members.name)
-        with progress.part("searching", pairs, "pairs") as part:
+        work = int(count[slot_in[own]].sum()) * len(members.name)
+        with progress.part("searching", work, "pairs") as part:
             for _, values in member_rows(backend, grouped, queries, targets, part):
                 each(_hold_row, len(values), backend.get(values), places, live, rows)
                 places = places[len(values) :]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gpuclust import linkage, pdist
-from gpuclust.cpu_fallback import distances, group_distances, launch, sweep
+from gpuclust.cpu_fallback import distances, group_distances, launch, relay, sweep
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.runtime import limits
 from gpuclust.search import lists, tree
@@ -22,6 +22,9 @@ def threads(count):
         (limits, "thread_count", lambda: count),
         (launch, "_WORTH_THREADS_SECONDS", 0.0),
         (launch, "_SHORTEST_CHUNK_SECONDS", 0.0),
+        (relay, "FEWEST_CLUSTERS", 1),
+        (relay, "PART_BYTES", 200),
+        (relay, "_BYTES_A_THREAD", 1),
     ]
 
 
@@ -39,6 +42,11 @@ VARIATIONS = {
         (sweep, "_SHORTEST_SPAN", 16),
         (sweep, "_LONGEST_SPAN", 16),
         (CPU, "band_rows", lambda columns: 3),
+    ],
+    "limits from a sample": [
+        (sweep, "_QUERIES_FOR_A_BALL", 1),
+        (sweep, "SAMPLE_STEP", 3),
+        (CPU, "filter_precision", lambda columns: (1.0, 2.0**-10)),
     ],
     "short lists": [(lists, "LIST_LENGTH", 2)],
     "long lists": [(lists, "LIST_LENGTH", 37)],
