@@ -42,6 +42,8 @@ def line(row: dict[str, Any]) -> str:
     if row["peers"]:
         peer = min(row["peers"], key=row["peers"].get)
         parts.append(f"{row['speedup']:6.1f}x {peer} ({row['peers'][peer]:.4g} s)")
+    if "added" in row:
+        parts.append(f"adds {row['added']:.2f} s")
     if "relative" in row:
         parts.append(f"{row['relative']:.1f} times")
     parts += [] if row["met"] else [f"MISSED {row['target']}"]

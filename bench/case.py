@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
 from numba.core import event
 
@@ -16,6 +16,13 @@ from numba.core import event
 ENOUGH_SECONDS = 1.0
 SLOW_SECONDS = 4.0
 MIN_RUNS, MAX_RUNS = 3, 201
+
+
+class Timed(NamedTuple):
+    """What a function returns that has timed itself."""
+
+    seconds: float
+    result: Any
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,7 @@ class Case:
     modes: tuple[str, ...] = ("full",)  # also "quick", "hard", and "gpu" for what suits a card
     # (another case's name, a factor): ours may take that many times as long, or else `seconds`.
     relative: tuple[str, float] | None = None
+    added: float | None = None  # the most seconds that ours may take beyond the fastest peer
 
 
 def _median_seconds(function: Callable[[Any], Any], data: Any, warm_up: bool) -> tuple[float, Any]:
@@ -43,6 +51,8 @@ def _median_seconds(function: Callable[[Any], Any], data: Any, warm_up: bool) ->
         started = time.perf_counter()
         with event.install_recorder("numba:compile") as compiles:
             result = function(data)
+        if isinstance(result, Timed):
+            return result
         times.append(time.perf_counter() - started)
         if warm_up and (times[0] < SLOW_SECONDS or compiles.buffer):  # else it is warm enough
             times.clear()
@@ -89,6 +99,9 @@ def judge(case: Case, row: dict[str, Any], rows: dict[str, dict[str, Any]]) -> d
     if case.relative is not None and case.relative[0] in rows:
         row["relative"] = row["seconds"] / rows[case.relative[0]]["seconds"]
         fast[f"{case.relative[1]:g} times {case.relative[0]}"] = row["relative"] <= case.relative[1]
+    if case.added is not None:
+        row["added"] = row["seconds"] - min(row["peers"].values())
+        fast[f"{case.added:g} s more"] = row["added"] < case.added
     if case.seconds is not None:
         fast[f"{case.seconds:g} s"] = row["seconds"] <= case.seconds
     targets = [" or ".join(fast)] if fast else []

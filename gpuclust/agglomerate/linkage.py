@@ -24,9 +24,8 @@ from gpuclust.batch.batch import PLAIN, Batch, open_batch
 from gpuclust.batch.fingerprint import fingerprint, input_bytes
 from gpuclust.batch.ranks import joined
 from gpuclust.cpu_fallback.backend import CPU
-from gpuclust.distances.banded import fill_from_points
+from gpuclust.distances.banded import fill_from_function, fill_from_points
 from gpuclust.distances.defined import defined_points
-from gpuclust.distances.fill import fill_distances
 from gpuclust.distances.row_sets import take
 from gpuclust.formulas.clusters import SLACK
 from gpuclust.formulas.condensed import pair_count
@@ -52,8 +51,8 @@ class NonMonotonicWarning(UserWarning):
 def _all_distances(job: Job, rows: Rows) -> Distances:
     y, batch, backend = np.empty(pair_count(rows.n)), job.batch, job.backend
     with job.progress.part("distances", len(y), "pairs") as part:
-        if rows.metric.definition is None:
-            fill_distances(backend, rows.metric, [rows.table], y, part)
+        if rows.metric.function is not None:
+            fill_from_function(batch, rows.metric.function, rows.table, y, part)
         else:
             fill_from_points(batch, backend, defined_points(rows, backend), y, part)
     return checked_distances(y, rows.n, rows.table, f"distances under {rows.metric.name}")

@@ -1,6 +1,6 @@
 """Filling a condensed matrix in bands of whole rows, which ranks share and checkpoints keep."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from time import monotonic
 from typing import TypeAlias
 
@@ -12,23 +12,23 @@ from gpuclust.formulas.jit import Array
 from gpuclust.runtime.backend import Backend
 from gpuclust.runtime.progress import Progress
 
-# `fill(top, bottom, part)` writes the rows from `top` up to `bottom`, as they stand in pdist order.
-Fill: TypeAlias = Callable[[int, int, Array], None]
+# `fill(top, part)` writes as many rows from `top` on as fit, as they stand in pdist order.
+Fill: TypeAlias = Callable[[int, Array], None]
 
 # Ranks pass bands to each other whole, so a band is at most this many entries, or else one row.
 MOST_SHARED_ENTRIES = 2**24
+# A user's function may be of any speed, so its bands grow from one row until they take this long.
+_SECONDS_A_BAND, _GROWTH = 1.0, 8
 
 
-def _turns(batch: Batch, work: Array, top: int, most_work: int) -> Iterator[list[tuple[int, int]]]:
-    """A band for each rank, of about equal work. `work` is that of all the rows before each."""
-    n, size = len(work), batch.ranks.size
-    while top < n - 1:
-        tallest = max(MOST_SHARED_ENTRIES // (n - top), 1) if size > 1 else n
-        left = work[min(top + size * tallest, n - 1)] - work[top]
-        marks = work[top] + np.arange(1, size + 1) * max(min(most_work, -(-left // size)), 1)
-        ends = np.clip(np.searchsorted(work, marks), top + 1, n - 1).tolist()
-        yield list(zip([top, *ends], ends, strict=False))
-        top = ends[-1]
+def _bands(pairs_before: Array, top: int, most_pairs: int, ranks: int) -> list[tuple[int, int]]:
+    """One for each rank, of about equal work. Some may be empty."""
+    n = len(pairs_before)
+    tallest = max(MOST_SHARED_ENTRIES // (n - top), 1) if ranks > 1 else n
+    left = pairs_before[min(top + ranks * tallest, n - 1)] - pairs_before[top]
+    marks = pairs_before[top] + np.arange(1, ranks + 1) * max(min(most_pairs, -(-left // ranks)), 1)
+    ends = np.minimum(np.searchsorted(pairs_before, marks), n - 1).tolist()
+    return list(zip([top, *ends], ends, strict=False))
 
 
 def fill_in_bands(
@@ -36,15 +36,15 @@ def fill_in_bands(
     backend: Backend,
     fill: Fill,
     pairs_of_rows: Array,
-    columns: int,
+    columns: int | None,
     out: Array,
     progress: Progress,
     to_all: bool = True,
 ) -> None:
-    """Unless `to_all`, only rank 0 has an `out`. A row's work is its pairs times `columns`."""
+    """Unless `to_all`, only rank 0 has an `out`. `columns` is a pair's work, if that is known."""
     (ranks, journal), n = batch, len(pairs_of_rows)
     if not batch.cuts_steps:
-        fill(0, n - 1, out)
+        fill(0, out)
         return
     place = backend.get if out is None or isinstance(out, np.ndarray) else backend.put
     rows, done = np.arange(n), 0
@@ -52,22 +52,28 @@ def fill_in_bands(
     for part, values in journal.saved_distances():
         out[part], done = place(values), part.stop
     top = int(np.searchsorted(starts, done, "right")) - 1
-    work, most_work = np.cumsum(pairs_of_rows) - pairs_of_rows, batch.task_work(backend) // columns
+    work, most_work = np.cumsum(pairs_of_rows) - pairs_of_rows, batch.task_size(backend).work
+    most_pairs = most_work // columns if columns else n
     progress.advance(int(work[top]))
-    started, pace = monotonic(), 0.0
-    for bands in _turns(batch, work, top, most_work):
+    pace = 0.0
+    while top < n - 1:
+        bands, started = _bands(work, top, most_pairs, ranks.size), monotonic()
         parts, (first, end) = [slice(starts[a], starts[b]) for a, b in bands], bands[ranks.rank]
         own = np.empty(starts[end] - starts[first]) if out is None else out[parts[ranks.rank]]
         if first < end:
-            fill(first, end, own)
+            fill(first, own)
+        bottom = bands[-1][1]
         if ranks.size > 1:
             passed = (ranks.exchange if to_all else ranks.to_first)(backend.get(own))
             for rank, band in enumerate(passed):
                 if rank != ranks.rank:
                     out[parts[rank]] = place(band)
-            others = work[bands[-1][1]] - work[bands[0][0]] - (work[end] - work[first])
-            progress.advance(int(others))
+            progress.advance(int(work[bottom] - work[top] - (work[end] - work[first])))
+        seconds = monotonic() - started
+        pace, top = seconds / (starts[bottom] - starts[top]), bottom
         if to_all:
-            pace = (monotonic() - started) / (parts[-1].stop - starts[top])
-            journal.may_save_distances(out[: parts[-1].stop], pace)
+            journal.may_save_distances(out[: starts[bottom]], pace)
+        if not columns:
+            growth = _SECONDS_A_BAND / max(seconds, _SECONDS_A_BAND / _GROWTH)
+            most_pairs = ranks.of_first(min(int(most_pairs * growth) + 1, most_work))
     journal.keep_distances(out, pace)

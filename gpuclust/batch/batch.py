@@ -12,12 +12,7 @@ from gpuclust.batch.ranks import ALONE, Ranks
 from gpuclust.batch.saver import Checkpoint, Saver
 from gpuclust.batch.signals import HeldSignals
 from gpuclust.formulas.jit import Array
-from gpuclust.runtime import limits
-from gpuclust.runtime.backend import Backend
-
-# Coordinates that one task compares, for each CPU thread and on a GPU. A signal waits for one task:
-# on a CPU that is 0.2 s through the 16-bit copy, 1 s in exact tiles and 10 s under slow formulas.
-THREAD_WORK, GPU_WORK = 2**33, 2**42
+from gpuclust.runtime.backend import Backend, TaskSize
 
 
 class Batch(NamedTuple):
@@ -28,10 +23,9 @@ class Batch(NamedTuple):
     def cuts_steps(self) -> bool:
         return self.ranks.size > 1 or self.journal.is_saved
 
-    def task_work(self, backend: Backend) -> int:
+    def task_size(self, backend: Backend) -> TaskSize:
         """The same on every rank."""
-        own = THREAD_WORK * limits.thread_count() if backend.xp is np else GPU_WORK
-        return min(self.ranks.exchange(own))
+        return min(self.ranks.exchange(backend.task_size()))
 
     def pool(self, backend: Backend, rows: Array, columns: Sequence[Array]) -> None:
         """Each rank has written its own `rows` of the columns. Afterwards all hold all."""

@@ -9,13 +9,16 @@ from gpuclust.cpu_fallback.group_distances import group_distances
 from gpuclust.cpu_fallback.launch import each, each_pair
 from gpuclust.cpu_fallback.spatial_order import spatial_order
 from gpuclust.cpu_fallback.sweep import select, sweep, sweep_across
-from gpuclust.runtime.backend import Backend, FilterPrecision
+from gpuclust.runtime import limits
+from gpuclust.runtime.backend import Backend, FilterPrecision, TaskSize
 from gpuclust.runtime.limits import available_memory
 
 # A band stays in L3 cache, unless that leaves too few rows to pay for packing its columns.
 _BAND_BYTES = 2**23
 _FEWEST_BAND_ROWS = 128
 _MOST_BAND_BYTES = 2**28
+# 0.2 s through the 16-bit copy, 0.5 s in Euclidean tiles, and longer under slower formulas.
+THREAD_WORK = 2**33
 
 
 class CpuBackend:
@@ -41,6 +44,9 @@ class CpuBackend:
     def band_rows(self, columns: int) -> int:
         rows = max(_BAND_BYTES // (8 * columns), _FEWEST_BAND_ROWS)
         return max(1, min(rows, _MOST_BAND_BYTES // (8 * columns)))
+
+    def task_size(self) -> TaskSize:
+        return TaskSize(THREAD_WORK * limits.thread_count(), reuses_pairs=True)
 
     def filter_precision(self, columns: int) -> FilterPrecision:
         return FilterPrecision(largest_code=32000.0, dot_error=0.0)  # sums are exact in int32

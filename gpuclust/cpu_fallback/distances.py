@@ -4,7 +4,7 @@ import numpy as np
 
 from gpuclust.cpu_fallback.launch import each, ticker
 from gpuclust.cpu_fallback.simd import WIDTH, lane, load, repeated, store
-from gpuclust.formulas.condensed import row_offset
+from gpuclust.formulas.condensed import row_offset, rows_holding
 from gpuclust.formulas.hints import keep_rolled
 from gpuclust.formulas.jit import Array, Real, Record, formula
 from gpuclust.formulas.pairs import finish, start, step
@@ -96,9 +96,11 @@ def _fill_tile(
 
 def distances(left: Points, right: Points | None, out: Array, progress: Progress) -> None:
     rows = (left if right is None else right).rows
+    if right is None:
+        left = left.take(slice(rows_holding(len(rows), len(out))))
     panels = pack_panels(rows, np.arange(len(rows)))
     tile_panels = max(1, TILE_BYTES // panels[0].nbytes)
     tiles = -(-len(left.rows) // BAND_ROWS) * -(-len(panels) // tile_panels)
-    tick = ticker(progress, tiles, out.size, triangular=right is None)
+    tick = ticker(progress, tiles, out.size, triangular=len(left.rows) == len(rows) - 1)
     shape = BAND_ROWS, tile_panels
     each(_fill_tile, tiles, left, panels, len(rows), shape, right is None, out, tick=tick)

@@ -5,7 +5,7 @@ import numpy as np
 from gpuclust.cpu_fallback.distances import TILE_BYTES, four_rows, pack_panels
 from gpuclust.cpu_fallback.launch import each, ticker
 from gpuclust.cpu_fallback.simd import WIDTH, fetch, lane, repeated
-from gpuclust.formulas.condensed import row_offset
+from gpuclust.formulas.condensed import row_offset, rows_holding
 from gpuclust.formulas.groups import Groups, fold, mean_of
 from gpuclust.formulas.jit import Array, formula
 from gpuclust.runtime.progress import Progress
@@ -73,8 +73,9 @@ def group_distances(left: Groups, right: Groups | None, out: Array, progress: Pr
     panels = pack_panels(rows, np.arange(len(rows)))
     group_of = np.repeat(np.arange(len(other.mass)), np.diff(other.start))
     tile_rows = min(max(TILE_BYTES // rows[0].nbytes, _BAND_ROWS), _LONGEST_TILE)
-    cuts = _cuts(left, _BAND_ROWS), _cuts(other, tile_rows)
-    tiles = (len(cuts[0]) - 1) * (len(cuts[1]) - 1)
-    pairs = len(left.weight) * len(rows) // (2 if right is None else 1)
-    tick = ticker(progress, tiles, pairs, triangular=right is None)
+    groups = rows_holding(len(left.mass), len(out)) if right is None else len(left.mass)
+    cuts = np.unique(np.minimum(_cuts(left, _BAND_ROWS), groups)), _cuts(other, tile_rows)
+    tiles, height = (len(cuts[0]) - 1) * (len(cuts[1]) - 1), int(left.start[groups])
+    pairs = height * (len(rows) - height // 2 * (right is None))
+    tick = ticker(progress, tiles, pairs, triangular=right is None and 2 * height > len(rows))
     each(_fill_tile, tiles, (left, other), panels, group_of, cuts, right is None, out, tick=tick)

@@ -1,13 +1,19 @@
-"""All pairs of prepared rows, or of groups of them, for ranks and checkpoints."""
+"""All pairs of rows, or of groups of them, for ranks and checkpoints."""
+
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from gpuclust.batch.bands import fill_in_bands
 from gpuclust.batch.batch import Batch
+from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.distances import row_sets
 from gpuclust.formulas.groups import Groups
 from gpuclust.formulas.jit import Array, Record
 from gpuclust.formulas.sparse import SparsePoints
+from gpuclust.inputs.table import Table
+from gpuclust.metrics.distfun import call_distfun
 from gpuclust.runtime.backend import Backend
 from gpuclust.runtime.progress import Progress
 
@@ -18,12 +24,6 @@ _WORK_OF_AN_ENTRY = 32
 def work_of_a_pair(points: Record) -> int:
     is_dense = hasattr(points, "shape") and not isinstance(points, SparsePoints)
     return points.shape[1] if is_dense else _WORK_OF_AN_ENTRY
-
-
-def _upper(backend: Backend, band: Array, part: Array) -> None:
-    band = backend.get(band)
-    flat = band[np.triu_indices(len(band), 1, band.shape[1])]
-    part[:] = flat if isinstance(part, np.ndarray) else backend.put(flat)
 
 
 def fill_from_points(
@@ -37,37 +37,37 @@ def fill_from_points(
     """Fill `out` in pdist order."""
     n = points.shape[0]
 
-    def fill(top: int, bottom: int, part: Array) -> None:
-        if bottom == n - 1:
-            return row_sets.distances(backend, points.take(slice(top, n)), None, part, progress)
-        band = np.empty((bottom - top, n - top))
-        sides = points.take(slice(top, bottom)), points.take(slice(top, n))
-        row_sets.distances(backend, *sides, band.reshape(-1), progress)
-        _upper(backend, band, part)
+    def fill(top: int, part: Array) -> None:
+        row_sets.distances(backend, points.take(slice(top, n)), None, part, progress)
 
     pairs = np.arange(n)[::-1]
     fill_in_bands(batch, backend, fill, pairs, work_of_a_pair(points), out, progress, to_all)
 
 
-def _some(groups: Groups, start: Array, first: int, end: int) -> Groups:
-    rows = slice(int(start[first]), int(start[end]))
-    edges, mass = groups.start[first : end + 1] - rows.start, groups.mass[first:end]
-    return Groups(groups.points.take(rows), groups.weight[rows], edges, mass, groups.farthest)
+def fill_from_function(
+    batch: Batch,
+    distfun: Callable[..., Any],
+    table: Table,
+    out: Array,
+    progress: Progress,
+    to_all: bool = True,
+) -> None:
+    def fill(top: int, part: Array) -> None:
+        call_distfun(distfun, table, None, part, progress, top)
+
+    fill_in_bands(batch, CPU, fill, np.arange(table.shape[0])[::-1], None, out, progress, to_all)
 
 
 def fill_from_groups(
     batch: Batch, backend: Backend, groups: Groups, out: Array, progress: Progress
 ) -> None:
-    start, n = backend.get(groups.start), len(groups.mass)
+    start = backend.get(groups.start)
 
-    def fill(top: int, bottom: int, part: Array) -> None:
-        rest = _some(groups, start, top, n)
-        if bottom == n - 1:
-            return row_sets.group_distances(backend, rest, None, part, progress)
-        band = backend.xp.empty((bottom - top, n - top))
-        some = _some(groups, start, top, bottom)
-        row_sets.group_distances(backend, some, rest, band.reshape(-1), progress)
-        _upper(backend, band, part)
+    def fill(top: int, part: Array) -> None:
+        rows = slice(int(start[top]), None)
+        rest = groups.points.take(rows), groups.weight[rows], groups.start[top:] - rows.start
+        later = Groups(*rest, groups.mass[top:], groups.farthest)
+        row_sets.group_distances(backend, later, None, part, progress)
 
     pairs = np.diff(start) * (start[-1] - start[1:])
     fill_in_bands(batch, backend, fill, pairs, work_of_a_pair(groups.points), out, progress)

@@ -8,7 +8,7 @@ import numpy as np
 from gpuclust.batch.batch import Batch
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.distances import row_sets
-from gpuclust.distances.banded import fill_from_points
+from gpuclust.distances.banded import fill_from_function, fill_from_points
 from gpuclust.formulas.condensed import row_offset
 from gpuclust.formulas.jit import Array
 from gpuclust.inputs.table import Table
@@ -96,8 +96,7 @@ def fill_on_first_rank(
 ) -> None:
     """As `fill_distances` of one table, shared among the ranks. The others pass no `out`."""
     if metric.function is not None:
-        if out is not None:
-            fill_distances(backend, metric, [table], out, progress)
+        fill_from_function(batch, metric.function, table, out, progress, to_all=False)
         return
     prepared = prepare_compactly(backend, [table], metric)
     fill_from_points(batch, backend, prepared.points, out, progress, to_all=False)

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Iterator
 from functools import partial
+from itertools import takewhile
 
 import numpy as np
 
 from gpuclust.distances.sparse_bands import fill_sparse, sparse_bands
-from gpuclust.formulas.condensed import row_offset
+from gpuclust.formulas.condensed import row_offset, rows_holding
 from gpuclust.formulas.groups import Groups
 from gpuclust.formulas.jit import Array, Record, formula
 from gpuclust.formulas.narrow import NarrowPoints, widen_entry
@@ -125,7 +126,9 @@ def distances(
     home, m, condensed = home_of(out), (right or left).shape[0], right is None
     left, right = backend.put((left, right))
     found = own_tiles(backend, left, by_rows=True) if condensed else tiles(backend, left, right)
-    for tile, top, first in found:
+    rows = rows_holding(m, len(out)) if condensed else left.shape[0]
+    for whole, top, first in takewhile(lambda tile: tile[1] < rows, found):
+        tile = whole[: rows - top]
         there = backend.get(tile) if isinstance(out, np.ndarray) else tile
         home.each_pair(_place_entry, *tile.shape, there, (top, first), m, condensed, out)
         progress.advance(pairs_above_diagonal(tile.shape, top, first) if condensed else tile.size)

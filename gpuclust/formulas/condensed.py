@@ -1,5 +1,6 @@
 """Distances in pdist order: (0, 1), (0, 2), ..., (n - 2, n - 1)."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,11 @@ def row_offset(n: int, i: int) -> int:
 @formula
 def pair_index(n: int, a: int, b: int) -> int:
     return row_offset(n, min(a, b)) + max(a, b)
+
+
+def rows_holding(n: int, entries: int) -> int:
+    """How many of the first rows have this many pairs with later rows."""
+    return n - (math.isqrt(8 * (pair_count(n) - entries) + 1) + 1) // 2
 
 
 class Condensed(NamedTuple):

@@ -225,8 +225,8 @@ def read_array(data: Any, name: str, resident: bool = False) -> Table:
     elif hasattr(data, "__dlpack_device__") and not isinstance(data, np.ndarray):
         from_gpu = data.__dlpack_device__()[0] not in _DLPACK_HOST_DEVICES
         detached = data.detach() if hasattr(data, "detach") else data  # PyTorch's gradients
-        if from_gpu and resident and not isinstance(gpu := open_gpu(), str):
-            values = gpu.xp.from_dlpack(detached)
+        if from_gpu and not isinstance(gpu := open_gpu(), str):
+            values = (gpu.put if resident else gpu.get)(gpu.xp.from_dlpack(detached))
         elif from_gpu:
             values = np.from_dlpack(detached, device="cpu")
         else:

@@ -14,8 +14,11 @@ from gpuclust.kernels.launch import each, each_pair
 from gpuclust.kernels.selection import select
 from gpuclust.kernels.spatial_order import spatial_order
 from gpuclust.kernels.sweep import sweep, sweep_across
-from gpuclust.runtime.backend import Backend
+from gpuclust.runtime.backend import Backend, TaskSize
 from gpuclust.runtime.progress import Progress
+
+# A second at an H100's rated float64 speed, and far less on its tensor cores.
+TASK_WORK = 2**43
 
 
 class GpuBackend:
@@ -36,6 +39,9 @@ class GpuBackend:
 
     def __init__(self) -> None:
         self.xp = cupy
+
+    def task_size(self) -> TaskSize:
+        return TaskSize(TASK_WORK, reuses_pairs=False)
 
 
 def _test_toolchain() -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import cupy
 
-from gpuclust.formulas.condensed import pair_count
+from gpuclust.formulas.condensed import pair_count, rows_holding
 from gpuclust.formulas.jit import Array, Record
 from gpuclust.kernels import memory
 from gpuclust.kernels.launch import paced
@@ -15,9 +15,9 @@ from gpuclust.runtime.progress import Progress
 def _bands(rows: int, columns: int, condensed: bool, most: int) -> Iterator[tuple[Patch, slice]]:
     """Whole rows of at most `most` pairs, or else one row, and their place in the output."""
     top = done = 0
-    while top < rows - condensed:
+    while top < rows:
         first = top + 1 if condensed else 0
-        height = min(max(1, most // (columns - first)), rows - condensed - top)
+        height = min(max(1, most // (columns - first)), rows - top)
         pairs = height * (columns - first) - condensed * pair_count(height)
         yield Patch(top, top + height, first, columns, condensed), slice(done, done + pairs)
         top, done = top + height, done + pairs
@@ -25,7 +25,8 @@ def _bands(rows: int, columns: int, condensed: bool, most: int) -> Iterator[tupl
 
 def _fill(left: Record, right: Record | None, out: Array, progress: Progress) -> None:
     other = left if right is None else right
-    shape = left.shape[0], other.shape[0], right is None
+    rows = rows_holding(left.shape[0], len(out)) if right is None else left.shape[0]
+    shape = rows, other.shape[0], right is None
     if isinstance(out, cupy.ndarray):
         for patch, place in paced(_bands(*shape, memory.MOST_SCRATCH_BYTES // out.itemsize)):
             fill_patch(left, other, patch, out[place])

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from gpuclust.formulas.condensed import rows_holding
 from gpuclust.formulas.jit import Array
 from gpuclust.inputs.table import Table
 from gpuclust.metrics.prepared import stacked
@@ -18,13 +19,20 @@ def _read_only_rows(table: Table) -> Array:
 
 
 def call_distfun(
-    distfun: Callable[..., Any], left: Table, right: Table | None, out: Array, progress: Progress
+    distfun: Callable[..., Any],
+    left: Table,
+    right: Table | None,
+    out: Array,
+    progress: Progress,
+    top: int = 0,
 ) -> None:
-    """Fill the flat `out` with left x right, or with left's own pairs in pdist order."""
+    """Fill the flat `out` with left x right, or with left's own pairs from row `top` on."""
     rows = _read_only_rows(left)
     right_rows = None if right is None else _read_only_rows(right)
     filled = 0
-    for i in range(len(rows) - (right is None)):
+    for i in range(
+        top, top + rows_holding(len(rows) - top, len(out)) if right is None else len(rows)
+    ):
         others = rows[i + 1 :] if right_rows is None else right_rows
         found, m = np.asarray(distfun(rows[i : i + 1], others)), len(others)
         if found.shape not in ((m,), (m, 1), (1, m)) and not (m == 1 and found.ndim == 0):

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuclust.formulas.jit import Array
+from gpuclust.inputs.table import read_array
 
 
 class Partition(NamedTuple):
@@ -24,7 +25,7 @@ def _as_array(labels: Any) -> Array:
     if isinstance(labels, np.ma.MaskedArray) and np.ma.is_masked(labels):
         return np.where(np.ma.getmaskarray(labels), np.array(None), labels.data)
     if hasattr(labels, "__cuda_array_interface__"):
-        return np.from_dlpack(labels, device="cpu")
+        return read_array(labels, "labels").values
     values = np.asarray(labels)
     # NumPy would turn a NaN or a number in a list of strings into a string.
     is_converted = values.dtype.kind in "US" and not isinstance(labels, np.ndarray)

@@ -16,6 +16,13 @@ class FilterPrecision(NamedTuple):
     dot_error: float  # a dot product is off by at most this times the two rows' lengths
 
 
+class TaskSize(NamedTuple):
+    """How a back end's long steps are cut up for ranks and checkpoints."""
+
+    work: int  # coordinates compared
+    reuses_pairs: bool  # whether a sweep computes a pair of two queries only once
+
+
 class Backend(Protocol):
     xp: Any  # NumPy or CuPy
 
@@ -40,11 +47,14 @@ class Backend(Protocol):
     def band_rows(self, columns: int) -> int:
         """How many rows of `columns` float64 distances to work on at a time."""
 
+    def task_size(self) -> TaskSize:
+        """About a second's work."""
+
     def distances(self, left: Points, right: Points | None, out: Array, progress: Progress) -> None:
         """Fill the flat float64 or float32 `out` with left x right, row by row.
 
-        Without `right`, fill it with left's own pairs in pdist order. Each argument may be on the
-        host or on this device. `progress` advances by pairs.
+        Without `right`, fill it with left's own pairs in pdist order, for as many whole rows as it
+        holds. Each argument may be on the host or on this device. `progress` advances by pairs.
         """
 
     def group_distances(

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuclust.formulas.condensed import row_offset
+from gpuclust.formulas.condensed import row_offset, rows_holding
 from gpuclust.formulas.groups import Groups, fold, mean_of
 from gpuclust.formulas.jit import Array, formula
 from gpuclust.runtime.backend import Backend
@@ -74,7 +74,7 @@ def fold_bands(
     """`Backend.group_distances`, given `fill(top, first, values)` for the rows' own distances."""
     xp, condensed, other = backend.xp, right is None, left if right is None else right
     start, columns, sides = backend.get(left.start), len(other.weight), (_side(left), _side(other))
-    rows = int(start[-2] if condensed else start[-1])  # in pdist order the last group has no pairs
+    rows = int(start[rows_holding(len(left.mass), len(out)) if condensed else -1])
     height = max(1, min(backend.band_rows(columns), rows))
     scratch, carries = xp.empty(height * columns), (xp.empty(columns), xp.empty(columns))
     for top in paced(range(0, rows, height)):

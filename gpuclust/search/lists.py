@@ -12,7 +12,7 @@ import numpy as np
 
 from gpuclust.batch.batch import PLAIN, Batch
 from gpuclust.distances.banded import work_of_a_pair
-from gpuclust.distances.row_sets import sweep, widened
+from gpuclust.distances.row_sets import widened
 from gpuclust.formulas.centres import Centres
 from gpuclust.formulas.clusters import NOBODY, Neighbours
 from gpuclust.formulas.coarse import FLOAT32_ROUNDING, LONGEST, Coarse, Screened, encode_slot
@@ -32,12 +32,11 @@ from gpuclust.formulas.members import Members
 from gpuclust.formulas.narrow import NarrowPoints
 from gpuclust.formulas.pairs import Euclidean, Squared
 from gpuclust.formulas.points import Points
-from gpuclust.formulas.sparse import SparsePoints
 from gpuclust.metrics.prepared import TOP_EXPONENT
 from gpuclust.runtime.backend import Backend
 from gpuclust.runtime.progress import Progress
 from gpuclust.search.member_rows import member_rows
-from gpuclust.search.turns import Position, Turns, refill_in_turns, sweep_in_turns
+from gpuclust.search.turns import Position, Turns, refill_in_turns, sweep_in_turns, without
 
 LIST_LENGTH = 16
 # Uniting lists goes through members pair by pair. Past this many, tiles refill a list sooner.
@@ -145,9 +144,7 @@ class ListSearch:
         return batch.concatenated(backend, own[is_open])
 
     def _others(self, queries: Array, live: Array) -> Array:
-        is_other = self._backend.xp.ones(len(self._lists.floor), bool)
-        is_other[queries] = False
-        return live[is_other[live]]
+        return without(self._backend, live, queries, self._lists)
 
     def _may_save(self, sweep: int, sides: tuple[Array, Array], position: Position) -> None:
         """Without its lists, a resumed job would sweep for every cluster again."""
@@ -211,26 +208,22 @@ class ListSearch:
         )
 
     def _refill_exactly(self, queries: Array, others: Array, start: Position | None = None) -> None:
-        backend, clusters, source = self._backend, self._clusters, self._exact_source()
-        has_groups, live = self._has_groups(), backend.xp.concatenate([queries, others])
-        pairs = len(queries) * len(live)
-        if has_groups:
-            live, pairs = (
-                backend.xp.sort(live),
-                int(clusters.count[queries].sum()) * len(clusters.name),
-            )
+        if self._has_groups():
+            self._refill_from_members(queries, others, start)
+        else:
+            pairs = len(queries) * (len(queries) + len(others))
+            with self._turns(_EXACT_SWEEP, (queries, others), start, pairs) as turns:
+                sweep_in_turns(turns, self._exact_source(), queries, others)
+        self._each(accept_exact, queries)
 
-        def from_members(some: Array) -> None:
-            for slots, values in member_rows(backend, clusters, some, live, turns.progress):
+    def _refill_from_members(self, queries: Array, others: Array, start: Position | None) -> None:
+        backend, members = self._backend, self._clusters
+        live = backend.xp.sort(backend.xp.concatenate([queries, others]))
+        pairs = int(members.count[queries].sum()) * len(members.name)
+
+        def refill(some: Array) -> None:
+            for slots, values in member_rows(backend, members, some, live, turns.progress):
                 backend.select(values, slots, live, self._lists)
 
-        def from_sparse_rows(some: Array) -> None:
-            sweep(backend, source, some, self._others(some, live), self._lists, turns.progress)
-
         with self._turns(_EXACT_SWEEP, (queries, others), start, pairs) as turns:
-            if has_groups or isinstance(source, SparsePoints):
-                refill = from_members if has_groups else from_sparse_rows
-                refill_in_turns(turns, refill, queries, pairs)
-            else:
-                sweep_in_turns(turns, source, queries, others)
-        self._each(accept_exact, queries)
+            refill_in_turns(turns, refill, queries, pairs)

@@ -1,4 +1,4 @@
-"""A sweep as tasks on blocks of queries. A pair of blocks is still computed only once.
+"""A sweep as tasks on blocks of queries. Where a pair serves both its ends, so does a task.
 
 The tasks of a wave touch different lists, so ranks take them side by side and pool the results.
 """
@@ -11,19 +11,22 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from gpuclust.batch.batch import Batch
+from gpuclust.distances import row_sets
 from gpuclust.formulas.jit import Array, Record
 from gpuclust.formulas.lists import Lists
+from gpuclust.formulas.sparse import SparsePoints
 from gpuclust.runtime.backend import Backend
 from gpuclust.runtime.progress import Progress
 
 Task: TypeAlias = tuple[int, int]
+_ALL_AT_ONCE = -1  # each block meets all the targets, the other queries among them, in one task
 
 
 class Position(NamedTuple):
     """How a sweep is cut, and how far it has come. It goes on so under any number of ranks."""
 
-    blocks: int  # of queries; 1, or even
-    chunks: int  # of the other targets
+    blocks: int  # of queries
+    chunks: int  # of the other targets, or _ALL_AT_ONCE
     tasks_done: int = 0
 
 
@@ -42,7 +45,7 @@ def _rounded_up(blocks: float, multiple: int, ranks: int) -> int:
 
 
 def _waves(blocks: int, chunks: int) -> Iterator[list[Task]]:
-    """Pairs of parts: the blocks, then the chunks. Blocks meet as in a round-robin tournament."""
+    """Pairs of parts: the blocks, then the chunks. One block, or an even number in a round robin."""
     yield [(block, block) for block in range(blocks)]
     last = blocks - 1
     for wave in range(last):
@@ -54,6 +57,12 @@ def _waves(blocks: int, chunks: int) -> Iterator[list[Task]]:
 
 def _parts(slots: Array, count: int) -> list[Array]:
     return [slots[len(slots) * i // count : len(slots) * (i + 1) // count] for i in range(count)]
+
+
+def without(backend: Backend, slots: Array, some: Array, lists: Lists) -> Array:
+    is_left = backend.xp.ones(len(lists.floor), bool)
+    is_left[some] = False
+    return slots[is_left[slots]]
 
 
 def _take(
@@ -87,8 +96,8 @@ def refill_in_turns(
     batch, backend, size = turns.batch, turns.backend, turns.batch.ranks.size
     if not batch.cuts_steps:
         return refill(queries)
-    blocks = _rounded_up(pairs * turns.columns / batch.task_work(backend), size, size)
-    start = turns.start or Position(min(blocks, len(queries)), 0)
+    blocks = _rounded_up(pairs * turns.columns / batch.task_size(backend).work, size, size)
+    start = turns.start or Position(min(blocks, len(queries)), _ALL_AT_ONCE)
     parts = _parts(queries, start.blocks)
 
     def run(block: int, _: int) -> Array:
@@ -102,8 +111,17 @@ def sweep_in_turns(turns: Turns, source: Record, queries: Array, others: Array) 
     """As `Backend.sweep`."""
     batch, backend, lists, *_, progress = turns
     if not batch.cuts_steps:
-        return backend.sweep(source, queries, others, lists, progress)
-    most, size = max(batch.task_work(backend) // turns.columns, 1), batch.ranks.size
+        return row_sets.sweep(backend, source, queries, others, lists, progress)
+    (work, reuses_pairs), size = batch.task_size(backend), batch.ranks.size
+    reuses_pairs &= not isinstance(source, SparsePoints)
+    if not (turns.start.chunks != _ALL_AT_ONCE if turns.start else reuses_pairs):
+
+        def refill(some: Array) -> None:
+            rest = backend.xp.concatenate([without(backend, queries, some, lists), others])
+            row_sets.sweep(backend, source, some, rest, lists, progress)
+
+        return refill_in_turns(turns, refill, queries, len(queries) * (len(queries) + len(others)))
+    most = max(work // turns.columns, 1)
     blocks = _rounded_up(len(queries) / math.sqrt(most), 2 * size, size)
     chunks = min(math.ceil(len(queries) / blocks * len(others) / most), len(others))
     blocks, chunks, _ = start = turns.start or Position(blocks, chunks)

@@ -7,7 +7,10 @@ from scipy import sparse
 
 import gpuclust
 from gpuclust.agglomerate import sequential
-from gpuclust.batch import bands, batch
+from gpuclust.batch import bands
+from gpuclust.batch.saver import Saver
+from gpuclust.cpu_fallback.backend import CPU
+from gpuclust.runtime.backend import TaskSize
 from gpuclust.search import tree
 from tests.routes import steer
 
@@ -30,8 +33,7 @@ class Job(NamedTuple):
 
     def steer(self, monkeypatch):
         steer(monkeypatch, self.search, "mixed")
-        monkeypatch.setattr(batch, "THREAD_WORK", 4000)
-        monkeypatch.setattr(batch, "GPU_WORK", 12000)
+        monkeypatch.setattr(CPU, "task_size", lambda: TaskSize(8000, True))
         monkeypatch.setattr(bands, "MOST_SHARED_ENTRIES", 900)
         monkeypatch.setattr(tree, "QUERIES_A_TURN", 40)
         monkeypatch.setattr(sequential, "_SECONDS_A_CALL", 0)  # one step between chances to save
@@ -55,3 +57,27 @@ JOBS = {
     "ward, cityblock": Job(TIED, "ward", metric="cityblock"),
     "average, callable": Job(TIED, "average", metric=root_of_cityblock),
 }
+
+
+class Stopped(Exception):
+    pass
+
+
+def run_until(monkeypatch, job, folder, chances, **options):
+    """Saves at that chance to save, and stops. Gives Z if the job ends first, and the chances."""
+    save, seen = Saver.save, []
+
+    def counted(saver, *state):
+        seen.append(state)
+        if len(seen) == chances or any(map(len, state[2:])):  # distances are saved as they come
+            save(saver, *state)
+        if len(seen) == chances:
+            raise Stopped
+        return True
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Saver, "save", counted)
+        try:
+            return job.run(checkpoint=gpuclust.Checkpoint(folder, every=0), **options), len(seen)
+        except Stopped:
+            return None, chances

@@ -11,7 +11,9 @@ from mpi4py import MPI
 import gpuclust
 from gpuclust.batch import saver
 from gpuclust.cpu_fallback.backend import CPU
+from gpuclust.metrics import compact
 from gpuclust.runtime import limits
+from gpuclust.runtime.backend import TaskSize
 from gpuclust.runtime.launcher import launched_ranks
 from tests.batch.jobs import JOBS, PLAIN, SPARSE, root_of_cityblock
 from tests.replay import assert_same_bits
@@ -32,6 +34,9 @@ def linkage_has_the_same_bits(patch, folder):
         job.steer(patch)
         expected = job.run()
         for comm in filter(None, comms):
+            patch.setattr(
+                CPU, "task_size", lambda: TaskSize(16000, comm.size != 2 or job.data is PLAIN)
+            )
             assert_same_bits(job.run(comm=comm), expected)
 
 
@@ -40,7 +45,8 @@ def pdist_has_the_same_bits(patch, folder):
     holed = PLAIN.copy()
     holed[70, 1] = np.nan
     jobs = (holed, "euclidean"), (SPARSE, "cosine"), (PLAIN, root_of_cityblock), (PLAIN[:2], "l1")
-    for X, metric in jobs:
+    patch.setattr(compact, "WIDEST_COPY_BYTES", 0)
+    for X, metric in *jobs, (PLAIN.astype(np.float32), "cosine"):
         for dtype in np.float64, np.float32:
             y = gpuclust.pdist(X, metric, dtype=dtype, comm=WORLD)
             if WORLD.rank:

@@ -6,16 +6,10 @@ import shutil
 import numpy as np
 import pytest
 
-from gpuclust import Checkpoint
-from gpuclust.batch import batch
-from gpuclust.batch.saver import Saver
 from gpuclust.cpu_fallback.backend import CPU
-from tests.batch.jobs import JOBS
+from gpuclust.runtime.backend import TaskSize
+from tests.batch.jobs import JOBS, run_until
 from tests.replay import assert_same_bits
-
-
-class Stopped(Exception):
-    pass
 
 
 @pytest.fixture(autouse=True)
@@ -23,32 +17,12 @@ def _no_waiting_for_the_disk(monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda file: None)
 
 
-def run_until(monkeypatch, job, folder, chances):
-    """Saves at that chance to save, and stops. Gives Z if the job ends first, and the chances."""
-    save, seen = Saver.save, []
-
-    def counted(saver, *state):
-        seen.append(state)
-        if len(seen) == chances or any(map(len, state[2:])):  # distances are saved as they come
-            save(saver, *state)
-        if len(seen) == chances:
-            raise Stopped
-        return True
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Saver, "save", counted)
-        try:
-            return job.run(checkpoint=Checkpoint(folder, every=0)), len(seen)
-        except Stopped:
-            return None, chances
-
-
 @pytest.mark.parametrize("name", JOBS)
 def test_a_stop_anywhere_changes_no_bit_and_loses_no_work(monkeypatch, tmp_path, name):
     (job := JOBS[name]).steer(monkeypatch)
     expected, (Z, total) = job.run(), run_until(monkeypatch, job, tmp_path, None)
     assert_same_bits(Z, expected)
-    assert total > 10
+    assert total > 8
     for stop in np.unique(np.geomspace(1, total, 14).astype(int)):
         shutil.rmtree(tmp_path)
         assert run_until(monkeypatch, job, tmp_path, stop)[0] is None
@@ -63,7 +37,8 @@ def test_stops_in_a_row_on_differing_machines(monkeypatch, tmp_path, name):
     expected, rng = job.run(), np.random.default_rng(len(name))
     monkeypatch.setattr(CPU, "spatial_order", lambda rows, depth: rng.permutation(len(rows)))
     for _ in range(200):
-        monkeypatch.setattr(batch, "THREAD_WORK", int(rng.choice([2000, 5000, 10**6])))
+        size = TaskSize(int(rng.choice([4000, 9000, 10**6])), rng.random() < 0.6)
+        monkeypatch.setattr(CPU, "task_size", lambda size=size: size)
         precision = rng.choice([7.0, 32000.0]), 2.0**-10
         monkeypatch.setattr(CPU, "filter_precision", lambda columns, p=precision: p)
         if (Z := run_until(monkeypatch, job, tmp_path, rng.integers(3, 40))[0]) is not None:

@@ -1,8 +1,11 @@
 """Every job of `gpuclust check`, on the emulator and on a card."""
 
+import warnings
+
 import pytest
 
 from gpuclust.kernels import check
+from tests.batch.jobs import JOBS, run_until
 from tests.routes import watch
 
 # What some jobs are there to reach, at the emulator's sizes.
@@ -30,3 +33,18 @@ def test_the_gpu_gives_the_bits_of_the_cpu(gpu, monkeypatch, request, case):
 
 def test_each_route_has_its_job():
     assert set(_ROUTES) <= {case.name for case in check.cases()}
+
+
+@pytest.mark.parametrize(
+    "name", ["single, tree", "ward, coarse", "average, lists", "centroid, y", "ward, cityblock"]
+)
+def test_a_checkpoint_passes_between_devices(gpu, monkeypatch, tmp_path, name):
+    (job := JOBS[name]).steer(monkeypatch)
+    monkeypatch.setattr("gpuclust.kernels.backend.TASK_WORK", 12000)
+    with warnings.catch_warnings(action="ignore"):
+        expected = job.run(device="cpu")
+        for stops, device in enumerate(["gpu", "cpu"] * 50):  # noqa: B007
+            if (Z := run_until(monkeypatch, job, tmp_path, 7, device=device)[0]) is not None:
+                break
+    assert stops > 1
+    assert Z.tobytes() == expected.tobytes()
