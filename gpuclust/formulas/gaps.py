@@ -12,7 +12,7 @@ import numpy as np
 from gpuclust.formulas.arithmetic import fma, larger, magnitude, mul, smaller, sqrt, where
 from gpuclust.formulas.hints import natural
 from gpuclust.formulas.jit import Array, Real, Record, formula
-from gpuclust.formulas.pairs import State, finish, start, step
+from gpuclust.formulas.pairs import Bits, State, finish, start, step
 
 
 class Gower(NamedTuple):
@@ -46,7 +46,7 @@ def _scale_sum(totals: State, factor: Real) -> State:
 
 
 class GappedNorm(NamedTuple):
-    """A norm whose sum is scaled up from the shared columns to all `columns`; 0 leaves it be."""
+    """A sum that is scaled up from the shared columns to all `columns`; 0 leaves it be."""
 
     norm: Record
     columns: float
@@ -59,13 +59,30 @@ class GappedNorm(NamedTuple):
     def step(self, state: State, x: Real, y: Real) -> State:
         difference = x - y
         is_shared = difference == difference
-        totals = step(self.norm, state[0], where(is_shared, difference, 0.0), 0.0)
+        totals = step(self.norm, state[0], where(is_shared, x, 0.0), where(is_shared, y, 0.0))
         return totals, state[1] + where(is_shared, 1.0, 0.0)
 
     def finish(self, state: State) -> Real:
         totals, shared = state
         distance = finish(self.norm, _scale_sum(totals, larger(self.columns / shared, 1.0)))
         return where(shared > 0.0, mul(distance, self.unit), self.undefined)
+
+
+class GappedBits(GappedNorm):
+    """Rows of numbers, compared by value. `norm` is the `Bits` of a single column."""
+
+    def start(self, zero: Real) -> State:
+        return zero, zero, zero
+
+    def step(self, state: State, x: Real, y: Real) -> State:
+        one = where(magnitude(x) + magnitude(y) >= 0.0, 1.0, 0.0)
+        match = where(x == y, where(x == 0.0, 0.0, one), 0.0)
+        return state[0] + where(x == y, 0.0, one), state[1] + match, state[2] + one
+
+    def finish(self, state: State) -> Real:
+        (per_mismatch, per_match, constant), (mismatches, matches, shared) = self.norm, state
+        bits = Bits(per_mismatch, per_match, mul(constant, shared))
+        return where(shared > 0.0, finish(bits, (mismatches, matches)), self.undefined)
 
 
 @formula

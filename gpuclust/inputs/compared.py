@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,8 +9,8 @@ import numpy as np
 from gpuclust.inputs.columns import read_columns
 from gpuclust.inputs.names import look_up
 from gpuclust.inputs.table import Table, read_array
-from gpuclust.metrics import gaps, gower
-from gpuclust.metrics.prepared import Preparation, stacked
+from gpuclust.metrics import gower
+from gpuclust.metrics.prepared import stacked
 from gpuclust.metrics.reranked import dense_ranks, gapped_spearman
 from gpuclust.metrics.table import Definition, Metric
 
@@ -27,8 +26,8 @@ def _skipping_gaps(tables: list[Table], metric: Metric) -> tuple[list[Table], Me
     if not metric.can_skip_gaps:
         raise ValueError(
             f'missing="pairwise" does not work with {metric.name}. It does with euclidean, '
-            "squaredeuclidean, cityblock, chebychev, minkowski, cosine, correlation, spearman "
-            "and gower"
+            "squaredeuclidean, cityblock, chebychev, minkowski, cosine, correlation, spearman, "
+            "canberra, gower, and the binary metrics other than russellrao and yule"
         )
     if not any(len(table.shape) == 2 and _has_gap(table) for table in tables):
         return tables, metric
@@ -36,9 +35,8 @@ def _skipping_gaps(tables: list[Table], metric: Metric) -> tuple[list[Table], Me
     if metric.name == "spearman":
         tables = [replace(table, values=dense_ranks(stacked([table]))) for table in tables]
         return tables, Metric(None, None, gapped_spearman, True, "spearman on shared columns")
-    prepare: Preparation = partial(gaps.gapped_norm, definition.prepare)
-    if definition.family != "norm":
-        prepare = partial(gaps.gapped_angle, definition.family == "correlation")
+    prepare = definition.gapped
+    assert prepare is not None
     return tables, Metric(Definition(definition.names, prepare), metric.parameter, skips_gaps=True)
 
 

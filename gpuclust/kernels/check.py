@@ -209,7 +209,7 @@ def cases() -> list[Case]:
         _case(_representatives, _bits, 200, metric="russellrao"),
         *(
             _case(pdist, _holes, many, metric=name, missing="pairwise")
-            for name in ("l2", "pearson")
+            for name in ("l2", "pearson", "canberra", "jaccard")
         ),
         _case(pdist, _gaps, 2, metric="l2", missing="pairwise"),
         _case(_gower_linkage, _mixed, 7, method="single"),

@@ -7,31 +7,52 @@ from typing import Any
 import numpy as np
 
 from gpuclust.formulas import pairs
-from gpuclust.formulas.gaps import GappedAngle, GappedNorm
+from gpuclust.formulas.gaps import GappedAngle, GappedBits, GappedNorm
+from gpuclust.formulas.jit import Array
 from gpuclust.formulas.points import Points
 from gpuclust.inputs.table import Table
+from gpuclust.metrics.binary import Binary
+from gpuclust.metrics.counts import Matching
 from gpuclust.metrics.prepared import Preparation, Prepared, clear_rows, scaled, stacked
 
 # Each row peaks just under 2^this, so the product of two sums of squares stays finite.
 _ANGLE_EXPONENT = 200
 
 
-def gapped_norm(plain: Preparation, tables: Sequence[Table], parameter: Any) -> Prepared:
-    rows = stacked(tables)
+def _with_gaps(plain: Preparation, rows: Array, parameter: Any) -> Prepared:
     is_gap = np.isnan(rows)
     rows[is_gap] = 0
     prepared = plain([Table(rows)], parameter)
-    is_squared = isinstance(prepared.points.pair, pairs.Squared)
-    if is_squared:  # its unit counts twice, and so must stay near the size of the values
+    if isinstance(prepared.points.pair, pairs.Squared):
+        # Its unit counts twice, and so must stay near the size of the values.
         prepared = scaled(rows, prepared.points.pair, top=0)
+    prepared.points.rows[is_gap] = np.nan
+    return prepared
+
+
+def gapped_norm(plain: Preparation, tables: Sequence[Table], parameter: Any) -> Prepared:
+    prepared = _with_gaps(plain, stacked(tables), parameter)
     rows, norm = prepared.points
-    rows[is_gap] = np.nan
-    unit = norm.unit * norm.unit if is_squared else norm.unit
+    unit = norm.unit * norm.unit if isinstance(norm, pairs.Squared) else norm.unit
     if unit == math.inf:
         raise ValueError("the squared distances of X overflow float64: scale the data down")
     columns = 0.0 if isinstance(norm, pairs.Chebychev) else float(rows.shape[1])
     pair = GappedNorm(norm._replace(unit=1.0), columns, unit)
     return prepared._replace(points=Points(rows, pair))
+
+
+def gapped_canberra(plain: Preparation, tables: Sequence[Table], parameter: None) -> Prepared:
+    prepared = _with_gaps(plain, stacked(tables), parameter)
+    rows, pair = prepared.points
+    return prepared._replace(points=Points(rows, GappedNorm(pair, float(rows.shape[1]), 1.0)))
+
+
+def gapped_counts(plain: Binary | Matching, tables: Sequence[Table], parameter: None) -> Prepared:
+    rows = stacked(tables)
+    if isinstance(plain, Binary):
+        plain.check(tables)
+        np.sign(np.abs(rows, out=rows), out=rows)
+    return Prepared(Points(rows, GappedBits(plain.pair_for(1.0), 0.0, 1.0)))
 
 
 def gapped_angle(centre: bool, tables: Sequence[Table], parameter: None) -> Prepared:

@@ -1,10 +1,12 @@
 """The table of metrics. A new metric is one row here, a preparation, and perhaps a pair formula."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
+from gpuclust.formulas.pairs import Bits
 from gpuclust.inputs.names import look_up
-from gpuclust.metrics import abundances, angles, binary, counts, gower, norms, whitening
+from gpuclust.metrics import abundances, angles, binary, counts, gaps, gower, norms, whitening
 from gpuclust.metrics.prepared import Preparation
 
 
@@ -14,6 +16,20 @@ class Definition(NamedTuple):
     parameter: str | None = None  # what its parameter is, if it takes one
     is_euclidean: bool = False  # whether it is the Euclidean distance of the prepared rows
     family: str = ""  # "norm", "cosine", "correlation" or "counts", which have compact forms
+
+    @property
+    def gapped(self) -> Preparation | None:
+        """The preparation that skips missing values, if there is one."""
+        if self.family in ("cosine", "correlation"):
+            return partial(gaps.gapped_angle, self.family == "correlation")
+        if self.family == "norm":
+            return partial(gaps.gapped_norm, self.prepare)
+        if self.prepare is abundances.canberra:
+            return partial(gaps.gapped_canberra, self.prepare)
+        plain = self.prepare
+        if isinstance(plain, binary.Binary | counts.Matching) and type(plain.pair_for(1)) is Bits:
+            return partial(gaps.gapped_counts, plain)
+        return None
 
 
 DEFINITIONS = (
@@ -59,9 +75,7 @@ class Metric(NamedTuple):
     @property
     def can_skip_gaps(self) -> bool:
         """Whether `missing="pairwise"` works with it."""
-        if self.definition is None or self.name == "spearman":
-            return True
-        return self.definition.family in ("norm", "cosine", "correlation")
+        return self.definition is None or self.name == "spearman" or bool(self.definition.gapped)
 
     @property
     def name(self) -> str:

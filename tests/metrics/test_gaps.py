@@ -25,12 +25,28 @@ def test_dist_of_r(reference_folder):
         expected += [(("minkowski", found["p"]), found["dist"]) for found in case["minkowski"]]
         for metric, y in expected:
             assert_allclose(pdist(case["x"], metric, **PAIRWISE), np.array(y, float), rtol=1e-13)
-        if case["name"] != "missing":
-            assert_allclose(pdist(case["x"], "binary"), case["dist"]["binary"], rtol=1e-15)
-            is_zero = np.array(case["x"]) == 0
-            terms = distance.pdist(is_zero, lambda u, v: np.mean(~(u & v)))  # R drops 0/0
-            in_full = np.nan_to_num(np.array(case["dist"]["canberra"], float)) * terms
-            assert_allclose(pdist(case["x"], "canberra"), in_full, rtol=1e-13)
+        X, r = np.array(case["x"], float), case["dist"]
+        assert_allclose(pdist(X, "binary", **PAIRWISE), np.array(r["binary"], float), rtol=1e-15)
+        shared = distance.pdist(X, lambda u, v: np.sum(abs(u) + abs(v) >= 0))
+        kept = distance.pdist(X, lambda u, v: np.sum(abs(u) + abs(v) > 0))  # R drops 0/0
+        in_full = np.nan_to_num(np.array(r["canberra"], float)) * kept / np.maximum(shared, 1)
+        assert_allclose(pdist(X, "canberra", **PAIRWISE), np.where(shared, in_full, np.nan), 1e-13)
+
+
+@pytest.mark.parametrize(
+    "metric",
+    ["matching", "jaccard", "dice", "rogerstanimoto", "sokalsneath", "symmetricsokalsneath"],
+)
+def test_a_binary_metric_is_its_own_value_on_the_shared_columns(metric):
+    def naive(u, v):
+        shared = ~np.isnan(u + v)
+        return pdist([u[shared], v[shared]], metric)[0] if shared.any() else np.nan
+
+    X = np.floor(with_gaps(15, 4)) % (3 if metric in ("matching", "jaccard") else 2)
+    X[0, :2] = X[1, 2:] = np.nan
+    assert_array_equal(pdist(X, metric, **PAIRWISE), distance.pdist(X, naive))
+    with pytest.raises(ValueError, match=r"row 0 and row 1 .* no column in common"):
+        linkage(X, metric=metric, **PAIRWISE)
 
 
 @pytest.mark.parametrize("metric", ["sqeuclidean", "cosine"])
@@ -62,7 +78,7 @@ def test_the_error_names_the_option():
 
 def test_the_option_is_not_named_where_it_cannot_help():
     X = [[1, 2], [2, np.nan], [4, 3]]
-    for call in gpuclust.hierarchy.linkage, lambda X: linkage(X, metric="canberra"):
+    for call in gpuclust.hierarchy.linkage, lambda X: linkage(X, metric="braycurtis"):
         with pytest.raises(ValueError, match=r"drop the row$"):
             call(X)
 
@@ -72,9 +88,10 @@ def test_without_gaps_the_option_changes_no_bit():
     assert_array_equal(linkage(X, "ward", **PAIRWISE), linkage(X, "ward"))
 
 
-@pytest.mark.parametrize("metric", ["euclidean", "spearman"])
+@pytest.mark.parametrize("metric", ["euclidean", "spearman", "canberra", "binary"])
 def test_every_function_takes_the_option(metric):
     X, labels = with_gaps(40, 30), np.arange(40) % 3
+    X = X.round() if metric == "binary" else X
     y = pdist(X, metric, **PAIRWISE)
     Z = linkage(y, "average")
     for call in (
@@ -104,8 +121,10 @@ def test_linkage_refuses_just_the_tables_with_an_undefined_pair(metric):
 
 
 def test_bad_input_is_named():
-    with pytest.raises(ValueError, match="does not work with canberra"):
-        pdist([[1], [2]], "canberra", **PAIRWISE)
+    with pytest.raises(ValueError, match="does not work with yule"):
+        pdist([[1], [0]], "yule", **PAIRWISE)
+    with pytest.raises(ValueError, match=r"zeros and ones, but X has 2\.0 at row 1"):
+        pdist([[np.nan], [2]], "dice", **PAIRWISE)
     with pytest.raises(ValueError, match="Did you mean 'pairwise'"):
         pdist([[1], [2]], missing="pairwize")
     with pytest.raises(ValueError, match="infinite value at row 1, column 1"):
