@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuclust.formulas.arithmetic import mul
+from gpuclust.formulas.arithmetic import larger, magnitude, mul
 from gpuclust.formulas.jit import Array, formula
 from gpuclust.metrics.angles import LENGTH
 from gpuclust.partition.tiles import strips_of
 from gpuclust.runtime.backend import Backend
+from gpuclust.runtime.slices import interruptibly
 
 
 class _Changes(NamedTuple):
@@ -23,8 +24,9 @@ class _Changes(NamedTuple):
 def _apply_changes(
     c: int, strip: int, width: int, rows: Array, changes: _Changes, sums: Array
 ) -> None:
-    """Knuth's two-sum keeps what each addition rounds away."""
+    """Knuth's two-sum keeps what each addition rounds away. `sums` has the peak of that too."""
     totals, errors = sums[0, c, strip * width :], sums[1, c, strip * width :]
+    peaks = sums[2, c, strip * width :]
     for change in range(changes.start[c], changes.start[c + 1]):
         row, weight = rows[changes.row[change], strip * width :], changes.weight[change]
         for j in range(width):
@@ -32,36 +34,46 @@ def _apply_changes(
             total = before + term
             taken = total - before
             errors[j] += (before - (total - taken)) + (term - taken)
-            totals[j] = total
+            totals[j], peaks[j] = total, larger(magnitude(errors[j]), peaks[j])
 
 
 class Means:
-    """Sums follow the rows that move, in twice the precision, so that no rounding builds up."""
+    """Sums follow the rows that move, in twice the precision, so that no rounding builds up.
+
+    A vast row that has left takes even those digits with it, so its cluster is added up afresh.
+    """
 
     def __init__(self, rows: Array, weights: Array | None, k: int, backend: Backend) -> None:
         self._rows, self._weights, self._backend = rows, weights, backend
         self._seen = np.full(len(rows), -1, np.int32)
-        self._sums = backend.put(np.zeros((2, k, rows.shape[1])))
+        self._sums = backend.put(np.zeros((3, k, rows.shape[1])))
 
     def of(self, cluster: Array, sizes: Array, before: Array) -> Array:
-        backend, k, joined = self._backend, len(sizes), np.flatnonzero(cluster != self._seen)
+        totals, errors, peaks = sums = self._follow(cluster, len(sizes))
+        if (is_worn := (peaks > np.abs(totals + errors)).any(axis=1)).any():
+            self._sums = self._backend.put(np.where(is_worn[:, None], 0.0, sums))
+            self._seen[is_worn[cluster]] = -1
+            totals, errors, _ = self._follow(cluster, len(sizes))
+        masses = sizes if self._weights is None else np.bincount(cluster, self._weights)
+        return (totals + errors) / masses[:, None]
+
+    def _follow(self, cluster: Array, k: int) -> Array:
+        """The sums, on the host."""
+        backend, joined = self._backend, np.flatnonzero(cluster != self._seen)
         left = joined[self._seen[joined] >= 0]
         changed = np.concatenate([cluster[joined], self._seen[left]]).astype(np.min_scalar_type(k))
         order = changed.argsort(kind="stable")
         start = changed[order].searchsorted(np.arange(k + 1))
-        rows, weight = (
-            np.concatenate([joined, left])[order],
-            np.where(order < len(joined), 1.0, -1.0),
-        )
+        rows = np.concatenate([joined, left])[order]
+        weight = np.where(order < len(joined), 1.0, -1.0)
         if self._weights is not None:
-            weight, sizes = weight * self._weights[rows], np.bincount(cluster, self._weights)
+            weight *= self._weights[rows]
         changes = backend.put(_Changes(rows, weight, start))
         self._seen[joined] = cluster[joined]
         backend.each_pair(
             _apply_changes, k, *strips_of(self._rows), self._rows, changes, self._sums
         )
-        totals, errors = backend.get(self._sums)
-        return (totals + errors) / sizes[:, None]
+        return backend.get(self._sums)
 
 
 class Directions(Means):
@@ -83,6 +95,10 @@ class Medians:
         medians, moved = before.copy(), cluster != self._seen
         members = np.split(np.argsort(cluster), np.cumsum(sizes))
         for c in np.union1d(cluster[moved], self._seen[moved & (self._seen >= 0)]):
-            medians[c] = np.median(self._rows[members[c]], axis=0) + 0.0
+            entries = len(members[c]) * medians.shape[1]
+            medians[c] = interruptibly(entries, self._median, members[c])
         self._seen = cluster.copy()
         return medians
+
+    def _median(self, members: Array) -> Array:
+        return np.median(self._rows[members], axis=0, overwrite_input=True) + 0.0

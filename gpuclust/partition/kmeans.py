@@ -28,6 +28,7 @@ from gpuclust.partition.seeding import read_cluster_count, refuse_too_few, seed_
 from gpuclust.partition.tiles import Tiles
 from gpuclust.runtime.device import choose_backend
 from gpuclust.runtime.progress import Progress
+from gpuclust.runtime.slices import interruptibly
 
 _CENTRES: dict[str, type[Means | Medians]] = {
     "squaredeuclidean": Means,
@@ -117,8 +118,12 @@ def nearest_centres(
 
 
 def _require_distinct(rows: Array, k: int) -> None:
-    if len(np.unique(rows[: 4 * k], axis=0)) < k and (found := len(np.unique(rows, axis=0))) < k:
-        refuse_too_few(found, k)
+    seen = set[bytes]()
+    for row in rows:
+        seen.add((row + 0.0).tobytes())  # -0.0 becomes 0.0
+        if len(seen) == k:
+            return
+    refuse_too_few(len(seen), k)
 
 
 def _relocated(centres: Array, rows: Array, seed: int, replicate: int) -> Array:
@@ -171,7 +176,7 @@ def _least_move(rows: Array, tol: Any) -> float:
         raise TypeError(f"tol must be a number, not {tol!r}")
     if not 0 <= float(tol) < math.inf:
         raise ValueError(f"tol must be finite and not negative, not {tol}")
-    return float(tol) * float(rows.var(axis=0).mean()) if tol else 0.0
+    return float(tol) * float(interruptibly(rows.size, rows.var, 0).mean()) if tol else 0.0
 
 
 def _read_weights(weights: Any, table: Table, metric: Metric) -> tuple[Array | None, float]:

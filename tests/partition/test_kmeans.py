@@ -167,6 +167,16 @@ def test_the_scale_does_not_matter(scale):
     assert_allclose(np.sort(found.centers.ravel()), [scale, 12 * scale])
 
 
+def test_vast_rows_that_leave_a_cluster_take_no_digits_with_them():
+    random = np.random.default_rng(1)
+    for _ in range(60):
+        X = 5 + random.random((300, 2))
+        X[np.arange(30), np.arange(30) % 2] = random.choice([-1e37, 1e37], 30)
+        found = kmeans(X, 6, start=X[random.choice(300, 6, replace=False)])
+        means = [X[found.labels == c + 1].mean(axis=0) for c in range(6)]
+        assert_allclose(found.centers, means, rtol=1e-12)
+
+
 def test_opposite_rows_keep_a_direction():
     found = kmeans([[1, 0], [-1, 0]], 1, metric="cosine")
     assert_array_equal(np.abs(found.centers), [[1, 0]])
