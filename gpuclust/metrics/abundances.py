@@ -11,7 +11,8 @@ from gpuclust.formulas.pairs import Cityblock
 from gpuclust.formulas.points import Points
 from gpuclust.formulas.ratios import BrayCurtis, Canberra, JensenShannon
 from gpuclust.inputs.table import Table
-from gpuclust.metrics.prepared import Prepared, clear_rows, scaled, stacked
+from gpuclust.metrics.prepared import Prepared, clear_rows, in_steps, scaled, stacked
+from gpuclust.runtime.slices import interruptibly
 
 # Nothing is squared, so rows can be scaled this high: sums over 2^40 columns stay finite.
 _TOP_EXPONENT = 980
@@ -33,8 +34,12 @@ def braycurtis(tables: Sequence[Table], parameter: None) -> Prepared:
 
 def opposite_rows(rows: Array) -> tuple[int, int] | None:
     """Two rows that are not empty and add up to zero: Bray-Curtis puts them infinitely far."""
-    if rows.min() >= 0:
+    if all(some.min() >= 0 for some in in_steps(rows)):
         return None
+    return interruptibly(rows.size, _first_opposites, rows)
+
+
+def _first_opposites(rows: Array) -> tuple[int, int] | None:
     sign = np.sign(rows[np.arange(len(rows)), (rows != 0).argmax(axis=1)])
     turned = rows * sign[:, None] + 0.0  # -0.0 becomes 0.0
     whole_rows = turned.view(f"V{turned[0].nbytes}").ravel()

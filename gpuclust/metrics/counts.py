@@ -5,20 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpuclust.formulas.jit import Array, Record
+from gpuclust.formulas.jit import Record
 from gpuclust.formulas.pairs import Bits, Hamming, Jaccard
 from gpuclust.formulas.points import Points
 from gpuclust.inputs.packed import PackedBits
 from gpuclust.inputs.table import Table, is_sparse
-from gpuclust.metrics.prepared import NO_ROWS, Prepared, clear_rows, stacked
+from gpuclust.metrics.prepared import NO_ROWS, Prepared, clear_rows, has_gaps, in_steps, stacked
 from gpuclust.runtime.limits import require_memory
 from gpuclust.runtime.slices import row_slices
 
 JACCARD = Bits(per_mismatch=1.0, per_match=1.0, constant=0.0)
-
-
-def _dense_block(table: Table, block: slice) -> Array:
-    return table.values[block].toarray() if is_sparse(table.values) else table.values[block]
 
 
 def is_binary(table: Table) -> bool:
@@ -26,7 +22,7 @@ def is_binary(table: Table) -> bool:
         return True
     if is_sparse(table.values):
         return bool(((table.values.data == 0) | (table.values.data == 1)).all())
-    blocks = (_dense_block(table, block) for block in row_slices(*table.shape))
+    blocks = map(table.dense_rows, row_slices(*table.shape))
     return all(((values == 0) | (values == 1)).all() for values in blocks)
 
 
@@ -38,7 +34,7 @@ def first_count(table: Table) -> tuple[int, int, float] | None:
         found = first_count(Table(table.values.data[:, None]))
         return found and (*table.place_of(found[0]), found[2])
     for block in row_slices(*table.shape):
-        values = _dense_block(table, block)
+        values = table.dense_rows(block)
         if (is_count := (values != 0) & (values != 1) & (values == values)).any():
             row, column = divmod(int(is_count.argmax()), values.shape[1])
             return block.start + row, column, values[row, column]
@@ -60,7 +56,7 @@ def packed(tables: Sequence[Table], pair: Record) -> Prepared:
             octets[:, -1] &= 0xFF << (-d % 8) & 0xFF
             continue
         for block in row_slices(*table.shape):
-            values = _dense_block(table, block)
+            values = table.dense_rows(block)
             octets[block] = np.packbits(values != 0, axis=1)
             if values.dtype.kind == "f":
                 has_gap[place][block] = np.isnan(values).any(axis=1)
@@ -72,8 +68,9 @@ def coded(tables: Sequence[Table], pair: Record) -> Prepared:
     if all(isinstance(t.values, PackedBits) or t.values.dtype.kind != "f" for t in tables):
         return Prepared(Points(stacked(tables, np.int64), pair), NO_ROWS)  # float64 would round
     rows = stacked(tables)
-    undefined = clear_rows(rows, np.isnan(rows).any(axis=1))
-    rows += 0.0  # -0.0 becomes 0.0
+    undefined = clear_rows(rows, has_gaps(rows))
+    for some in in_steps(rows):
+        some += 0.0  # -0.0 becomes 0.0
     return Prepared(Points(rows.view(np.int64), pair), undefined)
 
 

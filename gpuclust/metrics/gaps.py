@@ -13,20 +13,25 @@ from gpuclust.formulas.points import Points
 from gpuclust.inputs.table import Table
 from gpuclust.metrics.binary import Binary
 from gpuclust.metrics.counts import Matching
-from gpuclust.metrics.prepared import Preparation, Prepared, clear_rows, scaled, stacked
+from gpuclust.metrics.prepared import Preparation, Prepared, clear_rows, in_steps, scaled, stacked
 
 # Each row peaks just under 2^this, so the product of two sums of squares stays finite.
 _ANGLE_EXPONENT = 200
 
 
+def _fill_gaps(rows: Array, gaps: list[Array], value: float) -> None:
+    for some, is_gap in zip(in_steps(rows), gaps, strict=True):
+        some[is_gap] = value
+
+
 def _with_gaps(plain: Preparation, rows: Array, parameter: Any) -> Prepared:
-    is_gap = np.isnan(rows)
-    rows[is_gap] = 0
+    gaps = [np.isnan(some) for some in in_steps(rows)]
+    _fill_gaps(rows, gaps, 0.0)
     prepared = plain([Table(rows)], parameter)
     if isinstance(prepared.points.pair, pairs.Squared):
         # Its unit counts twice, and so must stay near the size of the values.
         prepared = scaled(rows, prepared.points.pair, top=0)
-    prepared.points.rows[is_gap] = np.nan
+    _fill_gaps(prepared.points.rows, gaps, np.nan)
     return prepared
 
 
@@ -51,13 +56,16 @@ def gapped_counts(plain: Binary | Matching, tables: Sequence[Table], parameter: 
     rows = stacked(tables)
     if isinstance(plain, Binary):
         plain.check(tables)
-        np.sign(np.abs(rows, out=rows), out=rows)
+        for some in in_steps(rows):
+            np.sign(np.abs(some, out=some), out=some)
     return Prepared(Points(rows, GappedBits(plain.pair_for(1.0), 0.0, 1.0)))
 
 
 def gapped_angle(centre: bool, tables: Sequence[Table], parameter: None) -> Prepared:
     rows = stacked(tables)
-    undefined = clear_rows(rows, np.isinf(rows).any(axis=1))
-    peaks = np.fmax.reduce(np.abs(rows), axis=1, initial=0, keepdims=True)
-    np.ldexp(rows, _ANGLE_EXPONENT - np.frexp(peaks)[1], out=rows)
+    has_infinity = np.concatenate([np.isinf(some).any(axis=1) for some in in_steps(rows)])
+    undefined = clear_rows(rows, has_infinity)
+    for some in in_steps(rows):
+        peaks = np.fmax.reduce(np.abs(some), axis=1, initial=0, keepdims=True)
+        np.ldexp(some, _ANGLE_EXPONENT - np.frexp(peaks)[1], out=some)
     return Prepared(Points(rows, GappedAngle(float(centre))), undefined)
