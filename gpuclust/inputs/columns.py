@@ -98,12 +98,15 @@ def _from_series(parts: Sequence[Any], name: str, declared: str | None) -> Colum
         is_vast = series.dtype.kind in "iu" and (np.abs(numbers) >= _EXACT_INTEGERS).any()
         codes = _with_gaps(pandas.factorize(series, sort=True)[0]) if is_vast else None
         return Column("asymmetric" if is_flag else "interval", numbers, codes)
-    if parts[1:] and first.dtype.kind in "biufmM":
-        return Column("interval", None)  # Y has text under X's numbers
     if first.dtype.kind == "c":
         raise TypeError(f"{name} holds complex numbers")
+    is_text_under_numbers = len(parts) > 1 and _numbers(first) is not None
     try:
-        return Column("nominal", None, _with_gaps(pandas.factorize(series)[0]))
+        return Column(
+            "interval" if is_text_under_numbers else "nominal",
+            None,
+            _with_gaps(pandas.factorize(series)[0]),
+        )
     except TypeError as error:
         raise TypeError(f"{name} holds values that cannot be categories: {error}") from None
 

@@ -102,6 +102,15 @@ def test_a_new_value_lies_halfway_between_the_ranks_of_x(kind):
     assert_array_equal(D[[0, 2, 3]], [[0.25, 0.25, 0.5, 1], [0.75, 0.75, 0.5, 0.25], [np.nan] * 4])
 
 
+@pytest.mark.parametrize("dtype", [int, object])
+def test_text_in_y_under_numbers_in_x_needs_a_nominal_column(dtype):
+    X, Y = pd.DataFrame({"a": [1, 2]}, dtype=dtype), pd.DataFrame({"a": [2, "other"]})
+    with pytest.raises(TypeError, match=r"'a'.* not numbers"):
+        gpuclust.pdist2(X, Y, "gower")
+    found = gpuclust.pdist2(X, Y, "gower", {"types": {"a": "nominal"}})
+    assert found.tolist() == [[1, 1], [0, 1]]
+
+
 def test_a_row_of_y_is_measured_alike_alone_and_in_company():
     days = pd.to_datetime(["2020-01-01 00:00:00.1", "2020-01-01 00:00:00.8"])
     X = pd.DataFrame({"day": days, "flag": [True, False], "size": [1, 3]})
