@@ -90,11 +90,20 @@ def _find_peak(block: int, y: Array, peaks: Array) -> None:
     peaks[block] = peak
 
 
+def _largest_on_gpu(y: Array) -> float:
+    """NaN if any is negative. It reads bits, because CuPy takes float32 subnormals for zero."""
+    minus_zero = 1 << (8 * y.itemsize - 1)  # as unsigned bits, negative numbers lie above it
+    if int(y.view(f"u{y.itemsize}").max()) > minus_zero:
+        return math.nan
+    peak = max(int(y.view(f"i{y.itemsize}").max()), 0)
+    return float(np.array(peak, f"i{y.itemsize}").view(y.dtype))
+
+
 def checked_distances(values: Array, n: int, table: Table, origin: str) -> Distances:
     """`table` is the user's input, which names the rows; `origin` names the values."""
     y = as_floats(values)
     if not isinstance(y, np.ndarray):
-        if len(y) and float(y.min()) >= 0 and (largest := float(y.max())) < math.inf:
+        if len(y) and (largest := _largest_on_gpu(y)) < math.inf:
             return Distances(Condensed(y, n), largest, None)
         y = as_floats(home_of(y).get(y))  # the host names the fault
     peaks = np.empty(-(-len(y) // _CHECK_BLOCK), np.uint64)

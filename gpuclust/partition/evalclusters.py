@@ -70,7 +70,8 @@ def _labeller(
         raise ValueError('kmeans needs rows, not distances: pass X, or use method="kmedoids"')
     given._replace(could_skip_gaps=False).checked()
     metric = "sqeuclidean" if given.metric.name == "euclidean" else metric
-    return lambda k: kmeans(given.table, k, metric=metric, seed=seed, **options).labels
+    table = given.table.on_host()  # where k-means prepares its rows
+    return lambda k: kmeans(table, k, metric=metric, seed=seed, **options).labels
 
 
 def evalclusters(
@@ -110,7 +111,7 @@ def evalclusters(
     >>> found.best_k, found.silhouettes.round(2)
     (3, array([0.63, 0.9 , 0.6 ]))
     """
-    given = identify(X_or_y, metric, missing=missing)
+    given = identify(X_or_y, metric, resident=True, missing=missing)
     counts = _read_ks(ks, given.n)
     labels_for = _labeller(
         X_or_y, given, method, metric, seed, missing, device=device, progress=progress

@@ -91,7 +91,7 @@ def kmedoids(
     >>> found.labels, found.medoids, found.separation
     (array([1, 1, 1, 2, 2, 2]), array([1, 4]), array([8., 8.]))
     """
-    given = identify(X_or_y, metric, missing=missing)
+    given = identify(X_or_y, metric, resident=True, missing=missing)
     algorithm = look_up(algorithm, _ALGORITHMS, "algorithm")
     k, seed = read_cluster_count(k, given.n), read_count(seed, "seed", 0)
     pairs = given.n**2 * (2 * k if algorithm == "pam" else 2)

@@ -78,7 +78,7 @@ def silhouette(
     canvas.require_matplotlib()
     from matplotlib.collections import PolyCollection
 
-    given = identify(X_or_y, metric, DEFAULT_METRIC, missing=missing)
+    given = identify(X_or_y, metric, DEFAULT_METRIC, resident=True, missing=missing)
     partition, names = read_labels(labels, given.n)
     values, start = silhouette_scores(given, partition, device, progress), partition.start
     gap = given.n * min(_GAP, _ALL_GAPS / len(names))

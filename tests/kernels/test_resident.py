@@ -58,6 +58,34 @@ def test_checks_copy_neither_rows_nor_distances(emulator, fetched, call, form):
     assert_same_bits(found, CALLS[call](data, metric))
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_medoids_and_the_choice_of_k_copy_no_rows(emulator, fetched, metric):
+    wide = np.tile(X, 8).astype(np.float32)
+    there = emulator.asarray(wide)
+    found = gpuclust.evalclusters(there, [2, 3], "kmedoids", metric)
+    drawn = gpuclust.plot.silhouette(there, LABELS, metric)
+    assert max(fetched) < wide.size // 3
+    expected = gpuclust.evalclusters(wide, [2, 3], "kmedoids", metric)
+    assert_same_bits(found.silhouettes, expected.silhouettes)
+    assert_same_bits(drawn.values, gpuclust.silhouette(wide, LABELS, metric))
+
+
+@pytest.mark.parametrize(
+    ("form", "method"), [("vector", "kmedoids"), ("vector", "diana"), ("rows", "kmeans")]
+)
+def test_k_is_chosen_alike_in_either_memory(emulator, form, method):
+    data = X * 1.0 if form == "rows" else gpuclust.pdist(X, device="cpu")
+    found = gpuclust.evalclusters(emulator.asarray(data), [2, 3], method)
+    assert_same_bits(found.silhouettes, gpuclust.evalclusters(data, [2, 3], method).silhouettes)
+
+
+def test_the_least_negative_distance_is_refused_and_minus_zero_is_not(gpu):
+    with pytest.raises(ValueError, match="row 0 and row 2 is negative"):
+        gpuclust.linkage(gpu.put(np.float32([-0.0, -1e-45, 1])))
+    y = np.float32([-0.0, 1e-45, 3e-45])
+    assert_same_bits(gpuclust.linkage(gpu.put(y)), gpuclust.linkage(y, device="cpu"))
+
+
 def test_the_leaf_order_copies_only_distances(emulator, fetched):
     wide = np.tile(X, 4)
     order = gpuclust.optimalleaforder(Z, emulator.asarray(wide, np.float32))
