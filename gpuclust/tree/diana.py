@@ -11,6 +11,7 @@ import numpy as np
 
 from gpuclust.agglomerate.merges import MergeList, assemble
 from gpuclust.cpu_fallback.launch import each
+from gpuclust.distances import row_sets
 from gpuclust.distances.squareform import squareform
 from gpuclust.distances.streamed import points_or_distances
 from gpuclust.formulas.arithmetic import larger, mul
@@ -127,12 +128,12 @@ def _divide(D: Array, progress: Progress) -> MergeList:
 
 
 def _square(given: Given, backend: Backend, progress: Progress) -> Array:
-    data, n = points_or_distances(given, "diana", backend, progress), given.n
+    data, n = points_or_distances(given, "diana", backend, progress, compactly=True), given.n
     if isinstance(data, Distances):
         return np.asarray(squareform(data.condensed.y), np.float64) if n > 1 else np.zeros((1, 1))
     D = np.empty((n, n))
     with progress.part("distances", D.size, "pairs") as part:
-        backend.distances(data, data, D.reshape(-1), part)
+        row_sets.distances(backend, data, data, D.reshape(-1), part)
     np.fill_diagonal(D, 0)
     return D
 

@@ -1,4 +1,4 @@
-"""Wishart's mode analysis (1969): single linkage that sparse rows cannot chain through."""
+"""Wishart's mode analysis (1969): single linkage that cannot chain through thin regions."""
 
 import math
 from collections.abc import Callable
@@ -95,7 +95,8 @@ def mode_analysis(
     """Wishart's tree of density modes, in which rows in sparse regions join late.
 
     It is single linkage on the largest of three values: two rows' distance, and each one's
-    distance to its k-th nearest other row. From X with a built-in metric it holds no matrix.
+    distance to its k-th nearest other row. From X with a built-in metric it holds no matrix of
+    distances, but a sparse X is made dense.
 
     Parameters
     ----------

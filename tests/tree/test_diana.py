@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csr_array
 
 import gpuclust
 from gpuclust import agglomerative_coefficient, cophenetic_distances, diana, pdist, squareform
@@ -58,6 +59,14 @@ def test_it_is_the_textbook_tree(kind, seed):
     assert_array_equal(cophenetic_distances(Z), naive_meeting_heights(squareform(y)))
     assert_array_equal(diana(y), Z)
     assert (np.diff(Z[:, 2]) >= 0).all()
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "jaccard"])
+def test_sparse_rows_stay_sparse(metric):
+    X = np.random.default_rng(0).integers(0, 3, (20, 9))
+    wide = csr_array(X)
+    wide.resize(20, 2**40)
+    assert_array_equal(diana(wide, metric), diana(X, metric))
 
 
 def test_the_smallest_inputs():
