@@ -21,8 +21,6 @@ from gpuclust.runtime.device import array_module
 from gpuclust.runtime.progress import Progress
 from gpuclust.runtime.slices import row_slices
 
-_NAN_BLOCK = 2**22
-
 
 def read_dtype(dtype: Any) -> np.dtype:
     if np.dtype(dtype) not in (np.float64, np.float32):
@@ -75,8 +73,8 @@ def fill_prepared(
 def _mark_undefined(left: Prepared, right: Prepared | None, out: Array) -> None:
     xp, n = array_module(not isinstance(out, np.ndarray)), left.points.shape[0]
     if left.has_infinity:  # inf - inf gives a NaN whose bits differ between devices
-        for first in range(0, len(out), _NAN_BLOCK):
-            block = out[first : first + _NAN_BLOCK]
+        for part in row_slices(len(out), 1):
+            block = out[part]
             block[xp.isnan(block)] = np.nan
     if right is not None:
         grid = out.reshape(n, -1)

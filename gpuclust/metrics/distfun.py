@@ -29,10 +29,9 @@ def call_distfun(
     """Fill the flat `out` with left x right, or with left's own pairs from row `top` on."""
     rows = _read_only_rows(left)
     right_rows = None if right is None else _read_only_rows(right)
+    end = top + rows_holding(len(rows) - top, len(out)) if right is None else len(rows)
     filled = 0
-    for i in range(
-        top, top + rows_holding(len(rows) - top, len(out)) if right is None else len(rows)
-    ):
+    for i in range(top, end):
         others = rows[i + 1 :] if right_rows is None else right_rows
         found, m = np.asarray(distfun(rows[i : i + 1], others)), len(others)
         if found.shape not in ((m,), (m, 1), (1, m)) and not (m == 1 and found.ndim == 0):

@@ -137,10 +137,8 @@ def _gather(table: _Table, trial: _Trial) -> None:
         for first in range(0, k, 4):
             found = _four_costs(table, trial, first, panel)
             for r in range(4):
-                best, least = (
-                    where(found[r] < least, first + r + 0.0, best),
-                    smaller(found[r], least),
-                )
+                best = where(found[r] < least, first + r + 0.0, best)
+                least = smaller(found[r], least)
         store(trial.cluster, panel * WIDTH, best)
     for c in range(k):
         trial.masses[c] = 0.0

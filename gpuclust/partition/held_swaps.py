@@ -244,10 +244,8 @@ class HeldSwaps:
         if not np.array_equal(medoids, self._settled):
             medoids = self.sweep(medoids)
         count, n, _ = self._panels.shape
-        state, extents = (
-            _state(len(medoids), n)._replace(medoids=medoids),
-            np.empty((2, count * WIDTH)),
-        )
+        state = _state(len(medoids), n)._replace(medoids=medoids)
+        extents = np.empty((2, count * WIDTH))
         each(_rank, 1, self._panels, state)
         cluster = state.nearest[0]
         cluster[medoids] = np.arange(len(medoids))  # even at 0 from another

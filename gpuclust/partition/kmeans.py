@@ -202,15 +202,9 @@ def _result(
 ) -> KMeansResult:
     withinss = run.costs * pair.unit * (pair.unit if isinstance(pair, Squared) else 1.0)
     labels, sizes = run.cluster.astype(np.int64) + 1, np.bincount(run.cluster)
-    centers = run.centres * pair.unit
+    centers, withinss = run.centres * pair.unit, withinss * weight_unit
     return KMeansResult(
-        labels,
-        centers,
-        sizes,
-        withinss * weight_unit,
-        run.iterations,
-        metric.name,
-        table.column_labels,
+        labels, centers, sizes, withinss, run.iterations, metric.name, table.column_labels
     )
 
 

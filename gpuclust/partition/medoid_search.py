@@ -67,9 +67,9 @@ class _Pools:
 
     def recentre(self, medoids: Array) -> Array:
         """Among the rows next to the medoids. In few columns that leaves a full pass no swap."""
-        each = min(self.size // len(medoids), _NEIGHBOURS)
-        for _ in range(_MOST_RECENTRINGS if each > 1 else 0):
-            near = [_lowest(self._tiles.to_row(row), each) for row in medoids]
+        count = min(self.size // len(medoids), _NEIGHBOURS)
+        for _ in range(_MOST_RECENTRINGS if count > 1 else 0):
+            near = [_lowest(self._tiles.to_row(row), count) for row in medoids]
             before, medoids = medoids, self._held(np.concatenate(near), medoids).sweep(medoids)
             if np.array_equal(before, medoids):
                 break

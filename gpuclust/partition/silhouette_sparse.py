@@ -47,9 +47,8 @@ def _score_row(
             within = larger(mean, 0.0)
         else:
             nearest = smaller(larger(mean, 0.0), nearest)
-    stands = sums.size[own] == 1 or larger(within, nearest) >= mul(
-        points.total[row], _MOST_CANCELLED
-    )
+    least_trusted = mul(points.total[row], _MOST_CANCELLED)
+    stands = sums.size[own] == 1 or larger(within, nearest) >= least_trusted
     scores[row] = score(within, sums.size[own], nearest) if stands else math.nan
 
 
