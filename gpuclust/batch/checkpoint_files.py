@@ -11,7 +11,7 @@ import xxhash
 
 from gpuclust.formulas.jit import Array
 from gpuclust.runtime.slices import row_slices
-from gpuclust.runtime.whole_file import unfinished_files, written_whole
+from gpuclust.runtime.whole_file import written_whole
 
 FORMAT_VERSION = 1
 STEPS_FILE, DISTANCES_FILE = "checkpoint.npz", "distances.f64"
@@ -88,8 +88,6 @@ def write_steps(folder: Path, saved: Saved) -> None:
         "distances_digest": saved.distances_digest,
     }
     arrays = {f"{i}.{k}": a for i, entry in enumerate(entries) for k, a in enumerate(entry.arrays)}
-    for leftover in unfinished_files(folder / STEPS_FILE):
-        leftover.unlink(missing_ok=True)
     with written_whole(folder / STEPS_FILE) as temporary:
         np.savez(temporary, header=json.dumps(header), **arrays)
 

@@ -17,7 +17,10 @@ from gpuclust.runtime.launcher import launched_ranks
 from gpuclust.runtime.progress import duration
 
 _PLOT_FORMATS = ".png", ".svg", ".pdf"
-_INPUT_OPTIONS = "data", "tree", "start", "parameter"
+_OTHER_PATHS = {
+    **dict.fromkeys(["data", "tree", "start", "parameter"], "an input"),
+    "checkpoint": "the --checkpoint",
+}
 
 
 class Job:
@@ -39,7 +42,7 @@ class Job:
         wanted = {**formats, "plot": _PLOT_FORMATS}
         check_destinations(
             {f"--{name}": (given[name], kinds) for name, kinds in wanted.items() if name in given},
-            [Path(given[name]) for name in _INPUT_OPTIONS if name in given],
+            {Path(given[name]): role for name, role in _OTHER_PATHS.items() if name in given},
         )
 
     def note(self, notes: Sequence[str]) -> None:

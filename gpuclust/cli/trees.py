@@ -13,8 +13,8 @@ from gpuclust.cli.arguments import count
 from gpuclust.cli.job import Job
 from gpuclust.cli.pictures import leaf_names, save_plot
 from gpuclust.cli.source import Source
-from gpuclust.files.signals import handling
 from gpuclust.formulas.jit import Array
+from gpuclust.runtime.signals import handling
 
 _DEFAULT_METHOD = "single"
 
@@ -42,7 +42,7 @@ def add_tree_arguments(parser: argparse.ArgumentParser) -> None:
 
 def surviving_save_requests(arguments: argparse.Namespace) -> AbstractContextManager[None]:
     """SIGUSR1 would kill a job that is still reading its file, or already writing."""
-    return nullcontext() if arguments.checkpoint is None else handling("SIGUSR1", lambda: None)
+    return nullcontext() if arguments.checkpoint is None else handling("SIGUSR1", lambda _: None)
 
 
 def _checkpoint(arguments: argparse.Namespace) -> Any:

@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpuclust.files.arrow import as_texts, matches, to_numpy
 from gpuclust.files.selection import column_title
 from gpuclust.files.sheet import Sheet
 from gpuclust.files.spelling import FLAG, FORMULA, MISSING, is_number, number_pattern
 from gpuclust.formulas.jit import Array
+from gpuclust.runtime.arrow import as_texts, matches, to_numpy
 
 _LONGEST_QUOTED = 40
 _TEXT_TYPES = {

@@ -8,8 +8,8 @@ from typing import Any, BinaryIO
 import numpy as np
 import pyarrow as pa
 
-from gpuclust.files.arrow import from_numpy, from_texts, matches
 from gpuclust.files.spelling import FORMULA, number_pattern
+from gpuclust.runtime.arrow import from_numpy, from_texts, matches
 
 _BATCH_CELLS = 2**20
 

@@ -12,12 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from gpuclust.files.arrow import from_numpy, matches, to_numpy
 from gpuclust.files.formats import COMPRESSIONS, STANDARD_STREAM, decoding
 from gpuclust.files.layout import Layout, find_layout, find_separator, lines_of, records_of
 from gpuclust.files.options import Storage
 from gpuclust.files.sheet import Sheet
 from gpuclust.files.spelling import FORMULA
+from gpuclust.runtime.arrow import from_numpy, matches, to_numpy
 
 # Arrow's blocks must hold whole rows, and wide tables are slow in short ones.
 _LEAST_BLOCK, _BLOCK_BYTES_A_COLUMN, _MOST_BLOCK = 2**22, 2**13, 2**30

@@ -1,17 +1,16 @@
 """Where a result goes: checked before the work, and written whole or not at all."""
 
 import os
-import signal
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 from gpuclust.files.formats import STANDARD_STREAM
-from gpuclust.files.signals import handling
-from gpuclust.runtime.whole_file import unfinished_files, written_whole
+from gpuclust.runtime.signals import handling
+from gpuclust.runtime.whole_file import written_whole
 
 
 def extension_of(path: Path) -> str:
@@ -41,11 +40,10 @@ def _check_writable(path: Path, option: str) -> None:
 
 
 def check_destinations(
-    outputs: Mapping[str, tuple[Path, Sequence[str]]], inputs: Sequence[Path]
+    outputs: Mapping[str, tuple[Path, Sequence[str]]], others: Mapping[Path, str]
 ) -> None:
-    """`outputs` has a path and its possible extensions for each option."""
-    taken = dict.fromkeys(inputs, "an input")
-    taken.pop(STANDARD_STREAM, None)
+    """`outputs` has a path and its possible extensions for each option; `others` have a role."""
+    taken = {path: role for path, role in others.items() if path != STANDARD_STREAM}
     for option, (path, extensions) in outputs.items():
         if extension_of(path) not in extensions:
             raise ValueError(f"{option} {path}: the name must end in one of {' '.join(extensions)}")
@@ -57,18 +55,14 @@ def check_destinations(
         taken[path] = f"where {option} goes"
 
 
-def _terminate() -> None:
-    raise SystemExit(128 + signal.SIGTERM)
+def _terminate(number: int) -> None:
+    raise SystemExit(128 + number)
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A temporary file that becomes `path`, or what `path` links to."""
     try:
-        for left in unfinished_files(path.resolve()):  # by a job that was killed, and may be vast
-            if left.suffix == path.suffix:
-                with suppress(OSError):
-                    left.unlink()
         # A job that is stopped at its time limit must not leave the temporary file behind.
         with handling("SIGTERM", _terminate), written_whole(path) as temporary:
             yield temporary

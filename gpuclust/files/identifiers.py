@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from gpuclust.files.arrow import matches
 from gpuclust.files.spelling import MISSING, QUANTITY
 from gpuclust.formulas.jit import Array
+from gpuclust.runtime.arrow import matches
 
 _ID_HEADER = re.compile(r"(?i:(^|[\W_])(id|uid|rowid)($|[\W_]))|[a-z]I[Dd]$")
 _SERIAL_HEADER = re.compile(r"(?i)(^|[\W_])(index|idx|key|no|nr|row|rownames|serial)\.?$|^#$")

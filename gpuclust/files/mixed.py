@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gpuclust.files.arrow import matches
 from gpuclust.files.cells import is_text, numbers_of, refuse_cell, texts_of
 from gpuclust.files.formats import require_package
 from gpuclust.files.identifiers import is_unique
@@ -15,6 +14,7 @@ from gpuclust.files.options import Choice
 from gpuclust.files.selection import column_title, find_column, folded
 from gpuclust.files.sheet import Sheet
 from gpuclust.files.spelling import FLAG, MISSING, QUANTITY
+from gpuclust.runtime.arrow import matches
 
 _DATE = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}"
 

@@ -51,8 +51,8 @@ def _dataset_of_array(stored: Any, choice: Choice, name: str) -> Dataset:
         return Dataset(FileTable(values, name))
     if values.ndim == 1:
         raise ValueError("the array is a vector, which has no columns to choose from")
-    from gpuclust.files.arrow import as_texts, from_numpy
     from gpuclust.files.mixed import gower_options
+    from gpuclust.runtime.arrow import as_texts, from_numpy
 
     def column(k: int) -> Array:
         return read_array(values[:, [k]], name).dense().ravel()

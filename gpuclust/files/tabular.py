@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from gpuclust.files.arrow import matches
 from gpuclust.files.cells import is_text, names_of, numbers_of, refuse_cell, texts_of
 from gpuclust.files.dataset import Dataset, FileTable
 from gpuclust.files.identifiers import could_be_names, ends_in_totals, why_identifier
@@ -14,6 +13,7 @@ from gpuclust.files.selection import Roles, assign_roles, column_title, find_col
 from gpuclust.files.sheet import Sheet
 from gpuclust.files.spelling import MISSING
 from gpuclust.formulas.jit import Array
+from gpuclust.runtime.arrow import matches
 from gpuclust.runtime.limits import require_memory
 
 

@@ -65,10 +65,11 @@ def write_result(path: Path, result: Result) -> None:
 
 def write_tree(path: Path, Z: Array, names: Any) -> None:
     if extension_of(path) in NEWICK_FORMATS:
-        from gpuclust.files.newick import write_newick
+        from gpuclust.tree.newick import newick_bytes
+        from gpuclust.tree.record import read_tree
 
         with opened(path) as file:
-            write_newick(file, Z, names)
+            file.writelines([newick_bytes(read_tree(Z), names), b"\n"])
         return
 
     def columns() -> list[tuple[str, Array]]:

@@ -1,20 +1,102 @@
 """A tree as Newick text, for phylogenetics software and tree viewers."""
 
-import re
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow.compute as pc
 
+from gpuclust.cpu_fallback.compiler import call
+from gpuclust.cpu_fallback.launch import each
+from gpuclust.formulas.hints import natural
+from gpuclust.formulas.jit import Array, formula
+from gpuclust.runtime.arrow import from_numpy, from_texts, matches, printed
 from gpuclust.tree.leaf_names import read_leaf_names
-from gpuclust.tree.record import read_tree, require_finite_heights
+from gpuclust.tree.record import Tree, read_tree, require_finite_heights
 
+_OPENING, _COLON, _COMMA, _CLOSING = b"(:,)"
 # Newick reads a bare underscore as a blank, so that needs quotes too.
-_NEEDS_NO_QUOTES = re.compile(r"[A-Za-z0-9.\-]+")
+_NEEDS_NO_QUOTES = r"^[A-Za-z0-9.\-]+$"
+_LEAST_WITH_EXPONENT = 1e10  # as Arrow prints numbers
 
 
-def _quoted(label: Any) -> str:
-    text = str(label)
-    return text if _NEEDS_NO_QUOTES.fullmatch(text) else "'" + text.replace("'", "''") + "'"
+class Texts(NamedTuple):
+    ends: Array  # text i is data[ends[i] : ends[i + 1]]
+    data: Array
+
+
+def _quoted(names: Any) -> Any:
+    if matches(names, _NEEDS_NO_QUOTES).all():
+        return names
+    quote, nothing = from_texts(["'", ""])
+    quoted = pc.binary_join_element_wise(
+        quote, pc.replace_substring(names, "'", "''"), quote, nothing
+    )
+    return pc.if_else(pc.match_substring_regex(names, _NEEDS_NO_QUOTES), names, quoted)
+
+
+def _with_points(values: Array) -> Any:
+    """A whole number ends in .0, as in Python."""
+    is_whole = (values == np.floor(values)) & (np.abs(values) < _LEAST_WITH_EXPONENT)
+    endings = from_texts(["", ".0"])
+    return pc.binary_join_element_wise(
+        printed(values), endings.take(from_numpy(is_whole.view(np.uint8))), endings[0]
+    )
+
+
+def _bytes_of(texts: Any) -> Texts:
+    _, ends, data = texts.buffers()
+    bounds = np.frombuffer(ends, np.int64, len(texts) + 1, 8 * texts.offset)
+    return Texts(bounds, np.frombuffer(data, np.uint8))
+
+
+@formula
+def _lay_out(tree: Tree, lengths: Texts, size: Array, start: Array) -> None:
+    """Each subtree's bytes, given the leaves', and its place. A row reads (a:x,b:y)."""
+    n, ends = len(tree.height) + 1, lengths.ends
+    for row in range(n - 1):
+        below = size[tree.children[row, 0]] + size[tree.children[row, 1]]
+        size[n + row] = below + ends[2 * row + 2] - ends[2 * row] + 5
+    for row in range(n - 2, -1, -1):
+        left, right = tree.children[row, 0], tree.children[row, 1]
+        start[left] = start[n + row] + 1
+        start[right] = start[n + row] + size[left] + ends[2 * row + 1] - ends[2 * row] + 3
+
+
+@formula
+def _copy(texts: Texts, index: int, out: Array, at: int) -> int:
+    first, count = texts.ends[index], texts.ends[index + 1] - texts.ends[index]
+    for k in range(count):
+        out[natural(at + k)] = texts.data[natural(first + k)]
+    return at + count
+
+
+@formula
+def _write_row(
+    row: int, tree: Tree, names: Texts, lengths: Texts, size: Array, start: Array, out: Array
+) -> None:
+    out[start[tree.children[row, 0]] - 1] = _OPENING
+    for side in range(2):
+        child = tree.children[row, side]
+        if child <= len(tree.height):
+            _copy(names, child, out, start[child])
+        at = start[child] + size[child]
+        out[at] = _COLON
+        out[_copy(lengths, 2 * row + side, out, at + 1)] = _CLOSING if side else _COMMA
+
+
+def newick_bytes(tree: Tree, names: Any) -> bytes:
+    """In UTF-8. `names` are Arrow strings, or None."""
+    require_finite_heights(tree, "Newick")
+    n = tree.n
+    leaves = _bytes_of(printed(np.arange(1, n + 1)) if names is None else _quoted(names))
+    drops = tree.height[:, None] - np.append(np.zeros(n), tree.height)[tree.children]
+    lengths = _bytes_of(_with_points(drops.ravel()))
+    size, start = np.zeros((2, 2 * n - 1), np.int64)
+    size[:n] = np.diff(leaves.ends)
+    call(_lay_out, tree, lengths, size, start)
+    text = np.empty(size[-1], np.uint8) if n > 1 else leaves.data[: size[0]].copy()
+    each(_write_row, n - 1, tree, leaves, lengths, size, start, text)
+    return b"".join([text.data, b";"])
 
 
 def to_newick(Z: Any, labels: Any = None) -> str:
@@ -38,21 +120,7 @@ def to_newick(Z: Any, labels: Any = None) -> str:
     >>> print(to_newick([[1, 2, 0.5], [3, 4, 2.0]], ["cat", "lynx", "dog (wild)"]))
     ('dog (wild)':2.0,(cat:0.5,lynx:0.5):1.5);
     """
-    tree = require_finite_heights(read_tree(Z), "to_newick")
-    n = tree.n
-    names = list(map(_quoted, range(1, n + 1) if labels is None else read_leaf_names(labels, n)))
-    lengths = tree.height[:, None] - np.append(np.zeros(n), tree.height)[tree.children]
-    (left, right), (left_length, right_length) = tree.children.T.tolist(), lengths.T.tolist()
-    parts: list[str] = []
-    pending: list[int | str] = [";", 2 * n - 2]  # nodes, and the text that follows them
-    while pending:
-        item = pending.pop()
-        if isinstance(item, str):
-            parts.append(item)
-        elif item < n:
-            parts.append(names[item])
-        else:
-            row = item - n
-            parts.append("(")
-            pending += f":{right_length[row]})", right[row], f":{left_length[row]},", left[row]
-    return "".join(parts)
+    tree = read_tree(Z)
+    if labels is not None:
+        labels = from_texts(list(map(str, read_leaf_names(labels, tree.n))))
+    return newick_bytes(tree, labels).decode()

@@ -8,6 +8,7 @@ import pytest
 
 import gpuclust
 from gpuclust.cli import main
+from gpuclust.runtime.whole_file import written_whole
 
 
 @pytest.mark.parametrize(
@@ -60,10 +61,24 @@ def test_a_mapped_output_has_its_room_before_the_work_and_is_removed_on_sigterm(
         signal.raise_signal(signal.SIGTERM)
 
     monkeypatch.setattr(gpuclust, "pdist", stopped)
-    Path(".y.unfinished-0a1b2c3d.npy").write_text("left by SIGKILL")
     with pytest.raises(SystemExit, match="143"):
         main(["pdist", "x.npy", "-o", "y.npy"])
     assert set(os.listdir()) == {"x.npy", "x.csv"}
+
+
+def test_what_a_killed_job_left_is_removed_and_another_jobs_file_is_not(command, X):
+    own, other = ("\u6811" * 83 + f"{k}.npy" for k in "12")  # nearly the longest name
+    with written_whole(own) as left:
+        left.touch()
+    left.write_text("left by SIGKILL")
+    with written_whole(other) as temporary:
+        temporary.write_text("under way")
+        command(f"linkage x.npy -o {own}")
+    assert set(os.listdir()) == {"x.npy", "x.csv", own, other}
+
+
+def test_the_checkpoints_folder_is_no_destination(refusal, X):
+    assert "also the --checkpoint" in refusal("linkage x.npy --checkpoint t.npy -o t.npy")
 
 
 def test_an_output_that_is_a_link_stays_one(command, X):

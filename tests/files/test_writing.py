@@ -1,12 +1,10 @@
-import re
-
 import numpy as np
 import pytest
 
 from gpuclust import linkage, to_newick
-from gpuclust.files.arrow import from_texts
 from gpuclust.files.reading import read_numbers
 from gpuclust.files.writing import Result, write_result, write_tree
+from gpuclust.runtime.arrow import from_texts
 
 
 @pytest.mark.parametrize("name", ["v.csv", "v.tsv"])
@@ -25,5 +23,4 @@ def test_the_newick_file_is_to_newicks_text(tmp_path, n, method, is_named):
     names = [f"{i}" + ["", "'s (b)", "_é,", "\n"][i % 4] for i in range(n)] if is_named else None
     write_tree(tmp_path / "t.nwk", Z, from_texts(names) if names else None)
     written = (tmp_path / "t.nwk").read_text("utf-8")
-    respelled = re.sub(r":([-+.e0-9]+)", lambda length: f":{float(length[1])}", written)
-    assert respelled == to_newick(Z, names) + "\n"
+    assert written == to_newick(Z, names) + "\n"

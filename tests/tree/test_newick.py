@@ -49,6 +49,11 @@ def test_labels_go_by_position():
     assert to_newick(chain(2), pd.Series(["a", "b"], index=[1, 0])) == "(a:1.0,b:1.0);"
 
 
+@pytest.mark.parametrize("height", [0.0, 5e-324, 1e-7, 0.1 + 0.2, 1e10 - 1, 1e10, 2.0**53, 1e300])
+def test_a_length_keeps_its_bits(height):
+    assert list(parsed(to_newick([[1, 2, height]]))["1"].values()) == [height]
+
+
 def test_a_long_chain():
     text = to_newick(chain(50_000))
     assert (
