@@ -75,8 +75,9 @@ def replacing(path: Path) -> Iterator[Path]:
 def opened(path: Path) -> Iterator[BinaryIO]:
     if path == STANDARD_STREAM:
         sys.stdout.flush()
-        yield sys.stdout.buffer
-        sys.stdout.buffer.flush()
+        # Under PYTHONUNBUFFERED, sys.stdout.buffer may write only part of what it is given.
+        with open(sys.stdout.fileno(), "wb", closefd=False) as file:
+            yield file
         return
     with replacing(path) as temporary, temporary.open("wb") as file:
         yield file

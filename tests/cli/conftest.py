@@ -22,12 +22,12 @@ def in_empty_folder(monkeypatch, tmp_path):
 
 
 @pytest.fixture
-def command(capsys):
+def command(capfd):
     """Run a command line that must succeed."""
 
     def run(line):
         status = main(shlex.split(line))
-        printed = capsys.readouterr()
+        printed = capfd.readouterr()
         assert status == 0, printed.err
         return Outcome(*printed)
 
@@ -35,12 +35,12 @@ def command(capsys):
 
 
 @pytest.fixture
-def refusal(capsys):
+def refusal(capfd):
     """Run a command line that must fail with one line and no result, and give that line."""
 
     def run(line):
         status = main(shlex.split(line))
-        printed = capsys.readouterr()
+        printed = capfd.readouterr()
         assert (status, printed.out) == (1, "")
         (message,) = printed.err.splitlines()
         assert message.startswith("gpuclust: error: ")

@@ -1,6 +1,8 @@
 import os
 import resource
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +11,7 @@ import pytest
 import gpuclust
 from gpuclust.cli import main
 from gpuclust.runtime.whole_file import written_whole
+from tests.conftest import REPOSITORY
 
 
 @pytest.mark.parametrize(
@@ -50,6 +53,20 @@ def test_a_full_disk_loses_no_older_output(command, refusal, X, line):
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert f"cannot write {old}" in message
     assert (old.read_text(), set(os.listdir())) == ("older", files)
+
+
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_a_full_disk_under_standard_output_is_an_error(command, X, unbuffered):
+    command("pdist x.npy")  # compiles, which the limit would hinder
+    environment = {**os.environ, "PYTHONPATH": str(REPOSITORY), "PYTHONUNBUFFERED": unbuffered}
+    code = (
+        "import resource, sys; from gpuclust.cli import main\n"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (150, 150)); sys.exit(main(['pdist', 'x.npy']))"
+    )
+    with open("y.csv", "w") as file:
+        line = [sys.executable, "-B", "-c", code]
+        done = subprocess.run(line, env=environment, stdout=file, stderr=subprocess.PIPE)
+    assert (done.returncode, len(done.stderr.splitlines())) == (1, 1), done.stderr
 
 
 @pytest.mark.skipif(not hasattr(os, "posix_fallocate"), reason="this system cannot reserve room")
