@@ -116,15 +116,25 @@ class DistancesFile:
     def read(self, part: slice) -> Array:
         return np.fromfile(self._path, "<f8", part.stop - part.start, offset=8 * part.start)
 
-    def append(self, values: Array) -> None:
+    def extend_to(self, distances: Array) -> None:
+        """All of the new entries or none, since half of them would leave the disk full."""
+        if not len(fresh := distances[self.count :]):
+            return
+        digest = self._digest.copy()
         self._path.touch()
-        with self._path.open("r+b") as file:
-            file.seek(8 * self.count)
-            file.write(values := values.astype("<f8", copy=False))
-            file.flush()
-            os.fsync(file.fileno())
-        self._digest.update(values)
-        self.count += len(values)
+        try:
+            with self._path.open("r+b") as file:
+                file.seek(8 * self.count)
+                for part in row_slices(len(fresh), 1):
+                    values = fresh[part].get() if hasattr(fresh, "get") else fresh[part]
+                    file.write(values := values.astype("<f8", copy=False))
+                    digest.update(values)
+                file.flush()
+                os.fsync(file.fileno())
+        except OSError:
+            os.truncate(self._path, 8 * self.count)
+            raise
+        self._digest, self.count = digest, len(distances)
 
     def remove(self) -> None:
         self._path.unlink(missing_ok=True)

@@ -69,7 +69,8 @@ class Ranks:
             self.exchange(_Failure(SystemExit, error.code))
         else:
             kind = next((kind for kind in _KINDS if isinstance(error, kind)), RuntimeError)
-            self.exchange(_Failure(kind, f"on rank {self.rank}: {error or type(error).__name__}"))
+            cause = str(error) or type(error).__name__
+            self.exchange(_Failure(kind, f"on rank {self.rank}: {cause}"))
         for notice in notices:
             notice.wait()
 

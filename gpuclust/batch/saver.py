@@ -14,7 +14,6 @@ from gpuclust.batch import checkpoint_files as files
 from gpuclust.batch.checkpoint_files import DistancesFile, Entry, Saved
 from gpuclust.batch.fingerprint import differences
 from gpuclust.formulas.jit import Array
-from gpuclust.runtime.slices import row_slices
 from gpuclust.runtime.warn import warn_caller
 
 _log = logging.getLogger("gpuclust")
@@ -71,7 +70,7 @@ class Saver:
         self._fingerprint, self._hashing = cache(fingerprint), input_bytes / _HASHING
         self.distances = DistancesFile(self.folder)
         self._started = self._last = monotonic()
-        self._writing, self._exists = 0.0, False
+        self._writing, self._exists, self._has_room = 0.0, False, True
 
     def open(self) -> Saved | None:
         files.prepare_folder(self.folder)
@@ -101,15 +100,23 @@ class Saver:
         """Whether what took so long to compute is worth the time to write it."""
         return self._every == 0 or seconds_of_work >= _WORK_TO_SAVING * nbytes / _WRITING
 
+    def _extend_distances(self, distances: Array) -> None:
+        """After a failure, what room there is goes to the steps and the tree."""
+        try:
+            self.distances.extend_to(distances if self._has_room else ())
+        except OSError as error:
+            self._has_room = False
+            warn_caller(
+                f"no more distances are saved in {self.folder} ({error.strerror or error})",
+                RuntimeWarning,
+            )
+
     def save(self, steps: list[Entry], unfinished: Entry | None, distances: Array = ()) -> bool:
         """`distances` is the start of a matrix. A failed save must not end a job that can go on."""
         fingerprint, file = self._fingerprint(), self.distances
+        self._extend_distances(distances)
         started, self._hashing = monotonic(), 0.0
         try:
-            fresh = distances[file.count :]
-            for part in row_slices(len(fresh), 1):
-                file.append(fresh[part].get() if hasattr(fresh, "get") else fresh[part])
-            started = monotonic()
             files.write_steps(
                 self.folder, Saved(fingerprint, steps, unfinished, file.count, file.digest)
             )

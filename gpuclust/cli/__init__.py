@@ -40,6 +40,7 @@ _AS_OPTIONS = {
     r"Pass out= a np.memmap to write to disk": "A .npy --output may be larger than memory",
     r"make it an ordered pandas Categorical": "list its levels with --ordered",
     r"\bmax_iter\b": "--max-iter",
+    r"^every must": "--checkpoint-every must",
 }
 
 

@@ -47,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     group = parser.add_argument_group("where to cut (a list such as 2,4,8 makes a column each)")
     add = group.add_mutually_exclusive_group(required=True).add_argument
-    add("-k", "--maxclust", metavar="K", type=numbers, help="into exactly this many clusters")
+    add("-k", "--maxclust", metavar="K", type=numbers, help="into this many clusters")
     add("--height", metavar="H", type=numbers, help="keep the merges at or below this height")
     add("--cutoff", metavar="C", type=numbers, help="keep those below this by --criterion")
     group.add_argument("--criterion", choices=["inconsistent", "distance"], help="of --cutoff")

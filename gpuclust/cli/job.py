@@ -96,7 +96,11 @@ def as_job(work: Callable[[Job], None]) -> Callable[[argparse.Namespace], int]:
         level = logging.WARNING if arguments.quiet else logging.INFO
         is_other = ranks is not None and ranks.Get_rank() > 0
         with log.logging_from(logging.ERROR if is_other else level) as lines:
-            work(job := Job(arguments, lines))
+            try:
+                work(job := Job(arguments, lines))
+            except SystemExit:
+                log.LOG.info("stopped by SIGTERM")
+                raise
             seconds = duration(time.monotonic() - arguments.started)
             where = "" if arguments.dry_run else f" on {job.where(log.has_used_gpu())}"
             log.LOG.info("%s", f"done{where}: {seconds}, peak memory {log.peak_memory()}")

@@ -34,9 +34,8 @@ def linkage_has_the_same_bits(patch, folder):
         job.steer(patch)
         expected = job.run()
         for comm in filter(None, comms):
-            patch.setattr(
-                CPU, "task_size", lambda: TaskSize(16000, comm.size != 2 or job.data is PLAIN)
-            )
+            size = TaskSize(16000, comm.size != 2 or job.data is PLAIN)
+            patch.setattr(CPU, "task_size", lambda size=size: size)
             assert_same_bits(job.run(comm=comm), expected)
 
 

@@ -195,10 +195,10 @@ def test_another_thread_may_use_a_checkpoint(tmp_path):
 
 
 @contextmanager
-def full_disk():
-    """Writes fail past 200 bytes of a file."""
+def full_disk(room=200):
+    """Writes fail past this many bytes of a file."""
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (200, before[1]))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, before[1]))
     try:
         yield
     finally:
@@ -212,6 +212,15 @@ def test_a_full_disk_loses_neither_the_checkpoint_nor_the_tree(job, tmp_path):
         Z = job.run(checkpoint=Checkpoint(tmp_path, every=0))
     assert_same_bits(Z, expected)
     assert contents(tmp_path) == before
+
+
+def test_distances_that_do_not_fit_give_their_room_to_the_steps(job, tmp_path):
+    expected, room = job.run(checkpoint=Checkpoint(tmp_path / "spare", every=0)), 60_000
+    with pytest.warns(RuntimeWarning, match="no more distances are saved"), full_disk(room):
+        stop_halfway(job, Checkpoint(tmp_path, every=1e9))
+    assert len(saver.files.read_steps(tmp_path).steps) > 1
+    assert (tmp_path / "distances.f64").stat().st_size == 0
+    assert_same_bits(job.run(checkpoint=tmp_path), expected)
 
 
 def test_saves_grow_rarer_and_take_a_small_share(monkeypatch, tmp_path):
