@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from gpuclust.files.selection import column_title
 from gpuclust.files.sheet import Sheet
-from gpuclust.files.spelling import FLAG, FORMULA, MISSING, is_number, number_pattern
+from gpuclust.files.spelling import FLAG, FORMULA, MISSING, QUANTITY, is_number, number_pattern
 from gpuclust.formulas.jit import Array
 from gpuclust.runtime.arrow import as_texts, matches, to_numpy
 
@@ -31,6 +31,16 @@ def texts_of(sheet: Sheet, k: int) -> Any:
     except pa.ArrowException:
         title, kind = column_title(sheet.headers, k), sheet.columns[k].type
         raise ValueError(f"{title} holds {kind} values: leave it out with --exclude") from None
+
+
+def is_unique(texts: Any) -> bool:
+    return pc.count_distinct(texts).as_py() == len(texts)
+
+
+def could_be_names(texts: Any) -> bool:
+    """Distinct, and unlike quantities, which may have been meant as data."""
+    is_quantity = matches(texts, QUANTITY) | matches(texts, MISSING)
+    return 2 * is_quantity.sum() < len(texts) and is_unique(texts)
 
 
 def names_of(sheet: Sheet, k: int) -> Any:

@@ -17,6 +17,7 @@ from gpuclust.files.layout import Layout, find_layout, find_separator, lines_of,
 from gpuclust.files.options import Storage
 from gpuclust.files.sheet import Sheet
 from gpuclust.files.spelling import FORMULA
+from gpuclust.formulas.jit import Array
 from gpuclust.runtime.arrow import from_numpy, matches, to_numpy
 
 # Arrow's blocks must hold whole rows, and wide tables are slow in short ones.
@@ -33,8 +34,6 @@ def _load(path: Path) -> bytes:
 
 
 def _as_utf8(data: bytes, encoding: str | None) -> bytes:
-    if encoding is None and data.isascii():  # spares two copies of a large file
-        return data
     try:
         return data.decode(encoding or "utf-8").removeprefix("\ufeff").encode()
     except LookupError as error:
@@ -81,7 +80,7 @@ def _parse(data: bytes, layout: Layout) -> Any:
             csv.ParseOptions(
                 delimiter=layout.separator,
                 newlines_in_values=b'"' in data,
-                ignore_empty_lines=len(names) > 1,  # in one column they may be gaps, and are noted
+                ignore_empty_lines=len(names) > 1,  # in one column they may be gaps
                 invalid_row_handler=lambda row: "error" if row.text.strip(blank) else "skip",
             ),
             csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
@@ -91,13 +90,14 @@ def _parse(data: bytes, layout: Layout) -> Any:
         raise
 
 
-def _filled_rows(table: Any) -> Any:
+def _is_filled(table: Any) -> Array:
+    """For each row, whether it has any value."""
     is_filled = np.zeros(table.num_rows, bool)
     for column in table.columns:
         is_blank = to_numpy(pc.utf8_is_space(column)) | (to_numpy(pc.binary_length(column)) == 0)
         if (is_filled := is_filled | ~is_blank).all():
-            return table
-    return table.take(from_numpy(np.flatnonzero(is_filled)))
+            break
+    return is_filled
 
 
 def _read(data: bytes, storage: Storage) -> Sheet:
@@ -111,10 +111,12 @@ def _read(data: bytes, storage: Storage) -> Sheet:
     if b'"' in data and any(matches(column, r"[\r\n]").any() for column in parsed.columns):
         # A stray quote would swallow the rows after it.
         deque(records_of(data, separator, layout.lines_above, strict=True), maxlen=0)
-    table, notes = _filled_rows(parsed), layout.notes
-    if not table.num_rows:
+    table, notes, gap = parsed, layout.notes, None
+    if not len(filled := np.flatnonzero(is_filled := _is_filled(parsed))):
         raise ValueError("there is a header, but no rows below it")
-    if empty := parsed.num_rows - table.num_rows:
+    if empty := parsed.num_rows - len(filled):
+        table = parsed.take(from_numpy(filled))
+        gap = int(is_filled.argmin()) if filled[-1] >= len(filled) else None
         notes.append(f"skipped {empty:,} row(s) with no values")
 
     def place(row: int) -> str:
@@ -125,7 +127,8 @@ def _read(data: bytes, storage: Storage) -> Sheet:
     while not headers[-1] and not matches(columns[-1], r"\S").any():  # a separator ends each line
         del headers[-1], columns[-1]
     has_index = layout.has_header and headers[0] in ("", "Unnamed: 0") and len(headers) > 1
-    return Sheet(headers, columns, layout.has_header, [0] * has_index, layout.decimal, place, notes)
+    index = [0] * has_index
+    return Sheet(headers, columns, layout.has_header, index, layout.decimal, place, notes, gap)
 
 
 def read_delimited(path: Path, storage: Storage) -> Sheet:

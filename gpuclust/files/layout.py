@@ -76,7 +76,8 @@ def find_separator(data: bytes, skip: int) -> str:
         counts = Counter(line.count(separator) for line in bare if separator in line)
         scores[separator] = max(counts.values(), default=0)
     best = max(scores, key=scores.__getitem__)
-    spaced = sum(len(words := line.split()) > 1 and is_number(words[-1]) for line in bare)
+    last_words = [words[-1] for words in map(str.split, bare) if words[1:]]
+    spaced = sum(word in ("q", "TRUE", "FALSE") or not is_word(word) for word in last_words)
     return " " if 2 * spaced >= len(bare) > 2 * scores[best] else best if scores[best] else ","
 
 
@@ -133,7 +134,7 @@ def _has_header(first: Record, below: list[Record]) -> bool:
     )
 
 
-def _first_of_table(sample: list[Record], width: int) -> int:
+def _first_of_table(sample: list[Record], width: int, separator: str) -> int:
     """The record after any title, notes and comments."""
 
     def is_title(cells: list[str]) -> bool:
@@ -144,6 +145,8 @@ def _first_of_table(sample: list[Record], width: int) -> int:
     while start < len(sample) - 1:
         cells, following = sample[start].cells, sample[start + 1].cells
         is_above_header = len(following) == width and not any(map(is_number, following))
+        if separator.isspace() and len(cells) == width - 1 > 1:  # the header of R's write.table
+            is_above_header = False
         is_remark = cells[0].startswith("#") and (len(cells) != width or following[0][:1] == "#")
         if not (is_title(cells) or is_remark or (is_above_header and len(cells) != width)):
             break
@@ -171,7 +174,7 @@ def find_layout(data: bytes, separator: str, storage: Storage) -> Layout:
     if not sample:
         raise ValueError("there are no rows" if data.strip() else "the file is empty")
     width = _usual_width(sample)[0]
-    if storage.skip is None and (start := _first_of_table(sample, width)):
+    if storage.skip is None and (start := _first_of_table(sample, width, separator)):
         notes.append(f"skipped the text above line {sample[start].line}")
         sample = sample[start:]
     first, below = sample[0], sample[1:]

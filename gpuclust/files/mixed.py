@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gpuclust.files.cells import is_text, numbers_of, refuse_cell, texts_of
+from gpuclust.files.cells import is_text, is_unique, numbers_of, refuse_cell, texts_of
 from gpuclust.files.formats import require_package
-from gpuclust.files.identifiers import is_unique
 from gpuclust.files.options import Choice
 from gpuclust.files.selection import column_title, find_column, folded
 from gpuclust.files.sheet import Sheet

@@ -8,6 +8,7 @@ import numpy as np
 from gpuclust.files.arrays import read_stored_array
 from gpuclust.files.dataset import Dataset, FileTable
 from gpuclust.files.formats import NEWICK_FORMATS, STANDARD_STREAM, input_format
+from gpuclust.files.identifiers import refuse_identifier
 from gpuclust.files.options import Choice, Storage
 from gpuclust.files.selection import assign_roles
 from gpuclust.formulas.jit import Array
@@ -39,6 +40,13 @@ def _load(path: Path, kind: str, storage: Storage, usual: str | None) -> Any:
     return read_parquet(path) if values is None else sheet_of_records(values, path)
 
 
+def _refuse_row_numbers(values: Any, choice: Choice) -> None:
+    """An array has no headers, so only its first column can be told to be an identifier."""
+    is_open = choice.columns is None and not (choice.may_hold_ids or choice.type)
+    if is_open and isinstance(values, np.ndarray) and values.shape[1] > 1:
+        refuse_identifier(values[:, 0], [""], 0)
+
+
 def _dataset_of_array(stored: Any, choice: Choice, name: str) -> Dataset:
     values = read_array(stored, "the array").values
     if values.ndim not in (1, 2):
@@ -47,10 +55,14 @@ def _dataset_of_array(stored: Any, choice: Choice, name: str) -> Dataset:
         values = values.astype(values.dtype.newbyteorder("="))
     if choice.ordered:
         raise ValueError("--ordered lists the levels of text; for numbers, pass --type N=ordinal")
-    if choice == Choice(is_mixed=choice.is_mixed, may_hold_ids=choice.may_hold_ids):
-        return Dataset(FileTable(values, name))
-    if values.ndim == 1:
+    has_options = choice != Choice(is_mixed=choice.is_mixed, may_hold_ids=choice.may_hold_ids)
+    if values.ndim == 1 and has_options:
         raise ValueError("the array is a vector, which has no columns to choose from")
+    if values.ndim == 1 or 0 in values.shape:
+        return Dataset(FileTable(values, name))
+    if not has_options:
+        _refuse_row_numbers(values, choice)
+        return Dataset(FileTable(values, name))
     from gpuclust.files.mixed import gower_options
     from gpuclust.runtime.arrow import as_texts, from_numpy
 
@@ -59,9 +71,12 @@ def _dataset_of_array(stored: Any, choice: Choice, name: str) -> Dataset:
 
     headers = [""] * values.shape[1]
     data, names, weights = assign_roles(headers, choice)
+    if 0 in data:
+        _refuse_row_numbers(values, choice)
+    chosen = values if data == list(range(len(headers))) else values[:, data]  # it stays mapped
     labels = None if names is None else as_texts(from_numpy(column(names) + 0))
     return Dataset(
-        FileTable(values[:, data], name, labels, title=lambda k: f"column {data[k] + 1}"),
+        FileTable(chosen, name, labels, title=lambda k: f"column {data[k] + 1}"),
         names=labels,
         weights=None if weights is None else column(weights),
         gower=gower_options(choice, headers, data, range(len(data))) if choice.is_mixed else None,

@@ -19,6 +19,7 @@ class Sheet(NamedTuple):
     decimal: str = "."
     place: Callable[[int], str] = row_number
     notes: Sequence[str] = ()
+    after_empty: int | None = None  # the first row that had an empty one above it
 
 
 def read_parquet(path: Path) -> Sheet:

@@ -4,9 +4,16 @@ import math
 
 import numpy as np
 
-from gpuclust.files.cells import is_text, names_of, numbers_of, refuse_cell, texts_of
+from gpuclust.files.cells import (
+    could_be_names,
+    is_text,
+    names_of,
+    numbers_of,
+    refuse_cell,
+    texts_of,
+)
 from gpuclust.files.dataset import Dataset, FileTable
-from gpuclust.files.identifiers import could_be_names, ends_in_totals, why_identifier
+from gpuclust.files.identifiers import ends_in_totals, refuse_identifier
 from gpuclust.files.mixed import by_column, gower_options, mixed_frame
 from gpuclust.files.options import Choice
 from gpuclust.files.selection import Roles, assign_roles, column_title, find_column
@@ -21,11 +28,7 @@ def _refuse_identifiers(sheet: Sheet, numbers: dict[int, Array], choice: Choice)
     if choice.columns is not None or choice.may_hold_ids or len(sheet.headers) == 1:
         return
     for k, values in numbers.items():
-        if reason := why_identifier(values, sheet.headers[k], k == 0):
-            raise ValueError(
-                f"{column_title(sheet.headers, k)} looks like an identifier: {reason}. Pass it as "
-                "--names or to --exclude; to cluster it, list it in --columns (: lists all)"
-            )
+        refuse_identifier(values, sheet.headers, k)
 
 
 def _refuse_text(sheet: Sheet, k: int) -> ValueError:
@@ -122,6 +125,11 @@ def dataset_of_sheet(sheet: Sheet, choice: Choice, name: str) -> Dataset:
         dataset = _mixed(sheet, roles, choice)
     else:
         dataset, roles = _numeric(sheet, roles, choice, name)
+    if roles.names is None and sheet.after_empty is not None:
+        # So pandas saves a row of gaps. Without it, each later label would go to the wrong row.
+        raise ValueError(
+            f"the row above {sheet.place(sheet.after_empty)} has no values: fill it or remove it"
+        )
     notes = [*sheet.notes, *dataset.notes]
     if roles.names is not None and choice.names is None:
         notes.append(f"{column_title(sheet.headers, roles.names)} names the rows")

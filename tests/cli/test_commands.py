@@ -106,6 +106,11 @@ def test_doubtful_text_is_nominal_only_when_declared(command, refusal, cells, ca
     assert command("pdist m.csv --metric gower --type c=nominal").numbers.tolist() == [0.5, 0, 0.5]
 
 
+def test_gower_takes_the_types_of_an_arrays_columns(command):
+    np.save("x.npy", [[0, 1], [0, 2], [4, 9]])
+    assert command("pdist x.npy --metric gower --type 2=nominal").numbers.tolist() == [0.5, 1, 1]
+
+
 def test_an_accent_is_one_category_however_it_is_stored(command):
     Path("m.csv").write_text("x,c\n0,\u00e9\n0,e\u0301\n0,a\n0,a\n", "utf-8")
     assert command("pdist m.csv --metric gower").numbers.tolist() == [0, 0.5, 0.5, 0.5, 0.5, 0]

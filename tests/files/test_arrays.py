@@ -81,6 +81,15 @@ def test_npy_is_mapped(read):
     assert isinstance(read("x.npy").X.values.base, np.memmap)
 
 
+def test_an_array_whose_first_column_numbers_the_rows_is_clustered_only_when_listed(read):
+    np.save("x.npy", np.c_[1:5, X])
+    for options in {}, {"exclude": "2"}:
+        with pytest.raises(ValueError, match="column 1 looks like an identifier"):
+            read("x.npy", **options)
+    assert read("x.npy", names="1").X.values.tolist() == X.tolist()
+    assert isinstance(read("x.npy", columns=":").X.values.base, np.memmap)
+
+
 @pytest.mark.parametrize(
     ("name", "save", "prefix"),
     [

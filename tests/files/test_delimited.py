@@ -36,6 +36,22 @@ def test_a_file_as_people_save_it_gives_the_clean_values(read, way):
     assert (found.X.values.tolist(), found.names.to_pylist()) == (VALUES, NAMES)
 
 
+@pytest.mark.parametrize(
+    ("first", "second"), [('"blue" "red"', '"grey" "fair"'), ("NA NA", "1 2"), ("1 TRUE", "2 NA")]
+)
+def test_write_table_loses_no_row_whatever_its_columns_hold(read, first, second):
+    text = f'"a" "b"\n"ash" {first}\n"elm" {second}\n"fir" {second}\n'
+    found = read("t.txt", text, is_mixed=True)
+    assert (found.headers, found.names.to_pylist()) == (["a", "b"], NAMES)
+
+
+@pytest.mark.parametrize(("top", "empty", "last"), [("a,b\n1,2", ",", "3,4"), ("a\n1", '""', "3")])
+def test_an_empty_row_is_not_dropped_where_rows_go_by_position(read, top, empty, last):
+    with pytest.raises(ValueError, match="the row above line 4 has no values"):
+        read("t.csv", f"{top}\n{empty}\n{last}\n")
+    assert read("t.csv", f"{top}\n{last}\n{empty}\n").X.shape[0] == 2
+
+
 def test_what_was_skipped_or_assumed_is_noted(read):
     assert "skipped the text above line 3" in read("t.csv", AS_SAVED["title"]).notes
     assert "skipped 2 row(s) with no values" in read("t.csv", AS_SAVED["empty rows"]).notes
