@@ -9,11 +9,12 @@ from gpuclust.agglomerate.job import Job
 from gpuclust.agglomerate.merges import MergeList, concatenated, in_order
 from gpuclust.agglomerate.schedule import merge_one_by_one, merge_reducible
 from gpuclust.agglomerate.spanning import boruvka, prim
+from gpuclust.cpu_fallback import relay
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.formulas.arithmetic import mul
 from gpuclust.formulas.condensed import Condensed, pair_count
 from gpuclust.formulas.jit import Array, formula
-from gpuclust.formulas.matrix import Matrix, copy_live_pair, weigh_for_ward
+from gpuclust.formulas.matrix import Matrix, copy_live_pair, find_nearest_later, weigh_for_ward
 from gpuclust.formulas.methods import SINGLE, WARD
 from gpuclust.inputs.dissimilarities import Distances
 from gpuclust.metrics.prepared import TOP_EXPONENT
@@ -63,6 +64,8 @@ def merge_matrix(job: Job, values: Array) -> MergeList:
             forest = merge_reducible(job, plant(backend, matrix, job.stop), ListSearch, until)
         else:
             backend, forest = CPU, plant(CPU, backend.get(matrix), job.stop)
+            if m >= relay.FEWEST_CLUSTERS:
+                CPU.each(find_nearest_later, m - 1, forest.clusters, forest.neighbours)
             forest = merge_one_by_one(job, forest, ListSearch, until)
         parts.append(merges_of(backend, forest))
         if not forest.goes_on():

@@ -25,10 +25,10 @@ _QUERY, _GONE, _FIRST, _END, _PARTS, _THREADS, _STALLS = range(48, 55)
 _IS_OVER = 64
 
 # A part reads this much, or else there are this many parts for each thread.
-PART_BYTES, _PARTS_A_THREAD = 2**15, 6
+PART_BYTES, _PARTS_A_THREAD = 2**15, 4
 _BYTES_A_THREAD, _MOST_THREADS = 2**17, 16
 # With fewer clusters, helpers would never repay compiling them.
-FEWEST_CLUSTERS = 4096
+FEWEST_CLUSTERS = 3072
 # A wait of about a millisecond means that a helper has lost its core.
 _SPINS_OF_A_STALL, _MOST_STALLS = 2**15, 3
 

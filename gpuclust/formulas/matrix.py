@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from gpuclust.formulas.arithmetic import mul
-from gpuclust.formulas.clusters import NOBODY
+from gpuclust.formulas.clusters import NOBODY, Neighbours
 from gpuclust.formulas.condensed import Condensed, pair_index, row_offset
 from gpuclust.formulas.hints import natural, prefetch
 from gpuclust.formulas.jit import Array, formula
@@ -11,7 +11,7 @@ from gpuclust.formulas.methods import updated, ward_factor
 from gpuclust.formulas.points import value
 
 # Walking down a column misses the cache at every entry; this many are fetched ahead.
-_PREFETCH = 24
+_PREFETCH = 40
 # Updates that one item of a launch makes.
 RUN = 256
 
@@ -29,19 +29,47 @@ class Matrix(NamedTuple):
         self.size[kept] += self.size[gone]
 
     def update_values(self, kept: int, gone: int, live: Array, fresh: Array) -> None:
-        (y, n), size = self.values, self.size
-        between, size_kept, size_gone = y[pair_index(n, kept, gone)], size[kept], size[gone]
-        for i in range(len(live)):
-            other, ahead = live[i], live[min(i + _PREFETCH, len(live) - 1)]
-            prefetch(y, pair_index(n, ahead, kept))
-            prefetch(y, pair_index(n, ahead, gone))
-            if other != kept and other != NOBODY:
-                to_kept, to_gone = (
-                    natural(pair_index(n, other, kept)),
-                    natural(pair_index(n, other, gone)),
-                )
-                sizes = size_kept, size_gone, size[natural(other)]
-                fresh[i] = y[to_kept] = updated(self.method, y[to_kept], y[to_gone], between, sizes)
+        """`live` ascends, so this walks down both columns, then down one, then along both rows."""
+        (y, n), last = self.values, len(live) - 1
+        kept_row, gone_row, i = row_offset(n, kept), row_offset(n, gone), natural(0)
+        merging = y[kept_row + gone], self.size[kept], self.size[gone]
+        while i <= last and live[i] < gone:
+            other, ahead = live[i], live[natural(min(i + _PREFETCH, last))]
+            if ahead < gone:
+                prefetch(y, row_offset(n, ahead) + gone)
+            if ahead < kept:
+                prefetch(y, row_offset(n, ahead) + kept)
+            if (other != NOBODY) & (other != kept):
+                row = row_offset(n, other)
+                to_kept = row + kept if other < kept else kept_row + other
+                fresh[i] = _update(self, other, to_kept, row + gone, merging)
+            i = natural(i + 1)
+        for place in range(i, last + 1):
+            other = live[place]
+            if other != NOBODY:
+                fresh[place] = _update(self, other, kept_row + other, gone_row + other, merging)
+
+
+@formula
+def _update(
+    matrix: Matrix, other: int, to_kept: int, to_gone: int, merging: tuple[float, float, float]
+) -> float:
+    y, sizes = matrix.values.y, (merging[1], merging[2], matrix.size[natural(other)])
+    found = updated(matrix.method, y[natural(to_kept)], y[natural(to_gone)], merging[0], sizes)
+    y[natural(to_kept)] = found
+    return found
+
+
+@formula
+def find_nearest_later(slot: int, matrix: Matrix, neighbours: Neighbours) -> None:
+    """Among the later slots, of which there must be one. All are live."""
+    (y, n), partner = matrix.values, 0
+    row = y[row_offset(n, slot) + slot + 1 : row_offset(n, slot) + n]
+    best = row[0]
+    for j in range(len(row)):
+        if row[j] < best:
+            partner, best = j, row[j]
+    neighbours.partner[slot], neighbours.value[slot] = slot + 1 + partner, best
 
 
 class Merges(NamedTuple):
