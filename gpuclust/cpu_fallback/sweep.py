@@ -135,7 +135,8 @@ def _spans(first: int, end: int, length: int) -> Array:
 def _span_lengths(queries: int, layout: Layout) -> tuple[int, int]:
     """A span that gives each thread several tasks, and the longest that Ctrl-C can wait for."""
     lanes, pairs = layout.lanes, _TASK_BYTES // layout.bytes_a_target
-    share = -(-queries // (_TASKS_A_THREAD * limits.thread_count() * lanes)) * lanes
+    tasks = _TASKS_A_THREAD * threads if (threads := limits.thread_count()) > 1 else 1
+    share = -(-queries // (tasks * lanes)) * lanes
     return share, max(min(math.isqrt(pairs), _LONGEST_SPAN) // lanes, 1) * lanes
 
 
@@ -155,7 +156,7 @@ def _waves_towards(queries: int, total: int, layout: Layout) -> Iterator[Wave]:
     (share, longest), pairs = _span_lengths(queries, layout), _TASK_BYTES // layout.bytes_a_target
     spans = _spans(0, queries, min(share, longest))
     for targets in _spans(
-        queries, total, max(longest, min(_PAIRS_A_WAVE // queries, pairs // share))
+        queries, total, max(longest, min(_PAIRS_A_WAVE // queries, pairs // min(share, longest)))
     ):
         tasks = np.hstack([spans, np.broadcast_to(targets, spans.shape)])
         yield tasks, queries * int(targets[1] - targets[0])

@@ -78,7 +78,7 @@ class ListSearch:
     ) -> None:
         xp, slots = backend.xp, len(clusters.name)
         self._backend, self._clusters, self._neighbours = backend, clusters, neighbours
-        self._progress, self._batch = progress, batch
+        self._progress, self._batch, self._task = progress, batch, batch.task_size(backend)
         self._lists = Lists(
             slot=xp.full((slots, LIST_LENGTH), NOBODY, np.int32),
             bound=xp.full((slots, LIST_LENGTH), math.inf),
@@ -136,11 +136,14 @@ class ListSearch:
 
     def _look_up(self, queries: Array) -> Array:
         """Gives the queries that are still open."""
+        if not len(queries):
+            return queries
         backend, batch = self._backend, self._batch
         own = batch.share_of(queries)
         self._each(look_up, own)
         self._each(mark_unanswered, own, is_open := backend.xp.empty(len(own), bool))
-        batch.pool(backend, own, (*self._lists[:2], *self._neighbours[:2]))
+        # Only the answers must agree. What it learns about a list stays with this rank.
+        batch.pool(backend, own, self._neighbours[:2])
         return batch.concatenated(backend, own[is_open])
 
     def _others(self, queries: Array, live: Array) -> Array:
@@ -174,7 +177,9 @@ class ListSearch:
         columns = work_of_a_pair(getattr(self._clusters, "points", None))
         reached = partial(self._may_save, sweep, sides)
         with self._progress.part("searching", pairs, "pairs") as part:
-            yield Turns(self._batch, self._backend, self._lists, columns, start, reached, part)
+            yield Turns(
+                self._batch, self._backend, self._lists, self._task, columns, start, reached, part
+            )
 
     def _encode(self, live: Array) -> None:
         if self._coarse is not None:

@@ -15,17 +15,19 @@ from gpuclust.distances import row_sets
 from gpuclust.formulas.jit import Array, Record
 from gpuclust.formulas.lists import Lists
 from gpuclust.formulas.sparse import SparsePoints
-from gpuclust.runtime.backend import Backend
+from gpuclust.runtime.backend import Backend, TaskSize
 from gpuclust.runtime.progress import Progress
 
 Task: TypeAlias = tuple[int, int]
 _ALL_AT_ONCE = -1  # each block meets all the targets, the other queries among them, in one task
+# With this many other targets to a query, computing the queries' own pairs twice costs under 3%.
+_FEW_QUERIES = 16
 
 
 class Position(NamedTuple):
     """How a sweep is cut, and how far it has come. It goes on so under any number of ranks."""
 
-    blocks: int  # of queries
+    blocks: int  # of queries; 1 or even if they meet each other
     chunks: int  # of the other targets, or _ALL_AT_ONCE
     tasks_done: int = 0
 
@@ -34,6 +36,7 @@ class Turns(NamedTuple):
     batch: Batch
     backend: Backend
     lists: Lists
+    task: TaskSize
     columns: int  # the work of one pair
     start: Position | None  # of a sweep that is resumed
     reached: Callable[[Position], None]
@@ -45,7 +48,7 @@ def _rounded_up(blocks: float, multiple: int, ranks: int) -> int:
 
 
 def _waves(blocks: int, chunks: int) -> Iterator[list[Task]]:
-    """Pairs of parts: the blocks, then the chunks. One block, or an even number in a round robin."""
+    """Pairs of parts: the blocks, then the chunks. Blocks meet in a round robin."""
     yield [(block, block) for block in range(blocks)]
     last = blocks - 1
     for wave in range(last):
@@ -72,20 +75,20 @@ def _take(
     run: Callable[[int, int], Array],
     pairs: Callable[[int, int], int],
 ) -> None:
-    """`run` gives the queries whose lists it has changed."""
+    """`run` gives the queries whose lists it has changed. Small tasks share a turn."""
     batch, backend, lists, *_, progress = turns
-    ranks, passed = batch.ranks, 0
+    ranks, passed, most = batch.ranks, 0, turns.task.work // turns.columns
     for wave in waves:
         skipped = min(max(start.tasks_done - passed, 0), len(wave))
         progress.advance(sum(starmap(pairs, wave[:skipped])))
-        for first in range(skipped, len(wave), ranks.size):
-            turn = wave[first : first + ranks.size]
-            done, changed = passed + first + len(turn), backend.xp.empty(0, np.int64)
-            if ranks.rank < len(turn) and pairs(*(own := turn.pop(ranks.rank))):
-                changed = run(*own)
+        tasks = ranks.size * max(most // max(pairs(*wave[-1]), 1), 1)
+        for first in range(skipped, len(wave), tasks):
+            turn = wave[first : first + tasks]
+            own = [task for task in turn[ranks.rank :: ranks.size] if pairs(*task)]
+            changed = backend.xp.concatenate([backend.xp.empty(0, np.int64), *starmap(run, own)])
             batch.pool(backend, changed, (lists.slot, lists.bound))
-            progress.advance(sum(starmap(pairs, turn)))
-            turns.reached(start._replace(tasks_done=done))
+            progress.advance(sum(starmap(pairs, turn)) - sum(starmap(pairs, own)))
+            turns.reached(start._replace(tasks_done=passed + first + len(turn)))
         passed += len(wave)
 
 
@@ -93,10 +96,10 @@ def refill_in_turns(
     turns: Turns, refill: Callable[[Array], None], queries: Array, pairs: int
 ) -> None:
     """`refill(some queries)` sets their lists alone. For all of them that takes `pairs` pairs."""
-    batch, backend, size = turns.batch, turns.backend, turns.batch.ranks.size
+    batch, size = turns.batch, turns.batch.ranks.size
     if not batch.cuts_steps:
         return refill(queries)
-    blocks = _rounded_up(pairs * turns.columns / batch.task_size(backend).work, size, size)
+    blocks = _rounded_up(pairs * turns.columns / turns.task.work, size, size)
     start = turns.start or Position(min(blocks, len(queries)), _ALL_AT_ONCE)
     parts = _parts(queries, start.blocks)
 
@@ -112,8 +115,10 @@ def sweep_in_turns(turns: Turns, source: Record, queries: Array, others: Array) 
     batch, backend, lists, *_, progress = turns
     if not batch.cuts_steps:
         return row_sets.sweep(backend, source, queries, others, lists, progress)
-    (work, reuses_pairs), size = batch.task_size(backend), batch.ranks.size
-    reuses_pairs &= not isinstance(source, SparsePoints)
+    (work, reuses_pairs), size = turns.task, batch.ranks.size
+    reuses_pairs &= not isinstance(source, SparsePoints) and len(queries) * _FEW_QUERIES > len(
+        others
+    )
     if not (turns.start.chunks != _ALL_AT_ONCE if turns.start else reuses_pairs):
 
         def refill(some: Array) -> None:
