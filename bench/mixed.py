@@ -67,7 +67,7 @@ def _merges_are_mean_distances(table, Z, _):
     return len(checked) > 100 and all(checked)
 
 
-def _numpy_diana(X, keeps_sums):
+def numpy_diana(X, keeps_sums):
     """The sorted heights. The textbook adds each row's distances up again after every move."""
     from scipy.spatial.distance import cdist
 
@@ -93,7 +93,7 @@ def _diana(label, keeps_sums, **targets):
         partial(rows, "gaussian", 2000, 8),
         lambda X: gpuclust.diana(X)[:, 2],
         _close,
-        {label: partial(_numpy_diana, keeps_sums=keeps_sums)},
+        {label: partial(numpy_diana, keeps_sums=keeps_sums)},
         **targets,
     )
 

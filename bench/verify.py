@@ -42,7 +42,9 @@ def _values_from(X, method, metric, label, depth, own) -> np.ndarray:
     return values
 
 
-def sampled_merges_hold(X: np.ndarray, Z: np.ndarray, method: str, metric: str) -> bool:
+def sampled_merges_hold(
+    X: np.ndarray, Z: np.ndarray, method: str, metric: str, most_pairs: float = _MOST_PAIRS
+) -> bool:
     """Z is a tree, and at some of its merges the smaller side's nearest cluster is the other."""
     n, children = len(X), (Z[:, :2] - 1).astype(int).tolist()
     if not np.array_equal(np.sort(Z[:, :2], axis=None), np.arange(1, 2 * n - 1)):
@@ -54,7 +56,7 @@ def sampled_merges_hold(X: np.ndarray, Z: np.ndarray, method: str, metric: str) 
     for a, b in children:
         sizes.append(sizes[a] + sizes[b])
     smaller = np.array(sizes)[children].min(axis=1)
-    affordable = np.flatnonzero(smaller <= max(1, _MOST_PAIRS / n))
+    affordable = np.flatnonzero(smaller <= max(1, min(most_pairs, _MOST_PAIRS) / n))
     for merge in affordable[np.linspace(0, len(affordable) - 1, _SAMPLED_MERGES).astype(int)]:
         top, depth = _clusters_before(children, merge)
         ids, label = np.unique(top, return_inverse=True)

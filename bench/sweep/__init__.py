@@ -1,0 +1,1 @@
+"""Every public function over a grid of shapes, beside its fastest peer."""
