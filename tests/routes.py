@@ -20,6 +20,7 @@ def steer(monkeypatch, search="lists", pace="mixed"):
     monkeypatch.setattr(points_route, "FEW_ROWS", 1)
     monkeypatch.setattr(points_route, "MOST_MATRIX_CLUSTERS", 24)
     monkeypatch.setattr(matrix_route, "SEQUENTIAL_CLUSTERS", 8)
+    monkeypatch.setattr(schedule, "QUICK_SCAN", 0)
     monkeypatch.setattr(window, "_MOST_ROWS", 8)
     monkeypatch.setattr(tree, "LEAF_SIZE", 4)
     monkeypatch.setattr(tree, "_UNROLLED_COLUMNS", ())  # each would compile every kernel again

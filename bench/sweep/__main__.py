@@ -28,7 +28,7 @@ SMALL_ROWS = 200
 # A call is repeated for this long, and at least three times if it takes less than that.
 _ENOUGH_SECONDS = 0.15
 # A peer is stopped at this many times our time, since the question is whether it is under 2.
-_PATIENCE, _LEAST_PATIENCE_SECONDS = 2.5, 1.0
+_PATIENCE, _LEAST_PATIENCE_SECONDS = 2.2, 1.0
 
 
 @cache

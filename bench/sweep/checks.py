@@ -57,8 +57,9 @@ def has_cost(X, centres, labels, cost, metric):
 
 def is_correlation(found, first, second):
     """Of two long vectors, to the error of a sample."""
-    step = 1 + len(first) // 2_000_003
-    return abs(found - np.corrcoef(first[::step], second[::step])[0, 1]) < 1e-9 + 0.005 * (step > 1)
+    is_long = len(first) > 5 * 10**6
+    some = np.random.default_rng(0).integers(len(first), size=5 * 10**6) if is_long else slice(None)
+    return abs(found - np.corrcoef(first[some], second[some])[0, 1]) < (0.005 if is_long else 1e-9)
 
 
 def is_good_leaf_order(X, Z, order):
@@ -72,9 +73,9 @@ def is_good_leaf_order(X, Z, order):
 
 
 def has_diameters(X, Z):
-    """A divisive tree's heights are its clusters' diameters."""
+    """A divisive tree's heights are its clusters' diameters. Equal ones are nested as R has it."""
     nodes = hierarchy.to_tree(gpuclust.to_scipy(Z), rd=True)[1][len(X) :]
-    small = [node for node in nodes if node.count <= 300]
+    small = [node for node in nodes if node.count <= 300 and np.sum(Z[:, 2] == node.dist) == 1]
     leaves = {node.dist: node.pre_order() for node in small[:: 1 + len(small) // _SAMPLE]}
     return all(close(height, cdist(X[rows], X[rows]).max()) for height, rows in leaves.items())
 

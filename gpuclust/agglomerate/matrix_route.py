@@ -23,8 +23,8 @@ from gpuclust.search.lists import ListSearch
 
 # A matrix of this many clusters is finished sooner by one compiled loop than by rounds.
 SEQUENTIAL_CLUSTERS = 1024
-# Rounds need kernels of their own, and save under 0.1 s up to this many times as many clusters.
-_WORTH_COMPILING = 4
+# Rounds need kernels of their own, and save nothing up to this many times as many clusters.
+_WORTH_COMPILING = 2
 _SHRINK = 3
 # The share of a device's free memory that a matrix may take, leaving room for the searches.
 _DEVICE_SHARE = 0.8

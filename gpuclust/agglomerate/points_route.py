@@ -9,7 +9,7 @@ from gpuclust.agglomerate.forest import Forest, SearchKind, merges_of, plant
 from gpuclust.agglomerate.job import Job
 from gpuclust.agglomerate.matrix_route import merge_matrix, on_device_for_matrix
 from gpuclust.agglomerate.merges import MergeList, concatenated, in_order
-from gpuclust.agglomerate.schedule import merge_irreducible, merge_reducible
+from gpuclust.agglomerate.schedule import is_quick_to_scan, merge_reducible, merge_without_rounds
 from gpuclust.agglomerate.spanning import boruvka
 from gpuclust.distances import row_sets
 from gpuclust.distances.banded import fill_from_groups, fill_from_points
@@ -36,7 +36,7 @@ from gpuclust.search.probe import lies_flat
 from gpuclust.search.tree import TreeSearch, depth_for
 
 # Up to this many rows, a matrix and one compiled loop beat any search.
-FEW_ROWS = 512
+FEW_ROWS = 1024
 # The most clusters of members that are handed to a matrix: 1 GiB.
 MOST_MATRIX_CLUSTERS = 16384
 
@@ -106,7 +106,12 @@ def _members(job: Job, points: Record, in_tree: bool) -> Record:
 
 
 def _merge(job: Job, clusters: Record, kind: SearchKind, until: int) -> Forest:
-    drive = merge_reducible if job.method.is_reducible else merge_irreducible
+    is_few = (
+        isinstance(clusters, Centres)
+        and kind is ListSearch
+        and is_quick_to_scan(clusters, len(job.name))
+    )
+    drive = merge_reducible if job.method.is_reducible and not is_few else merge_without_rounds
     return drive(job, plant(job.backend, clusters, job.stop), kind, until)
 
 

@@ -10,7 +10,7 @@ from gpuclust.agglomerate.rounds import OUTGROWN, merge_in_rounds
 from gpuclust.agglomerate.sequential import Held, merge_in_sequence
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.formulas.clusters import NOBODY
-from gpuclust.formulas.jit import Array
+from gpuclust.formulas.jit import Array, Record
 from gpuclust.formulas.matrix import Matrix
 from gpuclust.formulas.members import Members
 from gpuclust.search.scan import in_order_of_pairs, open_coarse_scan, open_scan
@@ -19,6 +19,14 @@ from gpuclust.search.window import open_window, slide
 
 # A finder is built afresh once this share of its clusters is left.
 _STRETCH = 0.7
+# While a scan reads no more codes than this, a merge by scans is quicker than its share of a round.
+# A centre's key takes as long as this many codes do.
+QUICK_SCAN, _COLUMNS_A_KEY = 200_000, 16
+_LAST_STRETCH = 4  # at this fraction of that, building a finder costs more than its dead entries
+
+
+def is_quick_to_scan(centres: Record, count: int) -> bool:
+    return count * (centres.points.shape[1] + _COLUMNS_A_KEY) <= QUICK_SCAN
 
 
 def _merge_in_window(job: Job, forest: Forest, queue: Array, until: int) -> Forest:
@@ -53,7 +61,8 @@ def merge_one_by_one(job: Job, forest: Forest, kind: SearchKind, until: int) -> 
     queue = in_order_of_pairs(neighbours, clusters.name)
     if isinstance(clusters, Members):
         return _merge_in_window(job, forest, queue, max(until, len(live) // 3))
-    until = max(until, int(len(live) * _STRETCH))
+    if not is_quick_to_scan(clusters, len(live) * _LAST_STRETCH):
+        until = max(until, int(len(live) * _STRETCH))
     return merge_in_sequence(job, forest, open_coarse_scan(clusters, queue), until)
 
 
@@ -66,8 +75,8 @@ def merge_reducible(job: Job, forest: Forest, kind: SearchKind, until: int) -> F
     return forest
 
 
-def merge_irreducible(job: Job, forest: Forest, kind: SearchKind, until: int) -> Forest:
-    """Centroid and median: the device finds the first neighbours, and the host merges."""
+def merge_without_rounds(job: Job, forest: Forest, kind: SearchKind, until: int) -> Forest:
+    """As centroid and median must: the device finds the first neighbours, and the host merges."""
     search = kind(job.backend, forest.clusters, forest.neighbours, job.progress, job.batch)
     find_neighbours(job, search, forest, forest.live)
     del search  # its lists are large

@@ -5,7 +5,6 @@ import platform
 import re
 import threading
 from collections.abc import Callable, Hashable
-from concurrent.futures import Future
 from contextlib import suppress
 from functools import cache, partial
 from importlib import import_module
@@ -19,6 +18,7 @@ from llvmlite import binding
 from numba.core.caching import FunctionCache
 
 from gpuclust.formulas.jit import OPTIONS
+from gpuclust.runtime.slices import on_another_thread
 
 _kernels: dict[Hashable, Callable[..., Any]] = {}
 
@@ -101,19 +101,7 @@ def _off_main_thread(function: Callable[..., Any], *arguments: Any) -> Any:
     """Ctrl-C goes to the main thread, and inside LLVM's callbacks it breaks the compile."""
     if threading.current_thread() is not threading.main_thread():
         return function(*arguments)
-    result: Future[Any] = Future()
-
-    def run() -> None:
-        try:
-            result.set_result(function(*arguments))
-        except BaseException as error:
-            result.set_exception(error)
-
-    try:
-        threading.Thread(target=run, name="gpuclust compiler").start()
-    except RuntimeError:  # the interpreter is shutting down
-        run()
-    return result.result()
+    return on_another_thread(partial(function, *arguments), outlives_program=True)
 
 
 def kernel_for(

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from functools import partial
 from typing import Any
 
 # The slowest passes, NumPy's sorts and its float16 arithmetic, take about 0.1 s for this many.
@@ -28,16 +29,21 @@ def interruptibly(entries: int, function: Callable[..., Any], *arguments: Any) -
     """
     if entries <= ENTRIES_A_STEP:
         return function(*arguments)
+    return on_another_thread(partial(function, *arguments), outlives_program=False)
+
+
+def on_another_thread(function: Callable[[], Any], outlives_program: bool) -> Any:
+    """Waits for it, and hears Ctrl-C meanwhile. `outlives_program` makes an exit wait too."""
     result: Future[Any] = Future()
 
     def run() -> None:
         try:
-            result.set_result(function(*arguments))
+            result.set_result(function())
         except BaseException as error:
             result.set_exception(error)
 
     try:
-        threading.Thread(target=run, name="gpuclust pass", daemon=True).start()
+        threading.Thread(target=run, name="gpuclust", daemon=not outlives_program).start()
     except RuntimeError:  # the interpreter is shutting down
         run()
     return result.result()

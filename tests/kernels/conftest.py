@@ -20,6 +20,7 @@ _SMALL_CONSTANTS = {
     "agglomerate.points_route.FEW_ROWS": 16,
     "agglomerate.points_route.MOST_MATRIX_CLUSTERS": 150,
     "agglomerate.matrix_route.SEQUENTIAL_CLUSTERS": 24,
+    "agglomerate.schedule.QUICK_SCAN": 0,
     "agglomerate.rounds.FEW_CLUSTERS": 32,
     "agglomerate.rounds.THIN_CLUSTERS": 64,
     "distances.row_sets._SHORTEST_SIDE": 56,
