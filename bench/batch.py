@@ -52,7 +52,7 @@ def _saved(kind, n, d):
 
 
 def _in_turn(method, data):
-    """Runs with and without a checkpoint alternate, since the machine's pace drifts by more."""
+    """Runs with and without a checkpoint alternate, and the least counts: noise would hide 5%."""
     times, trees = {True: [], False: []}, {}
     while len(times[False]) < _RUNS or sum(times[False]) < 10:
         for is_saved in True, False:
@@ -61,7 +61,7 @@ def _in_turn(method, data):
                 Z = gpuclust.linkage(data, method, checkpoint=folder if is_saved else None)
                 times[is_saved].append(time.perf_counter() - started)
             trees[is_saved] = Z
-    return [Timed(statistics.median(times[key]), trees[key]) for key in (True, False)]
+    return [Timed(min(times[key]), trees[key]) for key in (True, False)]
 
 
 def _checkpointed(name, make, method):

@@ -1,12 +1,14 @@
-"""python -m bench.report: rewrites the tables of docs/speed.md from bench/results/cpu.json.
+"""python -m bench.report: rewrites the tables of docs/speed.md from bench/results/.
 
 Each table follows a line `<!-- cases: PATTERN -->`, and holds the cases whose names match. The
-pattern `missed` stands for every case that missed its target.
+pattern `missed` stands for every case that missed its target, and `sweep` for the sweep.
 """
 
 import json
 import re
 from pathlib import Path
+
+from bench.sweep.report import draw, summary
 
 _ROOT = Path(__file__).parents[1]
 _TABLE = re.compile(r"<!-- cases: (.*) -->\n(?:\|.*\n)*")
@@ -23,7 +25,13 @@ def _cells(row: dict) -> dict[str, str]:
         "time": _seconds(row["seconds"]),
         "memory": f"{row['gigabytes']:.2f} GB",
         "fastest peer": f"{peer}, {_seconds(row['peers'][peer])}" if peer else "",
-        "speed-up": f"{row['speedup']:.1f}x" if peer else "",
+        "speed-up": f"{row['speedup']:.{1 + (row['speedup'] < 2)}f}x"
+        if peer and "added" not in row
+        else "",
+        "added": _seconds(row["added"]) if "added" in row else "",
+        "against uniform": f"{row['relative']:.1f} times"
+        if "x 64" in row["name"] and "relative" in row
+        else "",
         "target": "" if row["met"] else row["target"],
     }
 
@@ -36,10 +44,17 @@ def _table(pattern: str, rows: list[dict]) -> str:
     cells = [_cells(row) for row in chosen]
     columns = [name for name in _cells(rows[0]) if any(row[name] for row in cells)]
     lines = [columns, ["---"] * len(columns), *([row[name] for name in columns] for row in cells)]
-    return f"<!-- cases: {pattern} -->\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
 if __name__ == "__main__":
     cases = json.loads((_ROOT / "bench/results/cpu.json").read_text())["cases"]
+    sweep = json.loads((_ROOT / "bench/results/sweep.json").read_text())["cells"]
+    draw(sweep, _ROOT / "docs/images/sweep.png")
+
+    def rewritten(found: re.Match) -> str:
+        body = summary(sweep) if found[1] == "sweep" else _table(found[1], cases)
+        return f"<!-- cases: {found[1]} -->\n{body}"
+
     page = _ROOT / "docs/speed.md"
-    page.write_text(_TABLE.sub(lambda found: _table(found[1], cases), page.read_text()))
+    page.write_text(_TABLE.sub(rewritten, page.read_text()))

@@ -1,5 +1,6 @@
 """The merges that the drivers find, and how they become MATLAB's Z."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +30,7 @@ def concatenated(*parts: MergeList) -> MergeList:
     return MergeList(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _sorted(merges: MergeList, value: Array, key: Array) -> MergeList:
+def _sorted(merges: MergeList, value: Array, keys: Callable[[Array], Array]) -> MergeList:
     """By value, then key, then as given. Only ties need the slow sort."""
     order = np.argsort(value)
     value = value[order]
@@ -37,7 +38,7 @@ def _sorted(merges: MergeList, value: Array, key: Array) -> MergeList:
     np.equal(value[1:], value[:-1], out=is_tied[1:-1])
     places = np.flatnonzero(is_tied[1:] | is_tied[:-1])
     tied = order[places]
-    order[places] = tied[np.lexsort((tied, key[tied], value[places]))]
+    order[places] = tied[np.lexsort((tied, keys(tied), value[places]))]
     return MergeList(merges.first[order], merges.second[order], value)
 
 
@@ -62,12 +63,12 @@ def in_order(method: Method, merges: MergeList) -> MergeList:
     if not method.is_reducible:
         return merges
     if method.code == SINGLE:
-        return _sorted(merges, merges.value, pair_keys(merges.first, merges.second))
+        return _sorted(merges, merges.value, lambda i: pair_keys(merges.first[i], merges.second[i]))
     count = len(merges.value)
     value, key = np.empty(count), np.empty(count, np.int64)
     names = 1 + merges.second.max(initial=0)
     call(_follow_children, merges, value, key, np.full(names, NOBODY))
-    return _sorted(merges, value, key)
+    return _sorted(merges, value, key.take)
 
 
 @formula

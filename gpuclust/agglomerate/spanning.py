@@ -28,11 +28,17 @@ def _roots(parent: Array) -> Array:
     return parent
 
 
+@formula
+def _renumber(row: int, group: Array, number: Array) -> None:
+    group[row] = number[group[row]]
+
+
 def _first_edges(
     backend: Backend,
     search: Search,
     components: Components,
     neighbours: Neighbours,
+    rows: Array,
     sizes: Array,
     batch: Batch,
 ) -> tuple[Array, ...]:
@@ -41,7 +47,7 @@ def _first_edges(
     components.shortest[:count] = to_bits(LARGEST)
     components.shortest[int(sizes.argmax())] = to_bits(-1.0)
     backend.each(keep_or_forget, n, components, neighbours)
-    search.find(xp.flatnonzero(neighbours.partner == NOBODY), xp.arange(n))
+    search.find(xp.flatnonzero(neighbours.partner == NOBODY), rows)
     if batch.ranks.size > 1:  # to report what the other ranks have found
         backend.each(keep_or_forget, n, components, neighbours)
     keys, chosen = xp.full(count, _NO_KEY, np.int64), xp.zeros(count, np.int64)
@@ -64,18 +70,19 @@ def boruvka(
     components = Components(points, xp.arange(n), xp.empty(n, np.int64), xp.zeros(n), name)
     neighbours, group = no_neighbours(backend, n), components.group
     search = kind(backend, components, neighbours, progress, batch)
-    edges, count, sizes = [], n, xp.ones(n)
+    edges, count, rows, sizes = [], n, xp.arange(n), xp.ones(n)
     while count > 1:
-        find = partial(_first_edges, backend, search, components, neighbours, sizes, batch)
+        find = partial(_first_edges, backend, search, components, neighbours, rows, sizes, batch)
         chosen, partner, lengths = backend.put(batch.journal.step("edges", find))
         batch.journal.require(len(chosen) == count)
-        own, parent, largest = xp.arange(count), group[partner], int(sizes.argmax())
+        own, parent, largest = rows[:count], group[partner], int(sizes.argmax())
         parent[largest] = largest
         is_root = (parent[parent] == own) & (own <= parent)  # of two that chose the same edge
         taken = xp.flatnonzero(~is_root)
         edges.append(MergeList(name[chosen[taken]], name[partner[taken]], lengths[taken]))
         number = (xp.cumsum(is_root) - 1).take(_roots(xp.where(is_root, own, parent)))
-        group[:], sizes = number.take(group), xp.bincount(number, sizes)
+        backend.each(_renumber, n, group, number)
+        sizes = xp.bincount(number, sizes)
         count -= len(taken)
         progress.advance(len(taken))
         if stop < math.inf and edges[-1].value.min() > stop:

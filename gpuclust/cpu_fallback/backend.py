@@ -17,8 +17,8 @@ from gpuclust.runtime.limits import available_memory
 _BAND_BYTES = 2**23
 _FEWEST_BAND_ROWS = 128
 _MOST_BAND_BYTES = 2**28
-# 0.2 s through the 16-bit copy, 0.5 s in Euclidean tiles, and longer under slower formulas.
-THREAD_WORK = 2**33
+# About 0.8 s through the 16-bit copy, and 2 s in Euclidean tiles.
+THREAD_WORK = 2**35
 
 
 class CpuBackend:

@@ -11,19 +11,25 @@ from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.distances import row_sets
 from gpuclust.formulas.groups import Groups
 from gpuclust.formulas.jit import Array, Record
+from gpuclust.formulas.pairs import Chebychev, Cityblock, Euclidean, Minkowski, Squared
 from gpuclust.formulas.sparse import SparsePoints
 from gpuclust.inputs.table import Table
 from gpuclust.metrics.distfun import call_distfun
 from gpuclust.runtime.backend import Backend
 from gpuclust.runtime.progress import Progress
 
-# A stored distance, or one of sparse rows, takes about as long as this many coordinates.
-_WORK_OF_AN_ENTRY = 32
+# Work counts Euclidean coordinates. These are rough, since they only set how long a signal waits:
+# a pair's last step, a stored distance or one of sparse rows, and a coordinate of other formulas.
+_WORK_OF_A_FINISH, _WORK_OF_AN_ENTRY = 8, 64
+_WORK_OF_A_STEP = {Euclidean: 1, Squared: 1, Cityblock: 1, Chebychev: 1, Minkowski: 128}
+_WORK_OF_ANY_OTHER_STEP = 16
 
 
 def work_of_a_pair(points: Record) -> int:
-    is_dense = hasattr(points, "shape") and not isinstance(points, SparsePoints)
-    return points.shape[1] if is_dense else _WORK_OF_AN_ENTRY
+    if not hasattr(points, "shape") or isinstance(points, SparsePoints):
+        return _WORK_OF_AN_ENTRY
+    step = _WORK_OF_A_STEP.get(type(points.pair), _WORK_OF_ANY_OTHER_STEP)
+    return points.shape[1] * step + _WORK_OF_A_FINISH
 
 
 def fill_from_points(

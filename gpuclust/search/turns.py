@@ -116,10 +116,11 @@ def sweep_in_turns(turns: Turns, source: Record, queries: Array, others: Array) 
     if not batch.cuts_steps:
         return row_sets.sweep(backend, source, queries, others, lists, progress)
     (work, reuses_pairs), size = turns.task, batch.ranks.size
-    reuses_pairs &= not isinstance(source, SparsePoints) and len(queries) * _FEW_QUERIES > len(
-        others
-    )
-    if not (turns.start.chunks != _ALL_AT_ONCE if turns.start else reuses_pairs):
+    has_many_queries = len(queries) * _FEW_QUERIES > len(others)
+    blocks_meet = reuses_pairs and has_many_queries and not isinstance(source, SparsePoints)
+    if turns.start is not None:
+        blocks_meet = turns.start.chunks != _ALL_AT_ONCE
+    if not blocks_meet:
 
         def refill(some: Array) -> None:
             rest = backend.xp.concatenate([without(backend, queries, some, lists), others])

@@ -33,7 +33,7 @@ class Job(NamedTuple):
 
     def steer(self, monkeypatch):
         steer(monkeypatch, self.search, "mixed")
-        monkeypatch.setattr(CPU, "task_size", lambda: TaskSize(8000, True))
+        monkeypatch.setattr(CPU, "task_size", lambda: TaskSize(24000, True))
         monkeypatch.setattr(bands, "MOST_SHARED_ENTRIES", 900)
         monkeypatch.setattr(tree, "QUERIES_A_TURN", 40)
         monkeypatch.setattr(sequential, "_SECONDS_A_CALL", 0)  # one step between chances to save

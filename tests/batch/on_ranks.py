@@ -34,7 +34,7 @@ def linkage_has_the_same_bits(patch, folder):
         job.steer(patch)
         expected = job.run()
         for comm in filter(None, comms):
-            size = TaskSize(16000, reuses_pairs=comm.size != 2 or job.data is PLAIN)
+            size = TaskSize(48000, reuses_pairs=comm.size != 2 or job.data is PLAIN)
             patch.setattr(CPU, "task_size", lambda size=size: size)
             assert_same_bits(job.run(comm=comm), expected)
 

@@ -37,7 +37,7 @@ def test_stops_in_a_row_on_differing_machines(monkeypatch, tmp_path, name):
     expected, rng = job.run(), np.random.default_rng(len(name))
     monkeypatch.setattr(CPU, "spatial_order", lambda rows, depth: rng.permutation(len(rows)))
     for _ in range(200):
-        size = TaskSize(int(rng.choice([4000, 9000, 10**6])), rng.random() < 0.6)
+        size = TaskSize(int(rng.choice([12000, 27000, 10**6])), rng.random() < 0.6)
         monkeypatch.setattr(CPU, "task_size", lambda size=size: size)
         precision = rng.choice([7.0, 32000.0]), 2.0**-10
         monkeypatch.setattr(CPU, "filter_precision", lambda columns, p=precision: p)

@@ -32,8 +32,8 @@ def bounds_and_values(monkeypatch, X, method):
     centres = Centres(Points(rows, Squared(1.0)), np.zeros_like(rows), size, spread, slots, method)
     monkeypatch.setattr(lists, "LIST_LENGTH", N - 1)
     search = lists.ListSearch(CPU, centres, no_neighbours(CPU, N), Progress(False))
-    search._encode(search._coarse, slots)
-    search._refill_coarsely(search._coarse, slots, slots)
+    search._encode(slots)
+    search._refill_coarsely(slots, slots[:0])
     assert (np.sort(np.c_[slots, search._lists.slot]) == slots).all()
     return search._lists.bound, np.take_along_axis(values, search._lists.slot, axis=1)
 

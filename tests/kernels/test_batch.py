@@ -5,6 +5,7 @@ import pytest
 
 import gpuclust
 from gpuclust.kernels import check
+from gpuclust.runtime.backend import TaskSize
 from tests.replay import assert_same_bits
 
 
@@ -12,7 +13,9 @@ from tests.replay import assert_same_bits
 def test_a_job_with_a_checkpoint_gives_the_bits_of_the_cpu(gpu, monkeypatch, tmp_path, offset):
     n, calls, sweep_across = check.SIZES.rows, [], gpu.sweep_across
     X = np.random.default_rng(0).standard_normal((n, 37)) + offset * (np.arange(n) % 3)[:, None]
-    monkeypatch.setattr("gpuclust.batch.batch.GPU_WORK", n * n * 37 // 9)
+    size = TaskSize(n * n * 37 // 9, reuses_pairs=True)  # as in a sweep that a CPU began
+    monkeypatch.setattr(type(gpu), "task_size", lambda _: size)
+    monkeypatch.setattr("gpuclust.agglomerate.schedule.QUICK_SCAN", 0)
     monkeypatch.setattr(
         type(gpu), "sweep_across", lambda _, *args: calls.append(sweep_across(*args))
     )

@@ -40,7 +40,7 @@ def test_each_route_has_its_job():
 )
 def test_a_checkpoint_passes_between_devices(gpu, monkeypatch, tmp_path, name):
     (job := JOBS[name]).steer(monkeypatch)
-    monkeypatch.setattr("gpuclust.kernels.backend.TASK_WORK", 12000)
+    monkeypatch.setattr("gpuclust.kernels.backend.TASK_WORK", 36000)
     with warnings.catch_warnings(action="ignore"):
         expected = job.run(device="cpu")
         for stops, device in enumerate(["gpu", "cpu"] * 50):  # noqa: B007

@@ -60,8 +60,12 @@ def test_ctrl_c_does_not_wait_for_a_pass_that_cannot_be_cut():
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
         ended.append(may_end.wait(20))
 
-    with pytest.raises(KeyboardInterrupt):
-        slices.interruptibly(10**9, long_pass)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            slices.interruptibly(10**9, long_pass)
+    finally:
+        signal.signal(signal.SIGINT, before)
     assert not ended
     may_end.set()
 

@@ -1,0 +1,60 @@
+"""The sweep as a chart, and its misses as a table."""
+
+import math
+from itertools import groupby
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+_MET, _SMALL, _MISSED = "#bfe0c4", "#eeeeee", "#f6c08f"
+
+
+def _ratio(cell: dict) -> str:
+    speedup = cell["speedup"]
+    shown = f"{math.floor(speedup)}" if speedup >= 10 else f"{math.floor(speedup * 10) / 10:.1f}"
+    return ">" * cell["was_stopped"] + shown
+
+
+def _place(table: str) -> tuple[float, ...]:
+    is_made = table[0].isdigit()
+    return tuple(int(n.replace(",", "")) for n in table.split(" x ")) if is_made else (math.inf,)
+
+
+def draw(cells: list[dict], path: Path) -> None:
+    functions = list(dict.fromkeys(cell["function"] for cell in cells))
+    tables = sorted(dict.fromkeys(cell["table"] for cell in cells), key=_place)
+    figure = Figure((11, 1.6 + 0.22 * len(functions)), layout="constrained")
+    ax = figure.subplots()
+    for cell in cells:
+        x, y = tables.index(cell["table"]), functions.index(cell["function"])
+        colour = _MISSED if not cell["met"] else _MET if cell["speedup"] >= 2 else _SMALL
+        ax.bar(x, 0.92, 0.96, y - 0.46, color=colour)
+        ax.text(x, y, _ratio(cell), ha="center", va="center", fontsize=8)
+    ax.set(xlim=(-0.5, len(tables) - 0.5), ylim=(len(functions) - 0.5, -0.5), frame_on=False)
+    ax.xaxis.tick_top()
+    ax.set_xticks(range(len(tables)), tables, rotation=45, ha="left")
+    ax.set_yticks(range(len(functions)), functions)
+    ax.tick_params(length=0, labelsize=9)
+    ax.set_title("Times as fast as the fastest peer")
+    figure.savefig(path, dpi=90)
+
+
+def summary(cells: list[dict]) -> str:
+    rows = ["| function | cells | met | the worst miss |", "| --- | --- | --- | --- |"]
+    by_function = sorted(cells, key=lambda cell: cell["function"].split()[0])
+    for name, group in groupby(by_function, lambda cell: cell["function"].split()[0]):
+        own = list(group)
+        if missed := [cell for cell in own if not cell["met"]]:
+            worst = min(missed, key=lambda cell: cell["speedup"])
+            variant = f"{worst['function'].removeprefix(name)}, {worst['table']}".strip(", ")
+            time = (
+                f"{worst['seconds'] * 1e3:.2g} ms"
+                if worst["seconds"] < 0.1
+                else f"{worst['seconds']:.2g} s"
+            )
+            rows.append(
+                f"| `{name}` | {len(own)} | {len(own) - len(missed)} | "
+                f"{variant}: {time}, {_ratio(worst)}x {worst['peer']} |"
+            )
+    rows.append(f"| all functions | {len(cells)} | {sum(cell['met'] for cell in cells)} | |")
+    return "\n".join(rows) + "\n"
