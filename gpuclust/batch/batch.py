@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from gpuclust.batch.fingerprint import differences
 from gpuclust.batch.journal import Journal
 from gpuclust.batch.ranks import ALONE, Ranks
@@ -37,12 +35,6 @@ class Batch(NamedTuple):
                 their_rows, *parts = backend.put(passed)
                 for column, part in zip(columns, parts, strict=True):
                     column[their_rows] = part
-
-    def concatenated(self, backend: Backend, own: Array) -> Array:
-        """Every rank's array, in the order of the ranks."""
-        if self.ranks.size == 1:
-            return own
-        return backend.put(np.concatenate(self.ranks.exchange(backend.get(own))))
 
     def share_of(self, items: Array) -> Array:
         rank, size = self.ranks.rank, self.ranks.size

@@ -19,7 +19,9 @@ from gpuclust.runtime.warn import warn_caller
 _log = logging.getLogger("gpuclust")
 
 # Work goes on for this many times as long as a save takes.
-_WORK_TO_SAVING = 50
+_WORK_TO_SAVING = 100
+# Distances are saved if they took this many times as long to compute. Each is written only once.
+_WORK_TO_DISTANCES = 50
 # Saves come after this share of the time so far, within these bounds in seconds.
 _SHARE_AT_RISK, _SHORTEST_WAIT, _LONGEST_WAIT = 0.1, 1.0, 600.0
 # Bytes a second, assumed for a shared disk, and for the fingerprint.
@@ -37,7 +39,7 @@ class Checkpoint:
         It is made if need be, and serves one job.
     every : float, optional
         Seconds between saves. By default they come after a tenth of the time so far and at least
-        every ten minutes, unless that would spend more than 2% of the time on saving.
+        every ten minutes, unless that would spend more than 1% of the time on saving.
 
     Examples
     --------
@@ -98,7 +100,7 @@ class Saver:
 
     def repays(self, nbytes: int, seconds_of_work: float) -> bool:
         """Whether what took so long to compute is worth the time to write it."""
-        return self._every == 0 or seconds_of_work >= _WORK_TO_SAVING * nbytes / _WRITING
+        return self._every == 0 or seconds_of_work >= _WORK_TO_DISTANCES * nbytes / _WRITING
 
     def _extend_distances(self, distances: Array) -> None:
         """After a failure, what room there is goes to the steps and the tree."""

@@ -153,11 +153,11 @@ def in_background(work: Callable[[], None], count: int, stop: Callable[[], None]
 def _run(job: _Job, tick: Callable[[int], None] | None) -> None:
     count = job.count
     helpers: list[futures.Future[None]] = []
-    started, reported = perf_counter(), 0
+    started, reported, has_enlisted = perf_counter(), 0, False
     try:
         while job.taken < count:
-            if not helpers and job.seconds_left() > _WORTH_THREADS_SECONDS:
-                job.threads = min(limits.thread_count(), count - job.taken)
+            if not has_enlisted and job.seconds_left() > _WORTH_THREADS_SECONDS:
+                job.threads, has_enlisted = min(limits.thread_count(), count - job.taken), True
                 _enlist(job.help, job.threads - 1, helpers)
             job.run_chunk()
             if tick is not None:

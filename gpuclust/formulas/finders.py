@@ -28,6 +28,11 @@ def update_values(clusters: Record, kept: int, gone: int, live: Array, fresh: Ar
 
 
 @generic
+def expect(clusters: Record, query: int, other: int) -> None:
+    """Start fetching a stored value that will soon be read. `other` may be NOBODY."""
+
+
+@generic
 def is_ready(clusters: Record, slot: int) -> bool:
     """Whether the cluster can be searched from and merged without the host's help."""
     return True

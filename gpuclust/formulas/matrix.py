@@ -5,13 +5,14 @@ from typing import NamedTuple
 from gpuclust.formulas.arithmetic import mul
 from gpuclust.formulas.clusters import NOBODY, Neighbours
 from gpuclust.formulas.condensed import Condensed, pair_index, row_offset
+from gpuclust.formulas.finders import expect
 from gpuclust.formulas.hints import natural, prefetch
 from gpuclust.formulas.jit import Array, formula
 from gpuclust.formulas.methods import updated, ward_factor
 from gpuclust.formulas.points import value
 
 # Walking down a column misses the cache at every entry; this many are fetched ahead.
-_PREFETCH = 40
+PREFETCH = 40
 # Updates that one item of a launch makes.
 RUN = 256
 
@@ -28,17 +29,22 @@ class Matrix(NamedTuple):
     def join(self, kept: int, gone: int, between: float) -> None:
         self.size[kept] += self.size[gone]
 
+    def expect(self, query: int, other: int) -> None:
+        if other < query:
+            prefetch(self.values.y, row_offset(self.values.n, other) + query)
+
     def update_values(self, kept: int, gone: int, live: Array, fresh: Array) -> None:
         """`live` ascends, so this walks down both columns, then down one, then along both rows."""
         (y, n), last = self.values, len(live) - 1
         kept_row, gone_row, i = row_offset(n, kept), row_offset(n, gone), natural(0)
         merging = y[kept_row + gone], self.size[kept], self.size[gone]
+        for place in range(min(PREFETCH, last)):
+            expect(self, kept, live[place])
+            expect(self, gone, live[place])
         while i <= last and live[i] < gone:
-            other, ahead = live[i], live[natural(min(i + _PREFETCH, last))]
-            if ahead < gone:
-                prefetch(y, row_offset(n, ahead) + gone)
-            if ahead < kept:
-                prefetch(y, row_offset(n, ahead) + kept)
+            other, ahead = live[i], live[natural(min(i + PREFETCH, last))]
+            expect(self, kept, ahead)
+            expect(self, gone, ahead)
             if (other != NOBODY) & (other != kept):
                 row = row_offset(n, other)
                 to_kept = row + kept if other < kept else kept_row + other

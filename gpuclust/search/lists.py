@@ -87,7 +87,7 @@ class ListSearch:
             name=clusters.name,
         )
         self._merged: tuple[Array, Array] | None = None
-        self._is_uncoded = xp.ones(slots, bool)
+        self._is_uncoded, self._is_open = xp.ones(slots, bool), xp.empty(slots, bool)
         self._was_too_fine = xp.zeros(slots, bool)  # for the coarse copy, which is not tried again
         self._coarse: Coarse | None = None
         if not isinstance(clusters, Matrix) and has_squares(clusters.points):
@@ -143,8 +143,9 @@ class ListSearch:
         self._each(look_up, own)
         self._each(mark_unanswered, own, is_open := backend.xp.empty(len(own), bool))
         # Only the answers must agree. What it learns about a list stays with this rank.
-        batch.pool(backend, own, self._neighbours[:2])
-        return batch.concatenated(backend, own[is_open])
+        self._is_open[own] = is_open
+        batch.pool(backend, own, (*self._neighbours[:2], self._is_open))
+        return queries[self._is_open[queries]]
 
     def _others(self, queries: Array, live: Array) -> Array:
         return without(self._backend, live, queries, self._lists)

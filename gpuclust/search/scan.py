@@ -34,9 +34,10 @@ from gpuclust.formulas.arithmetic import LARGEST, atomic_min, fma, from_bits, mu
 from gpuclust.formulas.centres import Centres, centre_difference, centre_value, difference_along
 from gpuclust.formulas.clusters import NOBODY, SLACK, Neighbours, is_nearer, join, pair_keys, tag
 from gpuclust.formulas.coarse import Coarse, encode, key_terms
-from gpuclust.formulas.finders import update_values
+from gpuclust.formulas.finders import expect, update_values
 from gpuclust.formulas.hints import natural
 from gpuclust.formulas.jit import Array, Real, Record, formula
+from gpuclust.formulas.matrix import PREFETCH
 from gpuclust.formulas.points import coordinate, value
 from gpuclust.search.lists import blank_coarse
 
@@ -71,6 +72,8 @@ class Scan(NamedTuple):
             update_values(clusters, query, gone, self.queue[first:end], self.fresh[first:end])
         for i in range(first, end):
             slot = fetch(self.queue, i)
+            if not is_fresh:
+                expect(clusters, query, fetch(self.queue, min(i + PREFETCH, end - 1)))
             if slot != query and slot != NOBODY:
                 found = fetch(self.fresh, i) if is_fresh else value(clusters, query, slot)
                 if found <= best and is_nearer(found, slot, best, partner, clusters.name):
@@ -136,12 +139,14 @@ def _coordinates(points: Record, row: int, first: int) -> Real:
 
 @formula
 def _is_past(centres: Centres, a: int, b: int, best: float) -> bool:
-    """By a sum in Lanes, which rounds otherwise than the value but takes a fifth of its time."""
+    """By a sum in Lanes, which rounds otherwise than the value but is quicker."""
     d, totals = centres.offset.shape[1], repeated(0.0, WIDTH)
+    # Fetching b's numbers is most of the time, and a lone row's offset is known to be zero.
+    moved, share = (b, 1.0) if centres.size[b] > 1.0 else (a, 0.0)
     for k in range(0, d - WIDTH + 1, WIDTH):
         rows = _coordinates(centres.points, a, k), _coordinates(centres.points, b, k)
-        offsets = load(centres.offset, a * d + k, WIDTH), load(centres.offset, b * d + k, WIDTH)
-        difference = centre_difference(rows[0], rows[1], offsets[0], offsets[1])
+        offsets = load(centres.offset, a * d + k, WIDTH), load(centres.offset, moved * d + k, WIDTH)
+        difference = centre_difference(rows[0], rows[1], offsets[0], mul(offsets[1], share))
         totals = fma(difference, difference, totals)
     square = 0.0
     for place in range(WIDTH):

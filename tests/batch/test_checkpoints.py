@@ -233,7 +233,7 @@ def test_saves_grow_rarer_and_take_a_small_share(monkeypatch, tmp_path):
         if own.is_due():
             saves.append(now[0])
             own.save([], None)
-    assert (saves[0], min(np.diff(saves)), max(np.diff(saves))) == (1, 102, 602)
+    assert (saves[0], min(np.diff(saves)), max(np.diff(saves))) == (1, 202, 602)
 
 
 KILLED = """
