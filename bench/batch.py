@@ -1,7 +1,6 @@
 """What checkpoints cost, and what a second MPI rank gains."""
 
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -20,7 +19,7 @@ _RUNS = 3
 
 
 def _on_ranks(count, method, path):
-    """The library call's own time, on one-thread ranks, without starting them."""
+    """The library call's least time, on one-thread ranks, without starting them."""
     launch = [Path(sys.executable).with_name("mpiexec"), "-n", str(count)]
     program = [sys.executable, "-m", "bench.batch", path.name, method]
     environment = {**os.environ, "NUMBA_NUM_THREADS": "1"}
@@ -42,7 +41,7 @@ def _rank_main(path, method):
         times.append(time.perf_counter() - started)
     if world.rank == 0:
         np.save(f"{path}.npy", Z)
-        print(statistics.median(times))
+        print(min(times))
 
 
 def _saved(kind, n, d):
