@@ -1,6 +1,7 @@
 """Tables whose columns differ in type: numbers, dates, categories, flags and text."""
 
 import sys
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
@@ -149,6 +150,43 @@ def require_same_columns(first: Table, last: Table) -> None:
         raise ValueError(f"{first.name} and {last.name} must have the same columns, in one order")
 
 
+def _is_plain(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "biuf"
+
+
+def plain_numbers(data: Any, name: str) -> Array | None:
+    """The table as one array, unless some column's dtype is pandas' own or not a number's."""
+    if not is_frame(data):
+        return _labelled(data, name).dense()
+    return read_table(data, name).dense() if all(map(_is_plain, data.dtypes)) else None
+
+
+def _from_array(columns: Array) -> list[Column]:
+    """One for each row of `columns`."""
+    numbers = np.ascontiguousarray(columns, np.float64)
+    kind = "asymmetric" if columns.dtype == bool else "interval"
+    read = [Column(kind, values) for values in numbers]
+    if columns.dtype.kind in "iu":
+        for k in np.flatnonzero(np.abs(numbers).max(axis=1) >= _EXACT_INTEGERS):
+            read[k] = read[k]._replace(codes=np.unique(columns[k], return_inverse=True)[1] + 0.0)
+    return read
+
+
+def _from_frames(frames: list[Any], read: Columns, declared: dict[int, str]) -> list[Column]:
+    """Plain columns are read a dtype at a time, since pandas takes 50 us to hand over each."""
+    places, columns = defaultdict(list), {}
+    for k, dtypes in enumerate(zip(*(frame.dtypes for frame in frames), strict=True)):
+        if all(_is_plain(dtype) and dtype == dtypes[0] for dtype in dtypes):
+            places[dtypes[0]].append(k)
+        else:
+            series = [frame.iloc[:, k] for frame in frames]
+            columns[k] = _from_series(series, read.name(k), declared.get(k))
+    for alike in places.values():
+        values = np.hstack([frame.take(alike, axis=1).to_numpy().T for frame in frames])
+        columns.update(zip(alike, _from_array(values), strict=True))
+    return [columns[k] for k in sorted(columns)]
+
+
 def read_columns(inputs: Mapping[str, Any], types: Any = None) -> Columns:
     """`inputs` has one or two tables by name. `types` overrides what the first one's dtypes say."""
     tables = [_labelled(data, name) for name, data in inputs.items()]
@@ -160,17 +198,12 @@ def read_columns(inputs: Mapping[str, Any], types: Any = None) -> Columns:
             data if is_frame(data) else sys.modules["pandas"].DataFrame(table.dense())
             for data, table in zip(inputs.values(), tables, strict=True)
         ]
-        for k in range(first.shape[1]):
-            series = [frame.iloc[:, k] for frame in frames]
-            read.columns.append(_from_series(series, read.name(k), declared.get(k)))
+        read.columns.extend(_from_frames(frames, read, declared))
     else:
         parts = [table.dense().T for table in tables]
-        kind = "asymmetric" if parts[0].dtype == bool else "interval"
-        for values in np.hstack(parts):
-            numbers = values.astype(np.float64)
-            is_vast = values.dtype.kind in "iu" and np.abs(numbers).max() >= _EXACT_INTEGERS
-            codes = np.unique(values, return_inverse=True)[1] + 0.0 if is_vast else None
-            read.columns.append(Column(kind, numbers, codes))
+        read.columns.extend(_from_array(np.hstack(parts)))
+        if parts[0].dtype == bool:  # whatever the other table's dtype
+            declared = dict.fromkeys(range(first.shape[1]), "asymmetric") | declared
     for k, kind in declared.items():
         read.columns[k] = read.columns[k]._replace(type=kind)
     return read

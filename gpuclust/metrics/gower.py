@@ -21,7 +21,10 @@ from gpuclust.inputs.columns import (
 )
 from gpuclust.inputs.names import look_up
 from gpuclust.inputs.table import Table
-from gpuclust.metrics.prepared import Prepared, stacked
+from gpuclust.metrics.prepared import Prepared, scales_under, stacked
+from gpuclust.runtime.slices import row_slices
+
+_CATEGORIES = "nominal", "symmetric", "asymmetric"
 
 
 def read_options(parameter: Any) -> tuple[Any, Any]:
@@ -34,14 +37,15 @@ def read_options(parameter: Any) -> tuple[Any, Any]:
     return options.get("types"), options.get("weights")
 
 
-def _over_range(values: Array, n: int) -> Array:
-    """The first n values run from 0 to 1. Later ones more than 1 outside are all as far."""
-    low, high = np.fmin.reduce(values[:n]), np.fmax.reduce(values[:n])
-    if not low < high:
-        return np.where(np.isnan(values), np.nan, values != low)
-    scale = scale_under(max(high, -low))
-    with np.errstate(over="ignore"):
-        return np.clip((values * scale - low * scale) / (high * scale - low * scale), -1, 2)
+def _over_range(columns: Array, n: int) -> Array:
+    """Each one's first n values run from 0 to 1. Later ones more than 1 outside are all as far."""
+    low, high = (end.reduce(columns[:, :n], axis=1, keepdims=True) for end in (np.fmin, np.fmax))
+    scale = scales_under(np.maximum(high, -low))
+    with np.errstate(all="ignore"):
+        scores = np.clip((columns * scale - low * scale) / (high * scale - low * scale), -1, 2)
+    flat = np.flatnonzero(~(low < high))
+    scores[flat] = np.where(np.isnan(columns[flat]), np.nan, columns[flat] != low[flat])
+    return scores
 
 
 def _ranks(codes: Array, n: int) -> Array:
@@ -64,6 +68,7 @@ def _require(is_faulty: Array, read: Columns, k: int, rule: str) -> None:
 
 
 def _scores(read: Columns, k: int) -> Array:
+    """Before they are put over their range."""
     column, n = read.columns[k], read.tables[0].shape[0]
     if column.type in ("nominal", "symmetric"):
         codes = codes_of(column)
@@ -77,7 +82,7 @@ def _scores(read: Columns, k: int) -> Array:
                 "ordered pandas Categorical"
             )
         codes = codes_of(column)
-        return _over_range(codes if column.is_listed else _ranks(codes, n), n)
+        return codes if column.is_listed else _ranks(codes, n)
     values = numbers_of(read, k)
     if column.type == "asymmetric":
         is_other = (values != 0) & (values != 1) & ~np.isnan(values)
@@ -86,17 +91,21 @@ def _scores(read: Columns, k: int) -> Array:
     if column.type == "logratio":
         _require(values <= 0, read, k, "a logratio column must be positive")
         each(_take_logarithm, len(values), values := values.copy())
-    return _over_range(values, n)
+    return values
 
 
 def scored(read: Columns, weights: Any) -> tuple[list[Table], Gower]:
     """The tables as the pair formula reads them, without the columns of weight 0."""
     weights = read_column_weights(weights, read.tables[0])
     kept = np.flatnonzero(weights).tolist()
-    rows = np.column_stack([_scores(read, k) for k in kept])
-    rows[np.isnan(rows)] = np.nan  # one pattern of bits, so that equal rows are seen to be
-    floors = np.array([0.0 if read.columns[k].type == "asymmetric" else -np.inf for k in kept])
-    return as_tables(read, rows), Gower(weights[kept] * scale_under(weights.max()), floors)
+    columns = np.array([_scores(read, k) for k in kept], np.float64)
+    types = np.array([read.columns[k].type for k in kept])
+    ranged = np.flatnonzero([kind not in _CATEGORIES for kind in types])
+    for part in row_slices(len(ranged), columns.shape[1]):
+        columns[ranged[part]] = _over_range(columns[ranged[part]], read.tables[0].shape[0])
+    columns[np.isnan(columns)] = np.nan  # one pattern of bits, so that equal rows are seen to be
+    floors = np.where(types == "asymmetric", 0.0, -np.inf)
+    return as_tables(read, columns.T), Gower(weights[kept] * scale_under(weights.max()), floors)
 
 
 def gower(tables: Sequence[Table], pair: Gower) -> Prepared:

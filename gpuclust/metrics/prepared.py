@@ -65,6 +65,11 @@ def clear_rows(rows: Array, is_undefined: Array) -> Array:
     return undefined
 
 
+def scales_under(peaks: Array) -> Array:
+    """`scale_under` of each."""
+    return np.ldexp(1.0, np.minimum(np.maximum(-np.frexp(peaks)[1], -1000), 1000))
+
+
 def range_sample(rows: Array) -> Array:
     return rows[:: 1 + len(rows) // _RANGE_SAMPLE]
 

@@ -6,10 +6,11 @@ import numpy as np
 
 from gpuclust.distances.pdist import pdist
 from gpuclust.formulas.jit import Array
-from gpuclust.inputs.columns import Columns, codes_of, numbers_of, read_columns
+from gpuclust.inputs.columns import Columns, codes_of, numbers_of, plain_numbers, read_columns
 from gpuclust.inputs.names import look_up
 from gpuclust.metrics.reranked import dense_ranks
 from gpuclust.mixed.association import chi_squared_p, one_less_kendall
+from gpuclust.mixed.pearson import one_less_pearson
 
 _KINDS = {name: name for name in ("pearson", "spearman", "kendall", "chi2")}
 
@@ -22,6 +23,24 @@ def _variable(read: Columns, k: int, kind: str) -> Array:
     if not np.fmin.reduce(values) < np.fmax.reduce(values):
         raise ValueError(f"{read.name(k)} is constant or empty, so it is related to nothing")
     return values
+
+
+def _on_shared_rows(read: Columns, kind: str) -> Array:
+    """1 - r or the p-value, for columns of any type and with any gaps."""
+    variables = np.stack([_variable(read, k, kind) for k in range(len(read.columns))])
+    if kind == "chi2":
+        y = chi_squared_p(variables)
+    elif kind == "kendall":
+        y = one_less_kendall(dense_ranks(variables))
+    else:
+        y = np.minimum(pdist(variables, kind, missing="pairwise"), 2)
+    if np.isnan(y).any():
+        i, j = (int(side[np.isnan(y).argmax()]) for side in np.triu_indices(len(variables), 1))
+        raise ValueError(
+            f"{read.tables[0].column(i)} and {read.name(j)} cannot be compared: on the rows that "
+            "both have, one of them is constant or empty"
+        )
+    return y
 
 
 def variable_dissimilarity(table: Any, kind: str = "pearson", *, signed: bool = True) -> Array:
@@ -53,20 +72,11 @@ def variable_dissimilarity(table: Any, kind: str = "pearson", *, signed: bool = 
     kind = look_up(kind, _KINDS, "kind")
     if not isinstance(signed, bool | np.bool_):
         raise TypeError(f"signed must be True or False, not {signed!r}")
-    read = read_columns({"table": table})
-    variables = np.stack([_variable(read, k, kind) for k in range(len(read.columns))])
-    if kind == "chi2":
-        y = chi_squared_p(variables)
-    elif kind == "kendall":
-        y = one_less_kendall(dense_ranks(variables))
-    else:
-        y = np.minimum(pdist(variables, kind, missing="pairwise"), 2)
-    if np.isnan(y).any():
-        i, j = (int(side[np.isnan(y).argmax()]) for side in np.triu_indices(len(variables), 1))
-        raise ValueError(
-            f"{read.tables[0].column(i)} and {read.name(j)} cannot be compared: on the rows that "
-            "both have, one of them is constant or empty"
-        )
+    y = None
+    if kind == "pearson" and (numbers := plain_numbers(table, "table")) is not None:
+        y = one_less_pearson(numbers)
+    if y is None:
+        y = _on_shared_rows(read_columns({"table": table}), kind)
     if kind == "chi2":
         return y
     return y / 2 if signed else np.minimum(y, 2 - y)

@@ -1,52 +1,66 @@
 """The public `zscore`."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from gpuclust.cpu_fallback.launch import each
+from gpuclust.cpu_fallback.simd import WIDTH, repeated
 from gpuclust.formulas.arithmetic import fma, larger, mul, smaller, where
 from gpuclust.formulas.jit import Array, formula
 from gpuclust.inputs.counts import read_count
 from gpuclust.inputs.table import Table, read_array, require_rows
+from gpuclust.metrics.prepared import scales_under
+from gpuclust.mixed.column_lanes import panel_count, read_lanes, write_lanes
 from gpuclust.runtime.limits import require_memory
 
 # Sums are taken block by block, so the number of threads changes no bit.
-_BLOCK_ROWS = 1024
+_BLOCK_ROWS = 512
 
 
 @formula
-def _find_ends(block: int, rows: Array, low: Array, high: Array) -> None:
-    part, least, most = (
-        rows[block * _BLOCK_ROWS : (block + 1) * _BLOCK_ROWS],
-        low[block],
-        high[block],
-    )
-    for i in range(len(part)):
-        for k in range(part.shape[1]):
-            least[k], most[k] = smaller(part[i, k], least[k]), larger(part[i, k], most[k])
+def _part(task: int, rows: Array) -> tuple[int, int, int, int]:
+    """A task's block and panel, and its first row and their end."""
+    block, panel = divmod(task, -(-rows.shape[1] // WIDTH))
+    return block, panel, block * _BLOCK_ROWS, min((block + 1) * _BLOCK_ROWS, len(rows))
 
 
 @formula
-def _sum_powers(block: int, rows: Array, scale: Array, shift: Array, sums: Array) -> None:
+def _find_ends(task: int, rows: Array, lows: Array, highs: Array) -> None:
+    block, panel, first, end = _part(task, rows)
+    low, high = repeated(math.inf, WIDTH), repeated(-math.inf, WIDTH)
+    for i in range(first, end):
+        x = read_lanes(rows, i, panel)
+        low, high = smaller(x, low), larger(x, high)
+    write_lanes(lows, block, panel, low)
+    write_lanes(highs, block, panel, high)
+
+
+@formula
+def _sum_powers(task: int, rows: Array, recipe: Array, sums: Array) -> None:
     """The count, sum and sum of squares of each column's scaled and shifted values."""
-    part = rows[block * _BLOCK_ROWS : (block + 1) * _BLOCK_ROWS]
-    count, total, squares = sums[block, 0], sums[block, 1], sums[block, 2]
-    for i in range(len(part)):
-        for k in range(part.shape[1]):
-            x = mul(part[i, k], scale[k]) - shift[k]
-            known = where(x == x, x, 0.0)
-            count[k] += where(x == x, 1.0, 0.0)
-            total[k] += known
-            squares[k] = fma(known, known, squares[k])
+    block, panel, first, end = _part(task, rows)
+    scale, shift = read_lanes(recipe, 0, panel), read_lanes(recipe, 1, panel)
+    count = total = squares = repeated(0.0, WIDTH)
+    for i in range(first, end):
+        x = mul(read_lanes(rows, i, panel), scale) - shift
+        known = where(x == x, x, 0.0)
+        count, total = count + where(x == x, repeated(1.0, WIDTH), 0.0), total + known
+        squares = fma(known, known, squares)
+    write_lanes(sums[block], 0, panel, count)
+    write_lanes(sums[block], 1, panel, total)
+    write_lanes(sums[block], 2, panel, squares)
 
 
 @formula
-def _write_scores(i: int, rows: Array, recipe: Array, scores: Array) -> None:
-    for k in range(rows.shape[1]):
-        scores[i, k] = ((mul(rows[i, k], recipe[0, k]) - recipe[1, k]) - recipe[2, k]) / recipe[
-            3, k
-        ]
+def _write_scores(task: int, rows: Array, recipe: Array, scores: Array) -> None:
+    _, panel, first, end = _part(task, rows)
+    scale, shift = read_lanes(recipe, 0, panel), read_lanes(recipe, 1, panel)
+    rest, deviation = read_lanes(recipe, 2, panel), read_lanes(recipe, 3, panel)
+    for i in range(first, end):
+        centred = (mul(read_lanes(rows, i, panel), scale) - shift) - rest
+        write_lanes(scores, i, panel, centred / deviation)
 
 
 def _require_spread(low: Array, high: Array, table: Table, axis: int) -> None:
@@ -88,21 +102,22 @@ def zscore(X: Any, axis: int = 0) -> Array:
     if read_count(axis, "axis", least=0) >= len(shape):
         raise ValueError(f"X has shape {shape}, and so no axis {axis}")
     require_memory(16 * table.shape[0] * table.shape[1], "zscore")
-    rows = np.ascontiguousarray(table.dense().T if axis else table.dense(), np.float64)
+    rows = np.asarray(table.dense().T if axis else table.dense(), np.float64)
     blocks, d = -(-len(rows) // _BLOCK_ROWS), rows.shape[1]
-    lows, highs = np.full((blocks, d), np.inf), np.full((blocks, d), -np.inf)
-    each(_find_ends, blocks, rows, lows, highs)
+    tasks, lows, highs = blocks * panel_count(d), np.empty((blocks, d)), np.empty((blocks, d))
+    each(_find_ends, tasks, rows, lows, highs)
     low, high = lows.min(axis=0), highs.max(axis=0)
     _require_spread(low, high, table, axis)
 
     # A power of two keeps squares in range. The second pass, about the mean, does not cancel.
-    scale = np.ldexp(1.0, np.clip(-np.frexp(np.maximum(high, -low))[1], -1000, 1000))
-    shift, rest = low * scale, np.zeros(d)
+    recipe, sums, scores = np.zeros((4, d)), np.empty((blocks, 3, d)), np.empty_like(rows)
+    recipe[0] = scales_under(np.maximum(high, -low))
+    recipe[2] = low * recipe[0]
     for _ in range(2):
-        shift, sums = shift + rest, np.zeros((blocks, 3, d))
-        each(_sum_powers, blocks, rows, scale, shift, sums)
+        recipe[1] += recipe[2]
+        each(_sum_powers, tasks, rows, recipe, sums)
         count, total, squares = sums.sum(axis=0)
-        rest = total / count
-    deviation, scores = np.sqrt((squares - total * rest) / (count - 1)), np.empty(rows.shape)
-    each(_write_scores, len(rows), rows, np.stack([scale, shift, rest, deviation]), scores)
+        recipe[2] = total / count
+    recipe[3] = np.sqrt((squares - total * recipe[2]) / (count - 1))
+    each(_write_scores, tasks, rows, recipe, scores)
     return (scores.T if axis else scores).reshape(shape)

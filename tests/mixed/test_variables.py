@@ -55,3 +55,23 @@ def test_columns_that_cannot_be_compared_are_named(kind):
 def test_text_has_no_correlation():
     with pytest.raises(TypeError, match=r"\('b'\) of table is nominal"):
         variable_dissimilarity(pd.DataFrame({"a": [1, 2], "b": ["x", "y"]}))
+
+
+@pytest.mark.parametrize("shape", [(2, 2), (257, 9), (601, 77)])
+def test_pearson_without_gaps_is_numpys_in_any_layout(shape):
+    X = np.random.default_rng(0).normal(size=shape) + np.arange(shape[0])[:, None] / 200
+    y = variable_dissimilarity(X)
+    assert_allclose(y, (1 - np.corrcoef(X.T)[np.triu_indices(shape[1], 1)]) / 2, atol=1e-15)
+    for same in np.asfortranarray(X), pd.DataFrame(X), np.repeat(X, 2, axis=1)[:, ::2]:
+        assert np.array_equal(variable_dissimilarity(same), y)
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(1e300, 0), (1e100, 0), (1e-100, 0), (1, 1e15)])
+def test_scale_and_offset_change_no_correlation(scale, offset):
+    X = np.random.default_rng(0).integers(9, size=(600, 3)) * 1.0
+    assert_allclose(variable_dissimilarity(X * scale + offset), variable_dissimilarity(X), 1e-14)
+
+
+def test_equal_and_opposite_columns_are_at_the_very_ends():
+    x = np.random.default_rng(0).normal(size=1000)
+    assert variable_dissimilarity(np.c_[x, x, -x]).tolist() == [0, 1, 1]

@@ -42,3 +42,8 @@ def test_a_column_without_a_spread_is_named(column, fault):
 def test_a_wrong_axis_is_refused():
     with pytest.raises(ValueError, match="no axis 1"):
         zscore([1, 2, 3], axis=1)
+
+
+def test_the_layout_changes_no_bit():
+    X = np.random.default_rng(0).normal(5, 3, (1100, 19))
+    assert np.array_equal(zscore(np.asfortranarray(X)), zscore(X))

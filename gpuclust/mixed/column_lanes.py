@@ -1,0 +1,32 @@
+"""Neighbouring columns of a table as Lanes, whichever way it lies in memory.
+
+Each lane goes down its own column in order, so the layout changes no bit of a sum.
+"""
+
+from gpuclust.cpu_fallback.simd import WIDTH, lane, repeated, with_lane
+from gpuclust.formulas.hints import natural
+from gpuclust.formulas.jit import Array, Real, formula
+
+
+def panel_count(columns: int) -> int:
+    return -(-columns // WIDTH)
+
+
+@formula
+def _column(rows: Array, panel: int, place: int) -> int:
+    """Spare lanes repeat the last column."""
+    return natural(min(panel * WIDTH + place, rows.shape[1] - 1))
+
+
+@formula
+def read_lanes(rows: Array, i: int, panel: int) -> Real:
+    lanes = repeated(0.0, WIDTH)
+    for place in range(WIDTH):
+        lanes = with_lane(lanes, place, rows[natural(i), _column(rows, panel, place)])
+    return lanes
+
+
+@formula
+def write_lanes(rows: Array, i: int, panel: int, lanes: Real) -> None:
+    for place in range(WIDTH):
+        rows[natural(i), _column(rows, panel, place)] = lane(lanes, place)
