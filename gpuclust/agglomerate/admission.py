@@ -23,7 +23,6 @@ _ROW_COPIES_SINGLE, _ROW_COPIES = 2.5, 3.5
 _BYTES_A_SPARSE_ENTRY = 80
 _BYTES_A_PAIR = 9  # the matrix, and the ninth of it that it shrinks to
 _MOST_WEIGHT = 2**40
-_SQUARED_METRICS = "squaredeuclidean", "cosine", "correlation", "spearman"
 
 
 def read_savememory(savememory: Any) -> bool:
@@ -90,7 +89,8 @@ def may_hold_matrix(given: Given, method: Method) -> bool:
     """Whether a job from rows may end on a matrix of some of its clusters."""
     if method.code == SINGLE or is_sparse(given.table.values):
         return method.code != SINGLE
-    has_centres = given.metric.name in _SQUARED_METRICS and not given.metric.skips_gaps
+    definition = given.metric.definition
+    has_centres = definition is not None and definition.is_squared and not given.metric.skips_gaps
     return method.code == COMPLETE or (method.code in (AVERAGE, WEIGHTED) and not has_centres)
 
 

@@ -24,14 +24,12 @@ from gpuclust.batch.batch import PLAIN, Batch, open_batch
 from gpuclust.batch.fingerprint import fingerprint, input_bytes
 from gpuclust.batch.ranks import joined
 from gpuclust.cpu_fallback.backend import CPU
-from gpuclust.distances.banded import fill_from_function, fill_from_points
-from gpuclust.distances.defined import defined_points
+from gpuclust.distances.defined import defined_distances, defined_points
 from gpuclust.distances.row_sets import take
 from gpuclust.formulas.clusters import SLACK
-from gpuclust.formulas.condensed import pair_count
 from gpuclust.formulas.jit import Array
 from gpuclust.formulas.methods import SINGLE
-from gpuclust.inputs.dissimilarities import Distances, Given, Rows, checked_distances, identify
+from gpuclust.inputs.dissimilarities import Given, Rows, identify
 from gpuclust.runtime.device import choose_backend
 from gpuclust.runtime.progress import Progress
 from gpuclust.runtime.warn import warn_caller
@@ -48,16 +46,6 @@ class NonMonotonicWarning(UserWarning):
     """A merge is lower than one before it, as centroid and median linkage allow."""
 
 
-def _all_distances(job: Job, rows: Rows) -> Distances:
-    y, batch, backend = np.empty(pair_count(rows.n)), job.batch, job.backend
-    with job.progress.part("distances", len(y), "pairs") as part:
-        if rows.metric.function is not None:
-            fill_from_function(batch, rows.metric.function, rows.table, y, part)
-        else:
-            fill_from_points(batch, backend, defined_points(rows, backend), y, part)
-    return checked_distances(y, rows.n, rows.table, f"distances under {rows.metric.name}")
-
-
 def _merges(given: Given, job: Job, last_first: bool) -> tuple[MergeList, bool]:
     """The merges in order, and whether the distances suit a method that assumes centres."""
     data = given.checked()
@@ -69,12 +57,13 @@ def _merges(given: Given, job: Job, last_first: bool) -> tuple[MergeList, bool]:
             job, take(job.backend, points, job.name[::-1]) if last_first else points
         ), True
     is_built_in = isinstance(data, Rows) and data.metric.definition is not None
-    distances = _all_distances(job, data) if isinstance(data, Rows) else data
+    if isinstance(data, Rows):
+        data = defined_distances(data, job.backend, job.progress, job.batch)
     suits = not job.method.on_squares or (
-        not is_built_in and seems_euclidean(distances.condensed, job.backend)
+        not is_built_in and seems_euclidean(data.condensed, job.backend)
     )
     job = job._replace(name=job.name[::-1].copy()) if last_first else job
-    return merge_distances(job, distances), suits
+    return merge_distances(job, data), suits
 
 
 def find_merges(

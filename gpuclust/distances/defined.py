@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
+from gpuclust.batch.batch import PLAIN, Batch
 from gpuclust.cpu_fallback.backend import CPU
-from gpuclust.distances import row_sets
+from gpuclust.distances.banded import fill_from_function, fill_from_points
 from gpuclust.distances.comparable import GAPPED, comparable_points
-from gpuclust.distances.fill import fill_distances
 from gpuclust.formulas.condensed import pair_count
 from gpuclust.formulas.jit import Record
 from gpuclust.formulas.pairs import Minkowski
@@ -54,12 +54,14 @@ def defined_points(rows: Rows, backend: Backend | None = None) -> Record:
     return prepared.points
 
 
-def defined_distances(rows: Rows, backend: Backend, progress: Progress) -> Distances:
-    """All the rows' distances, on the host."""
+def defined_distances(
+    rows: Rows, backend: Backend, progress: Progress, batch: Batch = PLAIN
+) -> Distances:
+    """All the rows' distances, on the host of every rank."""
     y = np.empty(pair_count(rows.n))
     with progress.part("distances", len(y), "pairs") as part:
-        if rows.metric.definition is None:
-            fill_distances(backend, rows.metric, [rows.table], y, part)
+        if rows.metric.function is not None:
+            fill_from_function(batch, rows.metric.function, rows.table, y, part)
         else:
-            row_sets.distances(backend, defined_points(rows, backend), None, y, part)
+            fill_from_points(batch, backend, defined_points(rows, backend), y, part)
     return checked_distances(y, rows.n, rows.table, f"distances under {rows.metric.name}")

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuclust.batch.batch import Batch
+from gpuclust.batch.batch import PLAIN, Batch
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.distances import row_sets
 from gpuclust.distances.banded import fill_from_function, fill_from_points
@@ -62,14 +62,6 @@ def prepare_sides(
     return split(both, 0, n), split(both, n, both.points.shape[0])
 
 
-def fill_prepared(
-    backend: Backend, left: Prepared, right: Prepared | None, out: Array, progress: Progress
-) -> None:
-    """Fill the flat `out` with left x right, or with left's own pairs in pdist order."""
-    row_sets.distances(backend, left.points, None if right is None else right.points, out, progress)
-    _mark_undefined(left, right, out)
-
-
 def _mark_undefined(left: Prepared, right: Prepared | None, out: Array) -> None:
     xp, n = array_module(not isinstance(out, np.ndarray)), left.points.shape[0]
     if left.has_infinity:  # inf - inf gives a NaN whose bits differ between devices
@@ -89,33 +81,36 @@ def _mark_undefined(left: Prepared, right: Prepared | None, out: Array) -> None:
             out[row_offset(n, row) + row + 1 : row_offset(n, row) + n] = np.nan
 
 
-def fill_on_first_rank(
-    batch: Batch, backend: Backend, metric: Metric, table: Table, out: Array, progress: Progress
-) -> None:
-    """As `fill_distances` of one table, shared among the ranks. The others pass no `out`."""
-    if metric.function is not None:
-        fill_from_function(batch, metric.function, table, out, progress, to_all=False)
-        return
-    prepared = prepare_compactly(backend, [table], metric)
-    fill_from_points(batch, backend, prepared.points, out, progress, to_all=False)
-    if out is not None:
-        _mark_undefined(prepared, None, out)
-
-
 def fill_distances(
-    backend: Backend, metric: Metric, tables: Sequence[Table], out: Array, progress: Progress
+    backend: Backend,
+    metric: Metric,
+    tables: Sequence[Table],
+    out: Array | None,
+    progress: Progress,
+    batch: Batch = PLAIN,
 ) -> None:
-    """Fill the flat `out` from [X] in pdist order, or from [X, Y] row by row."""
-    if not isinstance(out, np.ndarray) and (backend is CPU or metric.function is not None):
+    """Fill the flat `out` from [X] in pdist order, or from [X, Y] row by row.
+
+    The ranks of a `batch` share the pairs of [X], and all but the first pass no `out`.
+    """
+    if isinstance(out, np.ndarray):
+        out = np.asarray(out)  # a memmap as a plain array
+    elif out is not None and (backend is CPU or metric.function is not None):
         on_host = np.empty(out.shape, out.dtype)
-        fill_distances(backend, metric, tables, on_host, progress)
+        fill_distances(backend, metric, tables, on_host, progress, batch)
         out.set(on_host)
         return
-    out = np.asarray(out) if isinstance(out, np.ndarray) else out  # a memmap as a plain array
-    if metric.function is not None:
-        call_distfun(metric.function, tables[0], tables[1] if tables[1:] else None, out, progress)
-        return
-    if len(tables) == 1:
-        fill_prepared(backend, prepare_compactly(backend, tables, metric), None, out, progress)
+    X, Y = tables[0], tables[1] if tables[1:] else None
+    if metric.function is not None and Y is not None:
+        call_distfun(metric.function, X, Y, out, progress)
+    elif metric.function is not None:
+        fill_from_function(batch, metric.function, X, out, progress, to_all=False)
+    elif Y is not None:
+        left, right = prepare_sides(backend, X, Y, metric)
+        row_sets.distances(backend, left.points, right.points, out, progress)
+        _mark_undefined(left, right, out)
     else:
-        fill_prepared(backend, *prepare_sides(backend, tables[0], tables[1], metric), out, progress)
+        prepared = prepare_compactly(backend, tables, metric)
+        fill_from_points(batch, backend, prepared.points, out, progress, to_all=False)
+        if out is not None:
+            _mark_undefined(prepared, None, out)

@@ -7,14 +7,14 @@ import numpy as np
 
 from gpuclust.batch.batch import open_batch
 from gpuclust.batch.fingerprint import fingerprint
-from gpuclust.batch.ranks import Ranks, joined
-from gpuclust.distances.fill import check_out, fill_distances, fill_on_first_rank, read_dtype
+from gpuclust.batch.ranks import joined
+from gpuclust.distances.fill import check_out, fill_distances, read_dtype
 from gpuclust.formulas.condensed import pair_count
 from gpuclust.formulas.jit import Array
 from gpuclust.inputs.compared import read_compared
 from gpuclust.inputs.dissimilarities import Given
-from gpuclust.inputs.table import outline, require_rows
-from gpuclust.metrics.table import Metric, read_metric
+from gpuclust.inputs.table import Table, outline, require_rows
+from gpuclust.metrics.table import read_metric
 from gpuclust.runtime.device import array_module, choose_backend
 from gpuclust.runtime.limits import require_matrix_memory
 from gpuclust.runtime.progress import Progress
@@ -24,38 +24,14 @@ def _require_room(n: int, dtype: np.dtype) -> None:
     require_matrix_memory(n, "pdist", "Pass out= a np.memmap to write to disk.", dtype.itemsize)
 
 
-def _pdist_on_ranks(
-    ranks: Ranks,
-    X: Any,
-    metric: Metric,
-    missing: Any,
-    out: Array,
-    dtype: Any,
-    device: Any,
-    progress: Any,
-) -> Array:
-    (table,), metric = read_compared({"X": X}, metric, missing, False)
-    n, d = require_rows(table).shape
-    if ranks.rank:
-        out, progress = None, False
-    elif out is None:
-        _require_room(n, read_dtype(dtype))
-        out = np.empty(pair_count(n), read_dtype(dtype))
-    elif not isinstance(out, np.ndarray):
-        raise TypeError(f"with comm, out must be a NumPy array, not {type(out).__name__}")
-    else:
+def _output(out: Array | None, dtype: Any, table: Table, on_gpu: bool) -> Array:
+    n = table.shape[0]
+    if out is not None:
         check_out(out, (pair_count(n),), dtype, [table])
-    backend = choose_backend(device, pair_count(n) * d, False, ranks.rank_on_node)
-    job = partial(fingerprint, Given("rows", n, table, metric, True))
-    with (
-        open_batch(ranks, None, job, 0) as batch,
-        Progress(progress, "pdist", pair_count(n), "pairs") as bar,
-    ):
-        if n > 1:
-            fill_on_first_rank(
-                batch, backend, metric, table, out if out is None else np.asarray(out), bar
-            )
-    return out
+        return out
+    if not on_gpu:
+        _require_room(n, read_dtype(dtype))
+    return array_module(on_gpu).empty(pair_count(n), read_dtype(dtype))
 
 
 def pdist(
@@ -105,25 +81,22 @@ def pdist(
     >>> pdist([[0, 0], [3, 4], [3, 0]], "minkowski", 1)
     array([7., 3., 4.])
     """
-    if comm is not None:
-        with joined(comm) as ranks:
-            chosen = read_metric(metric, parameter)
-            return _pdist_on_ranks(ranks, X, chosen, missing, out, dtype, device, progress)
-    chosen = read_metric(metric, parameter)
-    if out is None and (zeros := outline(X)) is not None and len(zeros.shape) == 2:
-        _require_room(zeros.shape[0], read_dtype(dtype))
-    (table,), chosen = read_compared({"X": X}, chosen, missing, True)
-    n, d = require_rows(table).shape
-    on_gpu = table.from_gpu if out is None else not isinstance(out, np.ndarray)
-    backend = choose_backend(device, pair_count(n) * d, on_gpu)
-    if out is None:
-        dtype = read_dtype(dtype)
-        if not on_gpu:
-            _require_room(n, dtype)
-        out = array_module(on_gpu).empty(pair_count(n), dtype)
-    else:
-        check_out(out, (pair_count(n),), dtype, [table])
-    with Progress(progress, "pdist", len(out), "pairs") as bar:
-        if n > 1:
-            fill_distances(backend, chosen, [table], out, bar)
-    return out
+    with joined(comm) as ranks:
+        chosen, is_first, is_alone = read_metric(metric, parameter), not ranks.rank, comm is None
+        if is_first and out is None and (zeros := outline(X)) is not None and len(zeros.shape) == 2:
+            _require_room(zeros.shape[0], read_dtype(dtype))
+        if is_first and not (is_alone or out is None or isinstance(out, np.ndarray)):
+            raise TypeError(f"with comm, out must be a NumPy array, not {type(out).__name__}")
+        (table,), chosen = read_compared({"X": X}, chosen, missing, resident=is_alone)
+        n, d = require_rows(table).shape
+        on_gpu = is_alone and (table.from_gpu if out is None else not isinstance(out, np.ndarray))
+        backend = choose_backend(device, pair_count(n) * d, on_gpu, ranks.rank_on_node)
+        y = _output(out, dtype, table, on_gpu) if is_first else None
+        job = partial(fingerprint, Given("rows", n, table, chosen, True))
+        with (
+            open_batch(ranks, None, job, 0) as batch,
+            Progress(progress if is_first else False, "pdist", pair_count(n), "pairs") as bar,
+        ):
+            if n > 1:
+                fill_distances(backend, chosen, [table], y, bar, batch)
+        return y

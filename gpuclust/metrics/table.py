@@ -15,6 +15,7 @@ class Definition(NamedTuple):
     prepare: Preparation
     parameter: str | None = None  # what its parameter is, if it takes one
     is_euclidean: bool = False  # whether it is the Euclidean distance of the prepared rows
+    is_squared: bool = False  # whether it is a multiple of the square of that
     family: str = ""  # "norm", "cosine", "correlation" or "counts", which have compact forms
 
     @property
@@ -34,15 +35,20 @@ class Definition(NamedTuple):
 
 DEFINITIONS = (
     Definition("euclidean fasteuclidean l2", norms.euclidean, is_euclidean=True, family="norm"),
-    Definition("squaredeuclidean fastsquaredeuclidean sqeuclidean", norms.squared, family="norm"),
+    Definition(
+        "squaredeuclidean fastsquaredeuclidean sqeuclidean",
+        norms.squared,
+        is_squared=True,
+        family="norm",
+    ),
     Definition("seuclidean fastseuclidean", whitening.seuclidean, "scale", is_euclidean=True),
     Definition("mahalanobis", whitening.mahalanobis, "covariance", is_euclidean=True),
     Definition("cityblock manhattan l1", norms.cityblock, family="norm"),
     Definition("chebychev chebyshev maximum infinity", norms.chebychev, family="norm"),
     Definition("minkowski", norms.minkowski, "exponent", family="norm"),
-    Definition("cosine", angles.cosine, family="cosine"),
-    Definition("correlation pearson", angles.correlation, family="correlation"),
-    Definition("spearman", angles.spearman),
+    Definition("cosine", angles.cosine, is_squared=True, family="cosine"),
+    Definition("correlation pearson", angles.correlation, is_squared=True, family="correlation"),
+    Definition("spearman", angles.spearman, is_squared=True),
     Definition("hamming matching", counts.hamming, family="counts"),
     Definition("jaccard tanimoto", counts.jaccard, family="counts"),
     Definition("binary", binary.presence_jaccard, family="counts"),
