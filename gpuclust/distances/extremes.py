@@ -8,7 +8,7 @@ from gpuclust.distances.nearest_by_filter import search_by_filter, suits_filter
 from gpuclust.distances.nearest_in_boxes import search_boxes, suits_boxes
 from gpuclust.distances.row_sets import tiles
 from gpuclust.formulas.extremes import NO_ROW, Extremes, keep_from_tile, sort_extremes
-from gpuclust.formulas.jit import Array
+from gpuclust.formulas.jit import Array, Record
 from gpuclust.inputs.table import Table
 from gpuclust.metrics.prepared import Prepared
 from gpuclust.metrics.table import Metric
@@ -61,17 +61,37 @@ def _search(
         progress.advance(tile.size)
 
 
+def _empty_heaps(backend: Backend, m: int, k: int, sign: float) -> Extremes:
+    found = Extremes(backend.xp.empty((m, k)), backend.xp.empty((m, k), np.int64), sign)
+    for part in row_slices(m, k):
+        found.keys[part], found.rows[part] = np.nan, NO_ROW
+    return found
+
+
 def find_extremes(
     backend: Backend, metric: Metric, X: Table, Y: Table, k: int, sign: float, progress: Progress
 ) -> tuple[Array, Array]:
     """The distances in order of `sign` times them, and their rows: len(Y) x k, on the device."""
-    xp, m = backend.xp, Y.shape[0]
-    found = Extremes(xp.empty((m, k)), xp.empty((m, k), np.int64), sign)
-    for part in row_slices(m, k):
-        found.keys[part], found.rows[part] = np.nan, NO_ROW
+    found = _empty_heaps(backend, Y.shape[0], k, sign)
     if metric.definition is None:
         _search_by_calls(metric, X, Y, found, progress)
     else:
         _search(backend, *prepare_sides(backend, X, Y, metric), found, progress)
-    backend.each(sort_extremes, m, found)
+    backend.each(sort_extremes, Y.shape[0], found)
     return found.keys, found.rows
+
+
+def kth_distances(backend: Backend, points: Record, k: int, progress: Progress) -> Array:
+    """From each row to its k-th nearest other. Under some metrics a row is far from itself."""
+    xp, n = backend.xp, points.shape[0]
+    distances = np.empty(n)
+    for part in row_slices(n, k):
+        own, some = xp.arange(part.start, part.stop), Prepared(points.take(part))
+        found = _empty_heaps(backend, len(own), k + 1, 1.0)
+        _search(backend, Prepared(points), some, found, progress)
+        backend.each(sort_extremes, len(own), found)
+        meets_itself = (found.rows[:, :k] == own[:, None]).any(axis=1)
+        distances[part] = backend.get(
+            xp.where(meets_itself, found.keys[:, k], found.keys[:, k - 1])
+        )
+    return distances

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuclust.formulas.arithmetic import larger
-from gpuclust.formulas.clusters import SLACK
+from gpuclust.formulas.clusters import NOBODY, SLACK
 from gpuclust.formulas.coarse import LONGEST, Coarse, encode
 from gpuclust.formulas.extremes import NO_ROW, Extremes, empty_heap, keep
 from gpuclust.formulas.jit import Array, Record, formula
@@ -26,7 +26,7 @@ from gpuclust.search.lists import blank_coarse, has_squares
 
 # Coding a row costs as much as comparing it exactly with about this many.
 _FEWEST_QUERIES = 128
-# A sweep compares its queries with each other too, so it takes a small share of X's number.
+# A sweep that settles few queries is the last, so each takes a small share of X's number.
 _ROWS_A_QUERY, _SHORTEST_SWEEP, _LONGEST_SWEEP = 8, 1024, 8192
 # Candidates beyond k. Bounds are 0.2% low, which blurs the order of about k d / 1000 rows of noise,
 # up to this many columns. A list has room for twice that.
@@ -109,7 +109,10 @@ def search_by_filter(
     for first in range(0, len(queries), most):
         some = queries[first : first + most]
         backend.each(_encode_row, len(some), _Rows(Y), some, 0, coarse)
-        backend.sweep(coarse, slots[: len(some)], slots[most:], lists, Progress(False))
+        lists.slot[:], lists.bound[:] = NOBODY, math.inf
+        backend.sweep_across(
+            coarse, slots[: len(some)], slots[most:], False, lists, Progress(False)
+        )
         backend.each(_settle, len(some), sides, (targets, some), lists, coarse.zoom, extremes)
         settled = int(xp.count_nonzero(extremes.rows[some, 0] != NO_ROW))
         progress.advance(settled * X.shape[0])

@@ -21,7 +21,7 @@ from gpuclust.tree.ancestors import Ancestors, ancestors, meeting_height
 from gpuclust.tree.record import Tree, read_tree, require_finite_heights, require_same_rows
 
 # Up to this many rows it is quicker to list the distances than to probe and tile them.
-_FEW_ROWS = 256
+_FEW_ROWS = 1024
 _PROBE_ROWS = 7
 _PROBE_DISTANCES = 255
 # Reading y needs no scratch, so this many bands go in one launch.

@@ -1,86 +1,115 @@
 """Wishart's mode analysis (1969): single linkage that cannot chain through thin regions."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from gpuclust.agglomerate.forest import SearchKind
 from gpuclust.agglomerate.linkage import linkage
 from gpuclust.agglomerate.merges import assemble, in_order
 from gpuclust.agglomerate.methods import read_method
+from gpuclust.agglomerate.points_route import FEW_ROWS
 from gpuclust.agglomerate.spanning import boruvka
 from gpuclust.cpu_fallback.backend import CPU
+from gpuclust.distances import row_sets
+from gpuclust.distances.extremes import kth_distances
+from gpuclust.distances.nearest_in_boxes import suits_boxes
 from gpuclust.distances.streamed import points_or_distances
+from gpuclust.formulas.arithmetic import larger
 from gpuclust.formulas.condensed import Condensed, pair_count, row_offset
-from gpuclust.formulas.extremes import select_extremes
+from gpuclust.formulas.extremes import Extremes, select_extremes
 from gpuclust.formulas.jit import Array, formula
 from gpuclust.formulas.points import Points, value
 from gpuclust.formulas.reach import CodedReach, Reach
 from gpuclust.inputs.counts import read_count
-from gpuclust.inputs.dissimilarities import Distances, identify
+from gpuclust.inputs.dissimilarities import Distances, Given, checked_distances, identify
+from gpuclust.metrics.compact import stays_sparse
 from gpuclust.runtime.backend import Backend
 from gpuclust.runtime.device import choose_backend
 from gpuclust.runtime.limits import require_matrix_memory
 from gpuclust.runtime.progress import Progress
 from gpuclust.search.lists import ListSearch
+from gpuclust.search.tree import TreeSearch, depth_for
+
+# Up to this many rows for each column, all distances take less room than the dense rows' copies.
+_ROWS_A_COLUMN = 6
 
 
-def _radii(
-    backend: Backend, n: int, k: int, fill: Callable[[int, Array], None], progress: Progress
-) -> Array:
-    """Each row's distance to its k-th nearest other. `fill` writes a band from its first row."""
-    xp, height = backend.xp, min(n, backend.band_rows(n))
-    buffer, radii = xp.empty((height, n)), np.empty(n)
-    found, rows = xp.empty((height, k)), xp.empty((height, k), np.int64)
-    with progress.part("neighbours", n * n, "pairs") as part:
-        for top in range(0, n, height):
-            fill(top, band := buffer[: n - top])
-            if float(band.max()) == math.inf:
-                raise ValueError("the distances of X overflow float64: scale the data down")
-            band.reshape(-1)[top :: n + 1] = math.inf
-            backend.each(select_extremes, len(band), band, 1.0, found, rows)
-            radii[top : top + height] = backend.get(found)[: len(band), -1]
-            part.advance(band.size)
-    return radii
+def _require_finite(distances: Array) -> None:
+    if float(distances.max()) == math.inf:
+        raise ValueError("the distances of X overflow float64: scale the data down")
 
 
 def _tree_of_points(points: Points, k: int, backend: Backend, progress: Progress) -> Array:
-    (n, width), rows = points.shape, points.rows[::-1].copy()  # as `linkage` orders ties
-    there = backend.put(Points(rows, points.pair))
-
-    def fill(top: int, band: Array) -> None:
-        some = there.take(slice(top, top + len(band)))
-        backend.distances(some, there, band.reshape(-1), Progress(False))
-
-    radii = _radii(backend, n, k, fill, progress)
-    pair = (Reach if rows.dtype == np.float64 else CodedReach)(points.pair, width)
-    reaching = backend.put(Points(np.column_stack([rows, radii.view(rows.dtype)]), pair))
-    edges = boruvka(backend, reaching, backend.xp.arange(n), ListSearch, math.inf, progress)
+    (n, width), xp = points.shape, backend.xp
+    in_tree = suits_boxes(points, n, 1)
+    points, name = backend.put(points), xp.arange(n - 1, -1, -1)  # as `linkage` orders ties
+    if in_tree:
+        order = backend.spatial_order(points.rows, depth_for(n))
+        points, name = points.take(order), name[order]
+    # If one row's distances and all radii are finite, so is the tree.
+    backend.distances(points.take(slice(1)), points, from_first := xp.empty(n), Progress(False))
+    _require_finite(from_first)
+    with progress.part("neighbours", n * n, "pairs") as part:
+        _require_finite(radii := kth_distances(backend, points, k, part))
+    rows = xp.concatenate([points.rows, backend.put(radii.view(points.rows.dtype))[:, None]], 1)
+    # A box's gap in the radii is no more than the larger radius, so its bounds hold as they are.
+    reaching = Points(rows, (Reach if rows.dtype == np.float64 else CodedReach)(points.pair, width))
+    search: SearchKind = TreeSearch if in_tree else ListSearch
+    edges = boruvka(backend, reaching, name, search, math.inf, progress)
     return assemble(in_order(read_method("single"), edges), n - np.arange(n))
 
 
 @formula
-def _gather(i: int, j: int, distances: Condensed, top: int, band: Array) -> None:
-    band[i, j] = 0.0 if top + i == j else value(distances, top + i, j)
+def _find_radius(i: int, distances: Condensed, top: int, band: Array, nearest: Extremes) -> None:
+    for j in range(distances.n):
+        band[i, j] = math.inf if top + i == j else value(distances, top + i, j)
+    select_extremes(i, band, 1.0, nearest.keys, nearest.rows)
+
+
+def _radii(distances: Condensed, k: int, progress: Progress) -> Array:
+    """Each row's distance to its k-th nearest other."""
+    n, height = distances.n, min(distances.n, CPU.band_rows(distances.n))
+    band, radii = np.empty((height, n)), np.empty(n)
+    nearest = Extremes(np.empty((height, k)), np.empty((height, k), np.int64), 1.0)
+    with progress.part("neighbours", n * n, "pairs") as part:
+        for top in range(0, n, height):
+            CPU.each(_find_radius, rows := min(height, n - top), distances, top, band, nearest)
+            radii[top : top + rows] = nearest.keys[:rows, -1]
+            part.advance(rows * n)
+    return radii
 
 
 @formula
 def _raise_row(i: int, distances: Condensed, radii: Array, y: Array) -> None:
-    for j in range(i + 1, len(radii)):
-        y[row_offset(len(radii), i) + j] = max(value(distances, i, j), radii[i], radii[j])
+    first, later = row_offset(len(radii), i) + i + 1, radii[i + 1 :]
+    given, raised = distances.y[first:], y[first:]
+    for j in range(len(later)):
+        raised[j] = larger(np.float64(given[j]), larger(later[j], radii[i]))
 
 
-def _raised(distances: Condensed, k: int, progress: Progress) -> Array:
-    n = distances.n
-    require_matrix_memory(n, "mode_analysis", "From X with a built-in metric it holds no matrix.")
-
-    def fill(top: int, band: Array) -> None:
-        CPU.each_pair(_gather, len(band), n, distances, top, band)
-
-    y = np.empty(pair_count(n))
-    CPU.each(_raise_row, n, distances, _radii(CPU, n, k, fill, progress), y)
+def _raised(distances: Distances, k: int, progress: Progress) -> Array:
+    n, y = distances.n, distances.own
+    if y is None:
+        require_matrix_memory(n, "mode_analysis", "From X with a built-in metric it holds none.")
+        y = np.empty(pair_count(n))
+    CPU.each(_raise_row, n, distances.condensed, _radii(distances.condensed, k, progress), y)
     return y
+
+
+def _read(given: Given, backend: Backend, progress: Progress) -> Points | Distances:
+    """Distances are listed where they are few, or take less room than sparse rows made dense."""
+    n, is_sparse = given.n, given.form == "rows" and stays_sparse([given.table], given.metric)
+    is_listed = n <= FEW_ROWS or (is_sparse and n <= _ROWS_A_COLUMN * given.table.shape[1])
+    data = points_or_distances(given, "mode_analysis", backend, progress, compactly=is_listed)
+    if isinstance(data, Distances) or not is_listed:
+        return data
+    require_matrix_memory(n, "mode_analysis")
+    with progress.part("distances", pair_count(n), "pairs") as part:
+        row_sets.distances(backend, data, None, y := np.empty(pair_count(n)), part)
+    _require_finite(y)
+    return checked_distances(y, n, given.table, "distances")
 
 
 def mode_analysis(
@@ -95,8 +124,8 @@ def mode_analysis(
     """Wishart's tree of density modes, in which rows in sparse regions join late.
 
     It is single linkage on the largest of three values: two rows' distance, and each one's
-    distance to its k-th nearest other row. From X with a built-in metric it holds no matrix of
-    distances, but a sparse X is made dense.
+    distance to its k-th nearest other row. From X with a built-in metric it holds no large
+    matrix of distances. A sparse X is made dense, unless all its distances take less room.
 
     Parameters
     ----------
@@ -122,11 +151,10 @@ def mode_analysis(
     backend = choose_backend(device, n * n * given.table.shape[1] if given.form == "rows" else 0)
     try:
         with Progress(progress, "mode analysis", n - 1, "merges") as bar:
-            data = points_or_distances(given, "mode_analysis", backend, bar)
+            data = _read(given, backend, bar)
             if not isinstance(data, Distances):
                 return _tree_of_points(data, k, backend, bar)
-            y = _raised(data.condensed, k, bar)
-            Z = linkage(y, "single", device=device, progress=False)
+            Z = linkage(_raised(data, k, bar), "single", device=device, progress=False)
             bar.advance(n - 1)
             return Z
     finally:

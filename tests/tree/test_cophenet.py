@@ -29,7 +29,7 @@ def test_distances_equal_scipys(kind, n):
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
-@pytest.mark.parametrize("n", [3, 257, 600])
+@pytest.mark.parametrize("n", [3, 257, 1100])
 def test_every_form_of_the_data_agrees_with_scipy(metric, n):
     rng = np.random.default_rng(n)
     X, Z = rng.normal(size=(n, 5)), random_tree(rng, n, "any")
@@ -42,7 +42,7 @@ def test_every_form_of_the_data_agrees_with_scipy(metric, n):
 
 
 def test_the_tiling_changes_no_bit(monkeypatch):
-    X, Z = np.random.default_rng(0).normal(size=(700, 3)), balanced(700)
+    X, Z = np.random.default_rng(0).normal(size=(1100, 3)), balanced(1100)
     expected = cophenet(Z, X, device="cpu")
     monkeypatch.setattr(CPU, "band_rows", lambda columns: 37)
     assert cophenet(Z, X, device="cpu") == expected

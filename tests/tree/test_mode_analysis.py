@@ -1,22 +1,45 @@
+from importlib import import_module
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from scipy.sparse import csr_array
 
 from gpuclust import linkage, mode_analysis, pdist, squareform
+from gpuclust.runtime import slices
+
+module = import_module("gpuclust.tree.mode_analysis")
+
+
+def by_definition(y, k):
+    D = squareform(y)
+    radii = np.sort(D + np.diag(np.full(len(D), np.inf)), axis=1)[:, k - 1]
+    return linkage(np.maximum(D, np.maximum.outer(radii, radii))[np.triu_indices(len(D), 1)])
 
 
 @pytest.mark.parametrize(("n", "k"), [(2, 1), (90, 1), (90, 89), (700, 5), (700, 30)])
-@pytest.mark.parametrize("metric", ["euclidean", "russellrao"])
-def test_it_is_single_linkage_on_raised_distances(metric, n, k):
-    X = np.random.default_rng(k).normal(size=(n, 6))
+@pytest.mark.parametrize(
+    ("metric", "d"), [("euclidean", 6), ("euclidean", 2), ("cityblock", 3), ("russellrao", 6)]
+)
+def test_it_is_single_linkage_on_raised_distances(monkeypatch, metric, d, n, k):
+    X = np.random.default_rng(k).normal(size=(n, d))
     X[::2] = X[::2].round() > 0  # equal rows, and ties
     X = X > 0 if metric == "russellrao" else X
     y = pdist(X, metric)
-    D = squareform(y)
-    radii = np.sort(D + np.diag(np.full(n, np.inf)), axis=1)[:, k - 1]
-    expected = linkage(np.maximum(D, np.maximum.outer(radii, radii))[np.triu_indices(n, 1)])
+    expected = by_definition(y, k)
     assert_array_equal(mode_analysis(X, k, metric), expected)
     assert_array_equal(mode_analysis(y, k), expected)
+    assert_array_equal(y, pdist(X, metric))
+    monkeypatch.setattr(module, "FEW_ROWS", 0)
+    monkeypatch.setattr(slices, "ENTRIES_A_STEP", 3000)
+    assert_array_equal(mode_analysis(X, k, metric), expected)
+
+
+def test_wide_sparse_rows_stay_sparse():
+    narrow = np.random.default_rng(0).integers(3, size=(1100, 9)) * 1.0
+    wide = csr_array(narrow)
+    wide.resize(1100, 10**10)
+    assert_array_equal(mode_analysis(wide, 4), by_definition(pdist(narrow), 4))
 
 
 @pytest.mark.parametrize(("k", "message"), [(0, "at least 1"), (3, "only 2 others")])
@@ -25,6 +48,8 @@ def test_neighbors_must_exist(k, message):
         mode_analysis([[0], [1], [2]], k)
 
 
-def test_overflow_is_refused():
+@pytest.mark.parametrize("few_rows", [0, 3])
+def test_overflow_is_refused(monkeypatch, few_rows):
+    monkeypatch.setattr(module, "FEW_ROWS", few_rows)
     with pytest.raises(ValueError, match="overflow"):
         mode_analysis([[-1e308], [0], [1e308]], 1)
