@@ -19,17 +19,17 @@ PEERS = {
 }
 
 
-def _agree(data, ours, theirs):
+def agree(ours, theirs):
     if isinstance(ours, dict):
         return np.allclose(ours.pop("icoord"), theirs.pop("icoord")) and ours == theirs
     if isinstance(ours, tuple):
-        return all(map(partial(_agree, data), ours, theirs))
+        return all(map(agree, ours, theirs))
     if isinstance(ours, hierarchy.ClusterNode):
         return ours.pre_order() == theirs.pre_order()
     return np.shape(ours) == np.shape(theirs) and np.allclose(ours, theirs, 1e-7, 1e-12)
 
 
-def _case(face, label, make, call, check=_agree, **targets):
+def _case(face, label, make, call, check=lambda _, *results: agree(*results), **targets):
     """`call(module, data)` runs on our module and on the peer's."""
 
     def on(name):
@@ -82,12 +82,16 @@ def _distances():
             )
 
 
-def _tree(n):
+def tree_of(X):
     """Z, and the arguments that go with it. SciPy cannot build the large ones."""
-    ours, X = import_module("gpuclust.hierarchy"), rows("uniform", n, 2)
+    ours, n = import_module("gpuclust.hierarchy"), len(X)
     Z = ours.ward(X)
     y = distance.pdist(X) if n < 10_000 else None
     return {"Z": Z, "y": y, "R": ours.inconsistent(Z), "T": ours.fcluster(Z, n // 9, "maxclust")}
+
+
+def _tree(n):
+    return tree_of(rows("uniform", n, 2))
 
 
 def _is_no_longer(tree, ours, theirs):

@@ -10,6 +10,7 @@ import sys
 import time
 import warnings
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 
 for _name in "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE":  # they slow the peers' BLAS
@@ -20,8 +21,8 @@ from numba.core import event  # noqa: E402
 from sklearn import datasets  # noqa: E402
 
 from bench.__main__ import describe_machine  # noqa: E402
-from bench.sweep.functions import FUNCTIONS  # noqa: E402
 
+JOBS = "linkage", "distances", "trees", "partitions", "plots", "faces", "command"
 ROWS, COLUMNS = (103, 3011, 20_021), (2, 8, 16, 64, 768)
 REAL = "wine", "breast_cancer", "digits"
 SMALL_ROWS = 200
@@ -86,23 +87,30 @@ def _peer_seconds(peer, patience):
         child.join()
 
 
-def measure(function, name):
-    ours, peers, check = function.cell(table(name))
-    seconds, result = _timed(ours)
-    is_correct, result = bool(check(result)), None
+def _compared(peers, seconds, is_small):
+    if not peers:
+        return {"peer": None, "was_stopped": False, "speedup": None, "met": None}
     patience = max(_PATIENCE * seconds, _LEAST_PATIENCE_SECONDS)
     found = {label: _peer_seconds(peer, patience) for label, peer in peers.items()}
     peer = min(found, key=lambda label: found[label] or np.inf)
     speedup = (found[peer] or patience) / seconds
-    is_small = len(table(name)) <= SMALL_ROWS
     return {
-        "function": function.name,
-        "table": name,
-        "seconds": float(f"{seconds:.4g}"),
         "peer": peer,
         "was_stopped": found[peer] is None,
         "speedup": float(f"{speedup:.3g}"),
         "met": bool(speedup >= 2 or (is_small and (speedup >= 0.5 or seconds < 1e-3))),
+    }
+
+
+def measure(function, name):
+    ours, peers, check = function.cell(table(name))
+    seconds, result = _timed(ours)
+    is_correct, result = bool(check(result)), None
+    return {
+        "function": function.name,
+        "table": name,
+        "seconds": float(f"{seconds:.4g}"),
+        **_compared(peers, seconds, len(table(name)) <= SMALL_ROWS),
         "correct": is_correct,
     }
 
@@ -118,13 +126,15 @@ def main():
         old = json.loads(options.output.read_text())["cells"]
         cells = {(cell["function"], cell["table"]): cell for cell in old}
     machine = json.dumps(describe_machine("cpu"))
-    for function in FUNCTIONS:
+    for function in (f for job in JOBS for f in import_module(f"bench.sweep.{job}").FUNCTIONS):
         for name in _tables(function):
             if not re.search(options.only, label := f"{function.name}: {name}"):
                 continue
             cell = cells[function.name, name] = measure(function, name)
-            ratio = f"{'>' * cell['was_stopped']}{cell['speedup']:.1f}x"
-            verdict = "MISSED" * (not cell["met"]) + " WRONG" * (not cell["correct"])
+            ratio = (
+                f"{'>' * cell['was_stopped']}{cell['speedup']:.1f}x" if cell["peer"] else "no peer"
+            )
+            verdict = "MISSED" * (cell["met"] is False) + " WRONG" * (not cell["correct"])
             print(f"{label:<45} {cell['seconds']:9.5f} s {ratio:>8} {verdict}", flush=True)
             wrong += not cell["correct"]
             if options.output:

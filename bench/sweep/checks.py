@@ -1,10 +1,13 @@
 """Checks of a result from its definition, on a sample, since a slow peer is stopped."""
 
+import re
+
 import numpy as np
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import cdist
 
 import gpuclust
+from tests.tree import shapes
 
 _SAMPLE = 7
 
@@ -15,6 +18,10 @@ def some_rows(X):
 
 def close(ours, theirs):
     return np.allclose(ours, theirs, rtol=1e-8, atol=1e-12, equal_nan=True)
+
+
+def same_clusters(ours, theirs):
+    return shapes.same_clusters(ours.tolist(), theirs.tolist())
 
 
 def has_distances(X, y, metric, **options):
@@ -80,10 +87,29 @@ def has_diameters(X, Z):
     return all(close(height, cdist(X[rows], X[rows]).max()) for height, rows in leaves.items())
 
 
+def first_heights(Z):
+    """The height of each row's first merge."""
+    height = np.empty(2 * len(Z))
+    height[Z[:, :2].astype(int) - 1] = Z[:, 2:]
+    return height[: len(Z) + 1]
+
+
+def is_newick_of(Z, text):
+    """Read back, it has Z's pairs, and each node stands at its height."""
+    node_of = {(a, b): len(Z) + 2 + row for row, (a, b, _) in enumerate(Z.tolist())}
+    heights, stack = [0.0] * (len(Z) + 2) + Z[:, 2].tolist(), []
+    for name, length in re.findall(r"(\d+|\))(?::([^,)]+)|;)", text):
+        if name == ")":
+            (a, a_top), (b, b_top) = sorted([stack.pop(), stack.pop()])
+            if (name := node_of.get((a, b))) is None or not close([a_top, b_top], heights[name]):
+                return False
+        stack.append((int(name), heights[int(name)] + float(length or 0)))
+    return stack == [(len(heights) - 1, heights[-1])]
+
+
 def has_reaches(X, k, Z):
     """A row first merges no lower than its k-th neighbour, and no higher than any of its edges."""
-    height = np.empty(2 * len(X))
-    height[Z[:, :2].astype(int) - 1] = Z[:, 2:]
+    height = first_heights(Z)
     for i, row in zip(some_rows(X), cdist(X[some_rows(X)], X), strict=True):
         near = np.argsort(row)[1:40]
         radii = np.sort(cdist(X[near], X))[:, k]

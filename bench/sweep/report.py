@@ -15,6 +15,10 @@ def _ratio(cell: dict) -> str:
     return ">" * cell["was_stopped"] + shown
 
 
+def _time(seconds: float) -> str:
+    return f"{seconds * 1e3:.2g} ms" if seconds < 0.1 else f"{seconds:.2g} s"
+
+
 def _place(table: str) -> tuple[float, ...]:
     is_made = table[0].isdigit()
     return tuple(int(n.replace(",", "")) for n in table.split(" x ")) if is_made else (math.inf,)
@@ -27,6 +31,9 @@ def draw(cells: list[dict], path: Path) -> None:
     ax = figure.subplots()
     for cell in cells:
         x, y = tables.index(cell["table"]), functions.index(cell["function"])
+        if cell["peer"] is None:
+            ax.text(x, y, _time(cell["seconds"]), ha="center", va="center", fontsize=6)
+            continue
         colour = _MISSED if not cell["met"] else _MET if cell["speedup"] >= 2 else _SMALL
         ax.bar(x, 0.92, 0.96, y - 0.46, color=colour)
         ax.text(x, y, _ratio(cell), ha="center", va="center", fontsize=8)
@@ -35,11 +42,12 @@ def draw(cells: list[dict], path: Path) -> None:
     ax.set_xticks(range(len(tables)), tables, rotation=45, ha="left")
     ax.set_yticks(range(len(functions)), functions)
     ax.tick_params(length=0, labelsize=9)
-    ax.set_title("Times as fast as the fastest peer")
+    ax.set_title("Times as fast as the fastest peer, or the time where there is no peer")
     figure.savefig(path, dpi=90)
 
 
 def summary(cells: list[dict]) -> str:
+    cells = [cell for cell in cells if cell["peer"]]
     rows = ["| function | cells | met | the worst miss |", "| --- | --- | --- | --- |"]
     by_function = sorted(cells, key=lambda cell: cell["function"].split()[0])
     for name, group in groupby(by_function, lambda cell: cell["function"].split()[0]):
@@ -47,14 +55,9 @@ def summary(cells: list[dict]) -> str:
         if missed := [cell for cell in own if not cell["met"]]:
             worst = min(missed, key=lambda cell: cell["speedup"])
             variant = f"{worst['function'].removeprefix(name)}, {worst['table']}".strip(", ")
-            time = (
-                f"{worst['seconds'] * 1e3:.2g} ms"
-                if worst["seconds"] < 0.1
-                else f"{worst['seconds']:.2g} s"
-            )
             rows.append(
                 f"| `{name}` | {len(own)} | {len(own) - len(missed)} | "
-                f"{variant}: {time}, {_ratio(worst)}x {worst['peer']} |"
+                f"{variant}: {_time(worst['seconds'])}, {_ratio(worst)}x {worst['peer']} |"
             )
     rows.append(f"| all functions | {len(cells)} | {sum(cell['met'] for cell in cells)} | |")
     return "\n".join(rows) + "\n"
