@@ -1,7 +1,8 @@
 """Cutting a long step into tasks, which ranks share, and between which the work can be saved."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from functools import cache
 from typing import Any, NamedTuple
 
 from gpuclust.batch.fingerprint import differences
@@ -11,6 +12,11 @@ from gpuclust.batch.saver import Checkpoint, Saver
 from gpuclust.batch.signals import HeldSignals
 from gpuclust.formulas.jit import Array
 from gpuclust.runtime.backend import Backend, TaskSize
+
+
+def even_part(items: Array, index: int, count: int) -> Array:
+    """One of `count` runs of about equal length. A checkpoint relies on where they are cut."""
+    return items[len(items) * index // count : len(items) * (index + 1) // count]
 
 
 class Batch(NamedTuple):
@@ -37,14 +43,13 @@ class Batch(NamedTuple):
                     column[their_rows] = part
 
     def share_of(self, items: Array) -> Array:
-        rank, size = self.ranks.rank, self.ranks.size
-        return items[len(items) * rank // size : len(items) * (rank + 1) // size]
+        return even_part(items, self.ranks.rank, self.ranks.size)
 
 
 PLAIN = Batch(ALONE, Journal())
 
 
-def require_same_job(ranks: Ranks, fingerprint: Callable[[], dict[str, str]]) -> None:
+def _require_same_job(ranks: Ranks, fingerprint: Callable[[], dict[str, str]]) -> None:
     prints = ranks.exchange(fingerprint()) if ranks.size > 1 else []
     for rank, other in enumerate(prints):
         if differing := differences(prints[0], other):
@@ -59,12 +64,14 @@ def open_batch(
     ranks: Ranks, checkpoint: Any, fingerprint: Callable[[], dict[str, str]], input_bytes: int
 ) -> Iterator[Batch]:
     """Only rank 0 touches the checkpoint. The others hold signals, so as not to die before it."""
-    require_same_job(ranks, fingerprint)
+    fingerprint = cache(fingerprint)  # it reads all the input
+    _require_same_job(ranks, fingerprint)
     with ExitStack() as stack:
         saver, signals = None, None
         if checkpoint is not None:
             if not isinstance(checkpoint, Checkpoint):
                 checkpoint = Checkpoint(checkpoint)
             signals = stack.enter_context(HeldSignals())
-            saver = None if ranks.rank else Saver(checkpoint, fingerprint, input_bytes)
+            if ranks.rank == 0:
+                saver = stack.enter_context(closing(Saver(checkpoint, fingerprint, input_bytes)))
         yield Batch(ranks, Journal(ranks, saver, signals))

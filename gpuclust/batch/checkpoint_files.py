@@ -10,6 +10,7 @@ import numpy as np
 import xxhash
 
 from gpuclust.formulas.jit import Array
+from gpuclust.inputs.table import home_of
 from gpuclust.runtime.slices import row_slices
 from gpuclust.runtime.whole_file import written_whole
 
@@ -35,16 +36,6 @@ def damaged(folder: Path, cause: object) -> ValueError:
         f"the checkpoint in {folder} is damaged ({cause}). It was left as it is: "
         "remove that folder to start again"
     )
-
-
-def prepare_folder(folder: Path) -> None:
-    """Fail now, and not at the first save, if nothing can be written there."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise ValueError(f"cannot make the checkpoint folder {folder}: {error.strerror}") from error
-    if not os.access(folder, os.W_OK | os.X_OK):
-        raise ValueError(f"cannot write to the checkpoint folder {folder}")
 
 
 def read_steps(folder: Path) -> Saved | None:
@@ -126,8 +117,8 @@ class DistancesFile:
             with self._path.open("r+b") as file:
                 file.seek(8 * self.count)
                 for part in row_slices(len(fresh), 1):
-                    values = fresh[part].get() if hasattr(fresh, "get") else fresh[part]
-                    file.write(values := values.astype("<f8", copy=False))
+                    values = home_of(fresh).get(fresh[part]).astype("<f8", copy=False)
+                    file.write(values)
                     digest.update(values)
                 file.flush()
                 os.fsync(file.fileno())

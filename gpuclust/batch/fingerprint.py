@@ -7,7 +7,7 @@ import xxhash
 
 from gpuclust.inputs.dissimilarities import Given
 from gpuclust.inputs.packed import PackedBits
-from gpuclust.inputs.table import Table, is_sparse
+from gpuclust.inputs.table import Table, home_of, is_sparse
 from gpuclust.metrics.distfun import call_distfun
 from gpuclust.runtime.progress import Progress
 from gpuclust.runtime.slices import row_slices
@@ -33,7 +33,7 @@ def _feed(digest: Any, value: Any) -> None:
         array = array[0] if array.ndim == 2 and len(array) == 1 else array  # a y, as in MATLAB
         digest.update(f"{array.dtype.str}{array.shape}".encode())
         for rows in row_slices(len(array), array.size // max(len(array), 1)):
-            part = array[rows] if isinstance(array, np.ndarray) else array[rows].get()
+            part = home_of(array).get(array[rows])
             digest.update(np.ascontiguousarray(part).reshape(-1).view(np.uint8))
 
 

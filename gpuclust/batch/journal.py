@@ -14,6 +14,7 @@ from gpuclust.batch.ranks import ALONE, Ranks
 from gpuclust.batch.saver import Saver
 from gpuclust.batch.signals import HeldSignals
 from gpuclust.formulas.jit import Array
+from gpuclust.inputs.table import home_of
 from gpuclust.runtime.slices import row_slices
 
 Arrays: TypeAlias = tuple[Array, ...]
@@ -21,7 +22,7 @@ _RESULT = "tree"
 
 
 def _on_host(kind: str, arrays: Arrays) -> Entry:
-    return Entry(kind, tuple(a.get() if hasattr(a, "get") else np.asarray(a) for a in arrays))
+    return Entry(kind, tuple(np.array(a) if np.isscalar(a) else home_of(a).get(a) for a in arrays))
 
 
 class Journal:
@@ -31,7 +32,7 @@ class Journal:
         self, ranks: Ranks = ALONE, saver: Saver | None = None, signals: HeldSignals | None = None
     ) -> None:
         self._ranks, self._saver, self._signals = ranks, saver, signals or HeldSignals()
-        saved = saver.open() if saver else None
+        saved = saver.read() if saver else None
         self._steps, self._unfinished = ranks.of_first(saved[1:3] if saved else ([], None))
         self._taken = 0
         self.is_saved = ranks.of_first(saver is not None)

@@ -1,17 +1,16 @@
 """When a checkpoint is written: seldom enough to cost little, and at once on a signal."""
 
 import logging
-import math
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 from numbers import Real
 from pathlib import Path
 from time import monotonic
 
 from gpuclust.batch import checkpoint_files as files
 from gpuclust.batch.checkpoint_files import DistancesFile, Entry, Saved
+from gpuclust.batch.claim import Claim
 from gpuclust.batch.fingerprint import differences
 from gpuclust.formulas.jit import Array
 from gpuclust.runtime.warn import warn_caller
@@ -36,7 +35,7 @@ class Checkpoint:
     Parameters
     ----------
     folder : path
-        It is made if need be, and serves one job.
+        It is made if need be, and serves one job. While that runs, another is refused.
     every : float, optional
         Seconds between saves. By default they come after a tenth of the time so far and at least
         every ten minutes, unless that would spend more than 1% of the time on saving.
@@ -69,15 +68,22 @@ class Saver:
         self, checkpoint: Checkpoint, fingerprint: Callable[[], dict[str, str]], input_bytes: int
     ) -> None:
         self.folder, self._every = Path(checkpoint.folder).absolute(), checkpoint.every
-        self._fingerprint, self._hashing = cache(fingerprint), input_bytes / _HASHING
+        self._fingerprint, self._hashing = fingerprint, input_bytes / _HASHING
         self.distances = DistancesFile(self.folder)
         self._started = self._last = monotonic()
         self._writing, self._exists, self._has_room = 0.0, False, True
+        self._claim = Claim(self.folder)
 
-    def open(self) -> Saved | None:
-        files.prepare_folder(self.folder)
-        if (saved := files.read_steps(self.folder)) is None:
-            return None
+    def close(self) -> None:
+        self._claim.release()
+
+    def read(self) -> Saved | None:
+        if (saved := files.read_steps(self.folder)) is not None:
+            self._resume(saved)
+        self._claim.take_over()
+        return saved
+
+    def _resume(self, saved: Saved) -> None:
         if differing := differences(self._fingerprint(), saved.fingerprint):
             raise ValueError(
                 f"the checkpoint in {self.folder} belongs to another job, with different "
@@ -86,7 +92,6 @@ class Saver:
         self.distances.verify(saved)
         self._hashing, self._exists = 0.0, True
         _log.info("resuming from the checkpoint in %s", self.folder)
-        return saved
 
     def _seconds_for(self, nbytes: int) -> float:
         return max(self._writing, nbytes / _WRITING) + self._hashing
@@ -116,9 +121,11 @@ class Saver:
     def save(self, steps: list[Entry], unfinished: Entry | None, distances: Array = ()) -> bool:
         """`distances` is the start of a matrix. A failed save must not end a job that can go on."""
         fingerprint, file = self._fingerprint(), self.distances
-        self._extend_distances(distances)
-        started, self._hashing = monotonic(), 0.0
+        self._hashing = 0.0
         try:
+            self._claim.require()
+            self._extend_distances(distances)
+            started = monotonic()
             files.write_steps(
                 self.folder, Saved(fingerprint, steps, unfinished, file.count, file.digest)
             )
@@ -139,9 +146,7 @@ class Saver:
         """In place of the steps, unless the whole call was too quick to repay that."""
         seconds = self._seconds_for(sum(array.nbytes for array in result.arrays))
         allowed = max((monotonic() - self._started) / _WORK_TO_SAVING, _UNNOTICED_SECONDS)
-        if seconds <= (
-            math.inf if is_asked or self._exists or self._every is not None else allowed
-        ):
+        if is_asked or self._exists or self._every is not None or seconds <= allowed:
             self.distances = DistancesFile(self.folder)
             if self.save([result], None):
                 self.distances.remove()

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from gpuclust.batch.batch import Batch
+from gpuclust.batch.batch import Batch, even_part
 from gpuclust.distances import row_sets
 from gpuclust.formulas.jit import Array, Record
 from gpuclust.formulas.lists import Lists
@@ -59,7 +59,7 @@ def _waves(blocks: int, chunks: int) -> Iterator[list[Task]]:
 
 
 def _parts(slots: Array, count: int) -> list[Array]:
-    return [slots[len(slots) * i // count : len(slots) * (i + 1) // count] for i in range(count)]
+    return [even_part(slots, i, count) for i in range(count)]
 
 
 def without(backend: Backend, slots: Array, some: Array, lists: Lists) -> Array:

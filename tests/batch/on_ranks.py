@@ -9,6 +9,7 @@ import pytest
 from mpi4py import MPI
 
 import gpuclust
+from gpuclust.agglomerate import linkage
 from gpuclust.batch import saver
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.metrics import compact
@@ -75,6 +76,13 @@ def a_job_resumes_on_any_number_of_ranks(patch, folder):
                     job.run(comm=comm, checkpoint=checkpoint)
             elif comm:
                 assert_same_bits(job.run(comm=comm, checkpoint=checkpoint), expected)
+
+
+def the_input_is_hashed_once(patch, folder):
+    calls, fingerprint = [], linkage.fingerprint
+    patch.setattr(linkage, "fingerprint", lambda *a, **k: calls.append(a) or fingerprint(*a, **k))
+    gpuclust.linkage(PLAIN, comm=WORLD, checkpoint=gpuclust.Checkpoint(folder, every=0))
+    assert len(calls) == 1
 
 
 def an_error_on_one_rank_is_raised_on_all(patch, folder):

@@ -1,5 +1,7 @@
 """What a checkpoint refuses, and what signals, kills and full disks do to it."""
 
+import errno
+import fcntl
 import json
 import logging
 import os
@@ -103,6 +105,14 @@ def test_another_jobs_checkpoint_is_refused_and_kept(tmp_path, first, second, di
     linkage(**{"X_or_y": PLAIN, **first}, checkpoint=tmp_path)
 
 
+@pytest.mark.parametrize("method", ["single", "complete", "average", "weighted", "median", "ward"])
+def test_a_weighted_job_knows_its_checkpoint(monkeypatch, tmp_path, method):
+    """The fingerprint is taken late, so the work must not have changed the weights by then."""
+    JOBS["average, lists"].steer(monkeypatch)
+    options = {"weights": 1 + np.arange(150) % 3, "checkpoint": Checkpoint(tmp_path, every=1e9)}
+    assert_same_bits(linkage(PLAIN, method, **options), linkage(PLAIN, method, **options))
+
+
 def test_parameters_count_by_their_numbers(tmp_path):
     for scale in pd.Series([1.0, 2, 3, 4], dtype=object), [1.0, 2.0, 3.0, 4.0]:
         linkage(PLAIN, metric=("seuclidean", scale), checkpoint=tmp_path)
@@ -179,13 +189,91 @@ def test_sigusr1_saves_and_goes_on(monkeypatch, tmp_path, caplog):
 
 def test_the_programs_own_handler_runs_after_the_save(job, tmp_path):
     seen = []
-    before = signal.signal(signal.SIGTERM, lambda *_: seen.append(sorted(contents(tmp_path))))
+    before = signal.signal(signal.SIGTERM, lambda *_: seen.append(sorted(tmp_path.glob("[!.]*"))))
     try:
         with signalled(signal.SIGTERM, 60):
             job.run(checkpoint=Checkpoint(tmp_path, every=1e9))
     finally:
         signal.signal(signal.SIGTERM, before)
-    assert seen == [["checkpoint.npz", "distances.f64"]]
+    assert seen == [[tmp_path / "checkpoint.npz", tmp_path / "distances.f64"]]
+
+
+@contextmanager
+def halfway(action):
+    """Runs it within a job, which has just saved."""
+    before = signal.signal(signal.SIGUSR1, lambda *_: action())
+    try:
+        with signalled(signal.SIGUSR1, 60):
+            yield
+    finally:
+        signal.signal(signal.SIGUSR1, before)
+
+
+def test_a_second_job_is_refused_while_the_first_runs(job, tmp_path):
+    unchanged = []
+
+    def start_second():
+        before = contents(tmp_path)
+        with pytest.raises(ValueError, match="in use by a job that is still running"):
+            job.run(checkpoint=tmp_path)
+        unchanged.append(contents(tmp_path) == before)
+
+    with halfway(start_second):
+        Z = job.run(checkpoint=tmp_path)
+    assert unchanged == [True]
+    assert_same_bits(Z, job.run())
+    assert list(contents(tmp_path)) == ["checkpoint.npz"]
+
+
+def test_a_killed_job_frees_its_folder(tmp_path):
+    hold = "c = Claim(Path(sys.argv[1])); print(flush=True); input()"
+    code = f"import sys; from pathlib import Path; from gpuclust.batch.claim import Claim; {hold}"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "cwd": REPOSITORY}
+    with subprocess.Popen([sys.executable, "-c", code, tmp_path], **pipes) as first:
+        first.stdout.readline()
+        with pytest.raises(ValueError, match="in use"):
+            linkage(PLAIN, checkpoint=tmp_path)
+        first.kill()
+    assert len(contents(tmp_path)) == 1
+    linkage(PLAIN, checkpoint=Checkpoint(tmp_path, every=60))
+    assert list(contents(tmp_path)) == ["checkpoint.npz"]
+
+
+@pytest.fixture
+def _no_locks(monkeypatch):
+    def flock(*_):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    monkeypatch.setattr(fcntl, "flock", flock)
+
+
+@pytest.mark.usefixtures("_no_locks")
+def test_without_locks_the_earlier_job_stops_saving(job, tmp_path):
+    later = []
+    with (
+        halfway(lambda: later.extend([job.run(checkpoint=tmp_path), contents(tmp_path)])),
+        pytest.warns(RuntimeWarning, match="a later job has taken the folder over"),
+    ):
+        Z = job.run(checkpoint=Checkpoint(tmp_path, every=0))
+    assert_same_bits(Z, job.run())
+    assert_same_bits(Z, later[0])
+    assert contents(tmp_path) == later[1]
+
+
+@pytest.mark.usefixtures("_no_locks")
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_without_locks_a_job_that_is_refused_takes_nothing_over(job, tmp_path):
+    refusals = []
+
+    def start_another():
+        with pytest.raises(ValueError) as refusal:
+            linkage(PLAIN, checkpoint=tmp_path)
+        refusals.append(refusal)
+
+    with halfway(start_another):
+        job.run(checkpoint=tmp_path)
+    assert refusals[0].match("another job")
+    assert list(contents(tmp_path)) == ["checkpoint.npz"]
 
 
 def test_another_thread_may_use_a_checkpoint(tmp_path):
@@ -233,6 +321,7 @@ def test_saves_grow_rarer_and_take_a_small_share(monkeypatch, tmp_path):
         if own.is_due():
             saves.append(now[0])
             own.save([], None)
+    own.close()
     assert (saves[0], min(np.diff(saves)), max(np.diff(saves))) == (1, 202, 602)
 
 
