@@ -1,13 +1,13 @@
 """What a `linkage` call would do, without doing it."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from gpuclust.agglomerate.admission import may_hold_matrix, memory_needed, why_matrix, work_of
-from gpuclust.agglomerate.methods import Method, read_method
+from gpuclust.agglomerate.methods import Method
 from gpuclust.agglomerate.points_route import MOST_MATRIX_CLUSTERS
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.formulas.methods import SINGLE
-from gpuclust.inputs.dissimilarities import Given, identify
+from gpuclust.inputs.dissimilarities import Given
 from gpuclust.runtime.device import choose_backend
 
 
@@ -32,12 +32,9 @@ def _route(given: Given, method: Method) -> str:
     return "rounds of merges on the clusters' centres, in linear memory"
 
 
-def plan_linkage(
-    X_or_y: Any, method: str, metric: Any, missing: str | None = None, device: str | None = None
-) -> Plan:
+def plan_linkage(given: Given, method: Method, device: str | None) -> Plan:
     """From the shape of the input alone. A job that would not fit is no error here."""
-    given, chosen = identify(X_or_y, metric, resident=True, missing=missing), read_method(method)
     backend = choose_backend(device, work_of(given), given.table.is_on_gpu)
     return Plan(
-        _route(given, chosen), memory_needed(given, chosen), "cpu" if backend is CPU else "gpu"
+        _route(given, method), memory_needed(given, method), "cpu" if backend is CPU else "gpu"
     )

@@ -13,10 +13,12 @@ import sys
 import time
 import traceback
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 from typing import Any, NoReturn
 
 from gpuclust import __version__
+from gpuclust.runtime.launcher import launched_ranks
 
 COMMANDS = {
     "linkage": "build the hierarchical tree of a file's rows",
@@ -46,7 +48,10 @@ _AS_OPTIONS = {
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        self.exit(_MISUSED, f"gpuclust: error: {message} (see {self.prog} --help)\n")
+        ranks = None
+        with suppress(ValueError):  # a fault of MPI can wait until the command line is right
+            ranks = launched_ranks()
+        self.exit(_fail(f"error: {message} (see {self.prog} --help)", _MISUSED, ranks))
 
 
 def one_line(message: object) -> str:

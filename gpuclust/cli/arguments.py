@@ -9,10 +9,14 @@ _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon"
 _FORMATS = ".csv .tsv .txt (also .gz), .parquet, .npy, .npz, .mat or .h5; - reads CSV from a pipe"
 
 
-def count(word: str) -> int:
-    if not word.isdecimal():
-        raise argparse.ArgumentTypeError(f"{word!r} is not a whole number from 0")
+def count(word: str, least: int = 0) -> int:
+    if not word.isdecimal() or int(word) < least:
+        raise argparse.ArgumentTypeError(f"{word!r} is not a whole number from {least}")
     return int(word)
+
+
+def positive(word: str) -> int:
+    return count(word, least=1)
 
 
 def numbers(word: str) -> list[float]:
@@ -100,7 +104,11 @@ def add_metric(parser: argparse.ArgumentParser, takes_distances: bool = True) ->
         help="compare two rows on the columns that both have (default: a gap is an error)",
     )
     for option, metavar, meaning in (
-        ("--type", "COLUMN=TYPE", "interval, nominal, ordinal, symmetric, asymmetric or logratio"),
+        (
+            "--type",
+            "COLUMN=TYPE",
+            "interval, nominal, ordinal, symmetric, asymmetric, logratio or ordratio",
+        ),
         ("--ordered", "COLUMN=A,B,C", "the levels of a text column, from low to high"),
         ("--column-weight", "COLUMN=W", "a weight other than 1"),
     ):
@@ -139,5 +147,5 @@ def add_reading_and_running(parser: argparse.ArgumentParser) -> None:
 
 
 def add_partition(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("-k", "--k", "--clusters", type=count, required=True, help="how many")
+    parser.add_argument("-k", "--k", "--clusters", type=positive, required=True, help="how many")
     parser.add_argument("--seed", type=count, default=0, help="of the random starts (default: 0)")

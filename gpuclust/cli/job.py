@@ -91,8 +91,8 @@ class Job:
 def as_job(work: Callable[[Job], None]) -> Callable[[argparse.Namespace], int]:
     @wraps(work)
     def run(arguments: argparse.Namespace) -> int:
-        device.read_device(arguments.device)
         ranks = arguments.ranks = launched_ranks()
+        device.read_device(arguments.device)
         level = logging.WARNING if arguments.quiet else logging.INFO
         is_other = ranks is not None and ranks.Get_rank() > 0
         with log.logging_from(logging.ERROR if is_other else level) as lines:

@@ -4,12 +4,13 @@ import argparse
 from pathlib import Path
 
 import gpuclust
-from gpuclust.cli.arguments import add_files, add_partition, add_reading_and_running, count
+from gpuclust.cli.arguments import add_files, add_partition, add_reading_and_running, positive
 from gpuclust.cli.job import Job, as_job
 from gpuclust.cli.labels import labels_result
 from gpuclust.cli.pictures import save_plot
 from gpuclust.files.reading import read_numbers
 from gpuclust.files.writing import ARRAY_FORMATS, Result, check_size, write_result
+from gpuclust.partition.seeding import read_cluster_count
 
 _HELP = """\
 Labels count from 1, and are in the order of DATA's rows.
@@ -30,8 +31,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--centers", "--centres", metavar="FILE", type=Path, help="also write the k centres")
     add("--metric", help="sqeuclidean (default), cityblock, cosine or correlation")
     add("--start", metavar="FILE", type=Path, help="the k first centres (default: k-means++)")
-    add("--replicates", metavar="N", type=count, help="starts to try (default: 30 to 1, by size)")
-    add("--max-iter", metavar="N", type=count, help="the most iterations (default: 1000)")
+    add(
+        "--replicates",
+        metavar="N",
+        type=positive,
+        help="starts to try (default: 100 to 1, by size)",
+    )
+    add("--max-iter", metavar="N", type=positive, help="the most iterations (default: 1000)")
     add_reading_and_running(parser)
 
 
@@ -44,6 +50,7 @@ def run(job: Job) -> None:
     arguments.metric = arguments.metric or "sqeuclidean"
     start = "plus" if arguments.start is None else read_numbers(arguments.start, "C")
     source = job.read(takes_distances=False)
+    read_cluster_count(k, source.n)
     n, d, work = source.n, source.d, source.n * source.d * k * _USUAL_ITERATIONS
     check_size(arguments.output, 8 * n)
     task, memory = f"{k:,} means of {source.describe()}", n * (8 * d + _BYTES_A_ROW)

@@ -14,6 +14,7 @@ from gpuclust.files.dataset import Dataset
 from gpuclust.files.writing import ARRAY_FORMATS, Result, check_size, write_result
 from gpuclust.formulas.condensed import pair_count
 from gpuclust.partition.kmedoids import KMedoidsResult
+from gpuclust.partition.seeding import read_cluster_count
 
 _HELP = """\
 Labels count from 1, and are in the order of DATA's rows.
@@ -71,6 +72,7 @@ def run(job: Job) -> None:
     if arguments.plot is not None and k < 2:
         raise ValueError("--plot draws silhouettes, which need at least 2 clusters")
     source = job.read()
+    read_cluster_count(k, source.n)
     n, work = source.n, source.all_pairs_work * 4 * (k if arguments.algorithm == "pam" else 1)
     check_size(arguments.output, 8 * n)
     route = f"swaps, {'without a' if source.has_rows else 'on the'} matrix of distances"

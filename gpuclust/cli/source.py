@@ -121,4 +121,5 @@ def read_source(arguments: argparse.Namespace, takes_distances: bool) -> Source:
         given.checked()
     if arguments.standardize:
         X = replace(X, values=zscore(X))
+        given = given._replace(table=X)
     return Source(dataset._replace(X=X), metric, missing, given)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import gpuclust
-from gpuclust.agglomerate.admission import work_of
+from gpuclust.agglomerate.admission import read_weights, work_of
 from gpuclust.agglomerate.methods import read_method
 from gpuclust.agglomerate.plan import plan_linkage
 from gpuclust.cli.arguments import count
@@ -58,8 +58,10 @@ def begin_tree(job: Job) -> tuple[Source, dict[str, Any]] | None:
     arguments = job.arguments
     method, checkpoint = read_method(arguments.method or _DEFAULT_METHOD), _checkpoint(arguments)
     source = job.read(is_shared=True)
+    if arguments.dry_run:  # or else `linkage` checks them
+        read_weights(source.dataset.weights, source.n)
     device = arguments.device if job.is_first else "cpu"  # others must not open the first's card
-    plan = plan_linkage(source.X, method.name, source.metric, source.missing, device)
+    plan = plan_linkage(source.given, method, device)
     task = f"{method.name} linkage of {source.describe()}"
     if not job.begin(task, plan.route, plan.memory, plan.device == "gpu", work_of(source.given)):
         return None

@@ -28,6 +28,13 @@ def test_a_dry_run_plans_and_writes_nothing(command, X, name):
     assert not Path("r.npy").exists()
 
 
+@pytest.mark.parametrize(
+    "line", ["kmeans -k 13", "kmedoids -k 13", "cluster -k 0", "linkage --weights 1"]
+)
+def test_a_dry_run_refuses_what_the_job_would(refusal, X, line):
+    assert refusal(f"{line} x.npy --dry-run") == refusal(f"{line} x.npy")
+
+
 def test_a_dry_run_tells_of_a_job_too_large(command, refusal):
     np.save("x.npy", np.ones((2_000_000, 1), np.float32))
     line = "linkage x.npy --method ward --metric cityblock"
@@ -90,6 +97,11 @@ def test_two_ranks_write_each_result_once(command):
     assert (done.returncode, done.stdout) == (0, expected), done.stderr
     assert (done.stderr.count("done on"), done.stderr.count("each of 2 ranks")) == (3, 2)
     assert np.load("y.npy").tobytes() == gpuclust.pdist(X).tobytes()
+
+
+def test_two_ranks_report_misuse_once():
+    done = under_mpiexec("-m", "gpuclust", "linkage", "x.npy", "--colour")
+    assert (done.returncode, done.stderr.count("gpuclust: error: ")) == (2, 1)
 
 
 def test_an_error_on_one_rank_ends_all(X):

@@ -45,6 +45,10 @@ def test_each_command_has_help(capsys, name):
         (["demo", "--rows", "many"], "--rows"),
         (["demo", "--device", "tpu"], "tpu"),
         (["demo", "--colour"], "--colour"),
+        (["kmeans", "x.npy", "--dry-run", "-k", "0"], "'0' is not a whole number from 1"),
+        (["kmedoids", "x.npy", "--dry-run", "-k", "0"], "'0' is not a whole number from 1"),
+        (["kmeans", "x.npy", "--dry-run", "-k", "2", "--replicates", "0"], "--replicates"),
+        (["kmeans", "x.npy", "--dry-run", "-k", "2", "--max-iter", "0"], "--max-iter"),
     ],
 )
 def test_misuse_is_one_line(capsys, words, cause):
