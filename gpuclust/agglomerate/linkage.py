@@ -69,7 +69,7 @@ def _merges(given: Given, job: Job, last_first: bool) -> tuple[MergeList, bool]:
 def find_merges(
     given: Given,
     method: Method,
-    weights: Any,
+    sizes: Array,
     device: Any,
     progress: Any,
     last_first: bool,
@@ -86,7 +86,6 @@ def find_merges(
             False if ranks.rank else progress, f"{method.name} linkage", n - 1, "merges"
         ) as bar:
             bar.advance(0)
-            sizes = read_weights(weights, n)
             job = Job(method, np.arange(n), sizes, backend, bar, batch, height * SLACK)
             merges, suits = _merges(given, job, last_first)
     finally:
@@ -99,7 +98,7 @@ def find_merges(
 def build_tree(
     given: Given,
     method: Method,
-    weights: Any,
+    sizes: Array,
     device: Any,
     progress: Any,
     last_first: bool,
@@ -107,7 +106,7 @@ def build_tree(
     batch: Batch = PLAIN,
 ) -> tuple[Array, bool]:
     """Z, and whether the distances suit the method. `last_first` reverses the order of ties."""
-    merges, suits = find_merges(given, method, weights, device, progress, last_first, height, batch)
+    merges, suits = find_merges(given, method, sizes, device, progress, last_first, height, batch)
     if height < math.inf:
         merges = completed_above(merges, height, given.n)
     names = np.arange(given.n)
@@ -145,11 +144,12 @@ def linkage_up_to(
         admit_outline(X_or_y, metric, chosen := read_method(method))
         given = identify(X_or_y, metric, resident=True, missing=missing)
         admit(given, chosen, read_savememory(savememory))
-        counts = None if weights is None else read_weights(weights, given.n)
+        sizes = read_weights(weights, given.n)
+        counts = None if weights is None else sizes
         job = partial(fingerprint, given, method=chosen.name, weights=counts, height=height)
         with open_batch(ranks, checkpoint, job, input_bytes(given)) as batch:
             # MATLAB's single linkage takes the last of tied pairs, and its other methods the first.
-            options = counts, device, progress, chosen.code == SINGLE, height, batch
+            options = sizes, device, progress, chosen.code == SINGLE, height, batch
             Z, suits = batch.journal.result(partial(build_tree, given, chosen, *options))
     _warn(Z, chosen, suits)
     return Z

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from gpuclust.inputs.dissimilarities import Given, identify
 from gpuclust.inputs.table import Table
 from gpuclust.metrics import binary, whitening
 from gpuclust.metrics.prepared import Preparation, Prepared, stacked
@@ -94,6 +95,12 @@ def read_scipy_metric(name: Any, **keywords: Any) -> Metric:
         definition = metric.definition._replace(prepare=weighted, family="")
         metric = Metric(definition, (metric, keywords["w"]))
     return metric
+
+
+def identify_as_scipy(X: Any, metric: Any) -> Given:
+    """`identify`, with SciPy's definition of a named metric."""
+    is_as_given = metric == "precomputed" or callable(metric)
+    return identify(X, metric if is_as_given else read_scipy_metric(metric))
 
 
 def named_if_scipys(metric: Any, keywords: dict[str, Any]) -> Any:

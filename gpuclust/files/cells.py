@@ -9,7 +9,14 @@ import pyarrow.compute as pc
 
 from gpuclust.files.selection import column_title
 from gpuclust.files.sheet import Sheet
-from gpuclust.files.spelling import FLAG, FORMULA, MISSING, QUANTITY, is_number, number_pattern
+from gpuclust.files.spelling import (
+    FLAG,
+    INERT_FORMULA,
+    MISSING,
+    QUANTITY,
+    is_number,
+    number_pattern,
+)
 from gpuclust.formulas.jit import Array
 from gpuclust.runtime.arrow import as_texts, matches, to_numpy
 
@@ -45,7 +52,7 @@ def could_be_names(texts: Any) -> bool:
 
 def names_of(sheet: Sheet, k: int) -> Any:
     """Without the apostrophe that keeps a name from being a formula."""
-    return pc.replace_substring_regex(texts_of(sheet, k), f"^'({FORMULA})", r"\1")
+    return pc.replace_substring_regex(texts_of(sheet, k), INERT_FORMULA, r"\1")
 
 
 def refuse_cell(sheet: Sheet, k: int, row: int, wanted: str = "a number") -> ValueError:

@@ -13,10 +13,11 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from gpuclust.files.formats import COMPRESSIONS, STANDARD_STREAM, decoding
-from gpuclust.files.layout import Layout, find_layout, find_separator, lines_of, records_of
+from gpuclust.files.layout import Layout, find_layout, find_separator
 from gpuclust.files.options import Storage
+from gpuclust.files.records import lines_of, records_of
 from gpuclust.files.sheet import Sheet
-from gpuclust.files.spelling import FORMULA
+from gpuclust.files.spelling import INERT_FORMULA
 from gpuclust.formulas.jit import Array
 from gpuclust.runtime.arrow import from_numpy, matches, to_numpy
 
@@ -123,7 +124,7 @@ def _read(data: bytes, storage: Storage) -> Sheet:
         records = records_of(data, separator, layout.lines_above)
         return f"line {next(islice(records, row, None)).line}"
 
-    headers, columns = [re.sub(f"^'({FORMULA})", r"\1", h) for h in layout.headers], table.columns
+    headers, columns = [re.sub(INERT_FORMULA, r"\1", h) for h in layout.headers], table.columns
     while not headers[-1] and not matches(columns[-1], r"\S").any():  # a separator ends each line
         del headers[-1], columns[-1]
     has_index = layout.has_header and headers[0] in ("", "Unnamed: 0") and len(headers) > 1

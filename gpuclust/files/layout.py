@@ -1,16 +1,14 @@
 """The layout of a delimited text, from its first lines: separator, header and decimal mark."""
 
-import csv
-import io
 import re
 from collections import Counter
-from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from gpuclust.files.options import Storage
+from gpuclust.files.records import Record, lines_of, records_of
 from gpuclust.files.spelling import FLAG, is_number, is_word
 
 # In order of preference: commas also occur in numbers, and blanks in any text.
@@ -20,12 +18,6 @@ _YEARS = 1800, 2200
 _COULD_BE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
 
 
-class Record(NamedTuple):
-    line: int  # where it starts, from 1
-    last_line: int
-    cells: list[str]
-
-
 class Layout(NamedTuple):
     separator: str
     decimal: str
@@ -33,23 +25,6 @@ class Layout(NamedTuple):
     has_header: bool
     lines_above: int  # the data
     notes: list[str]
-
-
-def lines_of(data: bytes) -> Iterator[str]:
-    return io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
-
-
-def records_of(data: bytes, separator: str, skip: int, strict: bool = False) -> Iterator[Record]:
-    """Those that are not empty, after `skip` lines."""
-    lines = islice(lines_of(data), skip, None)
-    reader, line = csv.reader(lines, delimiter=separator, strict=strict), skip + 1
-    try:
-        for cells in reader:
-            if any(stripped := [cell.strip() for cell in cells]):
-                yield Record(line, skip + reader.line_num, stripped)
-            line = skip + reader.line_num + 1
-    except csv.Error as error:
-        raise ValueError(f"line {line} opens a quote that is not closed ({error})") from None
 
 
 def _sample(data: bytes, separator: str, skip: int) -> list[Record]:

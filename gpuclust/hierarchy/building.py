@@ -27,7 +27,8 @@ def _require_centres(y: Any, metric: Any, given: Given, method: Method) -> None:
 
 
 def _grow(given: Given, method: Method, device: str | None, progress: bool | None) -> Tree:
-    return read_tree(build_tree(given, method, None, device, progress, last_first=False)[0])
+    Z, _ = build_tree(given, method, np.ones(given.n), device, progress, last_first=False)
+    return read_tree(Z)
 
 
 def linkage(

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuclust.formulas.jit import Array
-from gpuclust.hierarchy.drawing import ORIENTATIONS, along_axis, draw, draw_marks
+from gpuclust.hierarchy.drawing import along_axis, draw, draw_marks
 from gpuclust.hierarchy.reading import read_linkage
 from gpuclust.inputs.names import look_up
+from gpuclust.plot.orientations import ORIENTATIONS
 from gpuclust.tree.cuts import node_labels
 from gpuclust.tree.layout import first_places, in_post_order, inverse, row_depths, turned_where
 from gpuclust.tree.outline import link_corners

@@ -1,31 +1,18 @@
 """Putting a laid-out dendrogram on matplotlib axes, in SciPy's coordinates and look."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from gpuclust.formulas.jit import Array
 from gpuclust.plot.canvas import AS_TEXT, require_matplotlib
+from gpuclust.plot.orientations import Orientation
 
 _LEAF_SPACING = 10.0
 _HEADROOM = 1.05
 # Labels shrink and turn as the leaves outnumber each of these counts.
 _FONT_COUNTS, _FONT_SIZES = (20, 30, 50, 85), (12, 10, 8, 6, 5)
 _ROTATION_COUNTS, _ROTATIONS = (20, 40), (0, 45, 90)
-
-
-class Orientation(NamedTuple):
-    leaf_side: str
-    is_sideways: bool
-    is_reversed: bool  # whether heights fall along their axis
-
-
-ORIENTATIONS = {
-    "top": Orientation("bottom", False, False),
-    "bottom": Orientation("top", False, True),
-    "right": Orientation("left", True, False),
-    "left": Orientation("right", True, True),
-}
 
 
 def along_axis(places: Array) -> Array:
@@ -74,7 +61,7 @@ def draw(
     heights = np.array([0, _HEADROOM * (top or 1)])[:: -1 if side.is_reversed else 1]
     limits = _points(side, [0, (len(along) + 1) * _LEAF_SPACING], heights)
     ax.set(xlim=limits[:, 0], ylim=limits[:, 1])
-    leaf_axis = ax.yaxis if side.is_sideways else ax.xaxis
+    leaf_axis = side.leaf_axis(ax)
     if texts is None:
         leaf_axis.set_ticks([])
     else:

@@ -7,7 +7,7 @@ from scipy.cluster.hierarchy import ClusterWarning, is_valid_im
 
 from gpuclust.agglomerate.admission import admit
 from gpuclust.agglomerate.methods import Method
-from gpuclust.distance.metrics import named_if_scipys, read_scipy_metric
+from gpuclust.distance.metrics import identify_as_scipy, named_if_scipys
 from gpuclust.distance.pairwise import pdist
 from gpuclust.formulas.jit import Array
 from gpuclust.inputs.dissimilarities import Given, identify
@@ -56,8 +56,7 @@ def _identified(table: Table, metric: Any) -> Given:
         return identify(table, None)
     if table.shape[0] < 2:
         raise ValueError(f"a tree needs at least two observations, but y has shape {table.shape}")
-    is_as_given = metric == "precomputed" or callable(metric)
-    return identify(table, metric if is_as_given else read_scipy_metric(metric))
+    return identify_as_scipy(table, metric)
 
 
 def read_observations(y: Any, metric: Any, method: Method | None = None) -> Given:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from gpuclust.formulas.jit import Array
 from gpuclust.inputs.counts import read_count
 from gpuclust.inputs.names import look_up
 from gpuclust.plot import canvas
+from gpuclust.plot.orientations import ORIENTATIONS, Orientation
 from gpuclust.tree.cuts import node_labels, subtree_maxima
 from gpuclust.tree.layout import first_places, leaf_order, read_order, turned_to
 from gpuclust.tree.leaf_names import read_leaf_names
@@ -18,26 +19,12 @@ from gpuclust.tree.record import Tree, read_tree, require_finite_heights
 
 _DEFAULT_THRESHOLD = 0.7  # of the greatest height, as in MATLAB
 _INCHES_A_LEAF = 0.2
-_INCHES_HIGH = 4.0
+_INCHES_HIGH, _INCHES_WIDE = 4.0, 6.0  # along the heights, upright and sideways
 # A new figure's length. It grows further for labels that the user wants to read.
 _SHORTEST_INCHES, _LONGEST_INCHES, _LONGEST_LABELLED_INCHES = 4.5, 10.0, 60.0
 # A link gets thinner, in points, as its share of the axis falls below about 1/30.
 _LINE_WIDTHS, _CROWDED_LINE = (0.4, 1.2), 7.0
 _LETTER_WIDTH = 0.65  # of a digit, over the height of a line
-
-
-class _Orientation(NamedTuple):
-    is_upright: bool
-    leaves_side: str
-    is_flipped: bool  # whether heights grow downwards or to the left
-
-
-_ORIENTATIONS = {
-    "top": _Orientation(True, "bottom", False),
-    "bottom": _Orientation(True, "top", True),
-    "left": _Orientation(False, "right", True),
-    "right": _Orientation(False, "left", False),
-}
 
 
 @dataclass(frozen=True)
@@ -94,41 +81,42 @@ def _leaf_texts(outline: Outline, order: Array, names: list[Any] | None) -> list
 
 
 def _label_leaves(
-    ax: Any, way: _Orientation, outline: Outline, order: Array, names: list[Any] | None
+    ax: Any, way: Orientation, outline: Outline, order: Array, names: list[Any] | None
 ) -> None:
-    axis = ax.xaxis if way.is_upright else ax.yaxis
-    axis.set_ticks_position(way.leaves_side)
+    axis = way.leaf_axis(ax)
+    axis.set_ticks_position(way.leaf_side)
     if (font := canvas.fitting_font(axis, 1 / len(order))) is None:
         axis.set_ticks([])
         return
     texts = _leaf_texts(outline, order, names)
     lines_wide = max(map(len, texts)) * _LETTER_WIDTH
-    is_turned = way.is_upright and canvas.fitting_font(axis, 1 / len(order) / lines_wide) != font
+    is_crowded = canvas.fitting_font(axis, 1 / len(order) / lines_wide) != font
+    is_turned = is_crowded and not way.is_sideways
     canvas.label_ticks(axis, range(len(order)), texts, fontsize=font, rotation=90 * is_turned)
 
 
-def _draw(ax: Any, way: _Orientation, top: Tree, colours: list[str], cut: float | None) -> None:
+def _draw(ax: Any, way: Orientation, top: Tree, colours: list[str], cut: float | None) -> None:
     from matplotlib.collections import LineCollection
 
-    corners = link_corners(top)[:, :, :: 1 if way.is_upright else -1]
+    corners = link_corners(top)[:, :, :: -1 if way.is_sideways else 1]
     widths = np.clip(_CROWDED_LINE * np.sqrt(top.size[top.n :] / top.n), *_LINE_WIDTHS)
     ax.add_collection(
         LineCollection(list(corners), colors=colours, linewidths=widths, joinstyle="miter"), False
     )
     highest = float(top.height.max(initial=0)) or 1.0
     if cut is not None and 0 < cut <= highest:
-        line = ax.axhline if way.is_upright else ax.axvline
+        line = ax.axvline if way.is_sideways else ax.axhline
         line(cut, color="0.6", linewidth=0.7, linestyle=(0, (4, 3)), zorder=1)
-    along, up = "xy" if way.is_upright else "yx"
+    along, up = "yx" if way.is_sideways else "xy"
     margin, heights = 0.6 + top.n / 200, (0.0, 1.03 * highest)
     ax.set(
         **{
             f"{along}lim": (-margin, top.n - 1 + margin),
-            f"{up}lim": heights[::-1] if way.is_flipped else heights,
+            f"{up}lim": heights[::-1] if way.is_reversed else heights,
             f"{up}label": "Height",
         }
     )
-    canvas.keep_one_spine(ax, "left" if way.is_upright else "bottom")
+    canvas.keep_one_spine(ax, "bottom" if way.is_sideways else "left")
 
 
 def dendrogram(
@@ -175,7 +163,7 @@ def dendrogram(
     """
     canvas.require_matplotlib()
     tree = require_finite_heights(read_tree(Z), "dendrogram")
-    n, way = tree.n, look_up(orientation, _ORIENTATIONS, "orientation")
+    n, way = tree.n, look_up(orientation, ORIENTATIONS, "orientation")
     leaves = min(read_count(p, "p", least=0) or n, n)
     threshold = _read_threshold(color_threshold, tree)
     names = None if labels is None else read_leaf_names(labels, n)
@@ -186,7 +174,7 @@ def dendrogram(
 
     longest = _LONGEST_INCHES if names is None else _LONGEST_LABELLED_INCHES
     length = min(max(1 + _INCHES_A_LEAF * leaves, _SHORTEST_INCHES), longest)
-    ax = canvas.axes_for(ax, (length, _INCHES_HIGH) if way.is_upright else (6.0, length))
+    ax = canvas.axes_for(ax, (_INCHES_WIDE, length) if way.is_sideways else (length, _INCHES_HIGH))
     order = leaf_order(top)
     _draw(ax, way, top, _link_colours(top, tree, threshold), threshold)
     _label_leaves(ax, way, outline, order, names)

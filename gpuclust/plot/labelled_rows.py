@@ -38,16 +38,11 @@ def name_clusters(
 ) -> None:
     """In a legend while each has a colour of its own, and otherwise each at its place."""
     if len(names) > len(canvas.PALETTE):
-        style = {
-            "textcoords": "offset points",
-            "va": "center",
-            "parse_math": False,
-            "usetex": False,
-        }
+        style = {"textcoords": "offset points", "va": "center", **canvas.AS_TEXT}
         for c in range(len(names) if len(names) <= _MOST_NAMED else 0):
             ax.annotate(str(names[c]), places[c], (5, 0), color=colour_of(c), **style)
         return
     place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
     legend = ax.legend(marks, ["?"] * len(marks), title="Cluster (rows)", **place)
     for text, name, own in zip(legend.get_texts(), names, members, strict=True):
-        text.set(text=f"{name} ({len(own):,})", parse_math=False, usetex=False)
+        text.set(text=f"{name} ({len(own):,})", **canvas.AS_TEXT)

@@ -66,7 +66,7 @@ def _label_leaves(ax: Any, texts: list[str], side: int, font: float) -> None:
     box = {"facecolor": ax.get_facecolor(), "edgecolor": "none", "boxstyle": "square,pad=0.1"}
     style = {"fontsize": font, "va": "center", "ha": "left" if side < 0 else "right", "bbox": box}
     for place, text in enumerate(texts):
-        ax.text(side * (_LEAVES - 0.01), place, text, parse_math=False, usetex=False, **style)
+        ax.text(side * (_LEAVES - 0.01), place, text, **canvas.AS_TEXT, **style)
 
 
 def tanglegram(

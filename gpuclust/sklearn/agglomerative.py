@@ -10,8 +10,7 @@ from gpuclust.agglomerate.admission import admit
 from gpuclust.agglomerate.linkage import find_merges
 from gpuclust.agglomerate.merges import assemble
 from gpuclust.agglomerate.methods import read_method
-from gpuclust.distance.metrics import read_scipy_metric
-from gpuclust.inputs.dissimilarities import Given, identify
+from gpuclust.distance.metrics import identify_as_scipy
 from gpuclust.inputs.table import is_sparse, outline
 from gpuclust.sklearn.numbering import heap_labels, turned_from_first_row
 from gpuclust.tree.cuts import subtree_maxima
@@ -23,18 +22,13 @@ _SCIKIT_LEARNS_OWN_METRICS = "haversine", "nan_euclidean", "wminkowski"
 _CHILDREN_ASCEND = "precomputed", "correlation", "cosine", "sqeuclidean", "yule"
 
 
-def _identified(X: Any, metric: Any) -> Given:
-    is_as_given = metric == "precomputed" or callable(metric)
-    return identify(X, metric if is_as_given else read_scipy_metric(metric))
-
-
 def _grow(X: Any, linkage: str, metric: Any, device: str | None) -> Tree:
     if callable(metric):
         X, metric = metric(X), "precomputed"
     method = read_method(linkage)
-    given = _identified(X, metric)
+    given = identify_as_scipy(X, metric)
     admit(given, method, savememory=False)
-    merges, _ = find_merges(given, method, None, device, None, last_first=False)
+    merges, _ = find_merges(given, method, np.ones(given.n), device, None, last_first=False)
     tree = read_tree(assemble(merges, np.arange(1, given.n + 1)))
     if method.name == "single" and metric not in _CHILDREN_ASCEND:
         return turned_from_first_row(tree, merges)
@@ -129,7 +123,7 @@ class AgglomerativeClustering(cluster.AgglomerativeClustering):
         is_numbers = isinstance(X, np.ndarray) and X.dtype.kind in "biuf" and X.size > 0
         rows = outline(X) or (X if is_numbers else None)
         if rows is not None and len(rows.shape) == 2 and not is_sparse(X):
-            admit(_identified(rows, self.metric), read_method(self.linkage), savememory=False)
+            admit(identify_as_scipy(rows, self.metric), read_method(self.linkage), savememory=False)
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Build the tree of X, which is n x d or, if precomputed, n x n, and cut it."""
