@@ -8,6 +8,7 @@ from gpuclust.formulas.jit import Array, formula
 from gpuclust.inputs.dissimilarities import identify
 from gpuclust.partition.labels import read_labels
 from gpuclust.partition.seeding import require_finite_cost
+from gpuclust.partition.shortlist import may_be_medoids
 from gpuclust.partition.tiles import Tiles, open_tiles
 from gpuclust.runtime.progress import Progress
 
@@ -20,17 +21,18 @@ def _sum_row(i: int, tile: Array, totals: Array) -> None:
     totals[i] = total
 
 
-def _medoid(tiles: Tiles, members: Array, progress: Progress) -> int:
-    if len(members) <= 2:
+def _medoid(tiles: Tiles, members: Array, candidates: Array, progress: Progress) -> int:
+    if len(members) <= 2 or len(candidates) == 1:
         progress.advance(len(members) ** 2)
-        return members[0]
-    totals = tiles.backend.xp.empty(len(members))
-    for top, tile in tiles.bands(members, members):
+        return candidates[0]
+    progress.advance((len(members) - len(candidates)) * len(members))
+    totals = tiles.backend.xp.empty(len(candidates))
+    for top, tile in tiles.bands(candidates, members):
         tiles.backend.each(_sum_row, len(tile), tile, totals[top:])
         progress.advance(tile.size)
     totals = tiles.backend.get(totals)
     require_finite_cost(totals.min())
-    return members[totals.argmin()]
+    return candidates[totals.argmin()]
 
 
 def representatives(
@@ -62,10 +64,12 @@ def representatives(
     array([4, 1])
     """
     given = identify(X_or_y, metric, resident=True, missing=missing)
-    _, members, start = read_labels(labels, given.n)[0]
+    partition = _, members, start = read_labels(labels, given.n)[0]
     pairs = int((np.diff(start) ** 2).sum())
     with (
         Progress(progress, "representatives", pairs, "pairs") as bar,
         open_tiles(given, "representatives", pairs, device, bar) as tiles,
     ):
-        return np.array([_medoid(tiles, rows, bar) for rows in np.split(members, start[1:-1])])
+        may_be = may_be_medoids(tiles.source, partition, bar)
+        spans = map(slice, start[:-1], start[1:])
+        return np.array([_medoid(tiles, members[s], members[s][may_be[s]], bar) for s in spans])

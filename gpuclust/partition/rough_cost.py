@@ -10,15 +10,15 @@ from gpuclust.formulas.pairs import finish, start, step
 from gpuclust.formulas.points import Points
 
 
-def _add_in_any_order(total: float, term: float) -> float:
+def add_in_any_order(total: float, term: float) -> float:
     """Lets the CPU's compiler vectorise along the sum."""
     return total + term
 
 
-type_callable(_add_in_any_order)(lambda context: lambda total, term: types.float64)
+type_callable(add_in_any_order)(lambda context: lambda total, term: types.float64)
 
 
-@lower_builtin(_add_in_any_order, types.float64, types.float64)
+@lower_builtin(add_in_any_order, types.float64, types.float64)
 def _lower_add(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return builder.fadd(*values, flags=() if "nvptx" in builder.module.triple else ("reassoc",))
 
@@ -27,5 +27,5 @@ def _lower_add(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 def rough_cost(points: Points, i: int, centres: Points, c: int) -> float:
     pair, row, centre, total = points.pair, points.rows[i], centres.rows[c], 0.0
     for j in range(len(row)):
-        total = _add_in_any_order(total, step(pair, start(pair, 0.0), row[j], centre[j])[0])
+        total = add_in_any_order(total, step(pair, start(pair, 0.0), row[j], centre[j])[0])
     return finish(pair, (total,))

@@ -1,18 +1,15 @@
 """The CPU's way to each row's nearest of a few centres: all squared distances, in 16 bits.
 
-Rows and centres are rounded to one grid, where distances are exact integers. A true length is
-within the two points' measured rounding errors of that on the grid. Where this leaves the nearest
-centre in doubt the exact costs decide, so the result is that of exact costs alone.
+Where the grid leaves the nearest centre in doubt the exact costs decide, so the result is that of
+exact costs alone.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from gpuclust.cpu_fallback.launch import each
 from gpuclust.cpu_fallback.simd import (
-    add_pair_products,
     as_float32,
     fetch,
     lane,
@@ -22,64 +19,25 @@ from gpuclust.cpu_fallback.simd import (
     repeated,
     store,
 )
-from gpuclust.formulas.arithmetic import fma, larger, mul, sqrt, where
+from gpuclust.formulas.arithmetic import fma, larger, sqrt, where
 from gpuclust.formulas.jit import Array, Real, formula
 from gpuclust.formulas.pairs import Squared
 from gpuclust.formulas.points import Points
+from gpuclust.partition.grid import LANES, LEAST_SQUARE, MOST_COLUMNS, Coded, four_dots, grid_around
 from gpuclust.partition.nearest_two import is_nearer
 from gpuclust.partition.rough_cost import rough_cost
 
-_LANES = 16
 # A key is a squared distance less the row's own square, with the centre in its lowest bits.
 # All these centres take as long as a dozen exact distances, which is what bounds leave at worst.
 MOST_CENTRES = 128
-# Rounding this many columns adds at most 512 to a length, so every squared distance fits int32.
-_MOST_COLUMNS, _LONGEST, _NO_KEY = 2**20, 22000.0, 1_600_000_000
-_LEAST_SQUARE = 2.0**-800  # in a smaller table, exact costs could tie by underflow
-_OTHER_ROUNDINGS = 0.25  # float32's and float64's, in steps of the grid
-_ROUGHNESS = _MOST_COLUMNS * 2.0**-50  # of a sum in another order
-_ROUNDER = 1.5 * 2.0**52
-_ORIGIN_SAMPLE = 64
+_NO_KEY = 1_600_000_000
+_ROUGHNESS = MOST_COLUMNS * 2.0**-50  # of a sum in another order
 # A row with three centres in doubt tries them all. Past this many tries a row, bounds are faster.
 _MOST_TRIES = 12
 
 
-class _Coded(NamedTuple):
-    codes: Array  # panels x pairs of columns x lanes x 2, int16. Centres have one lane
-    squares: Array  # int32
-    errors: Array  # float32
-
-
-def _room_for(count: int, d: int, lanes: int) -> _Coded:
-    panels = -(-count // lanes)
-    codes = np.zeros((panels, -(-d // 2), lanes, 2), np.int16)
-    return _Coded(codes, np.zeros(panels * lanes, np.int32), np.zeros(panels * lanes, np.float32))
-
-
 @formula
-def _measure_square(i: int, points: Points, origin: Points, squares: Array) -> None:
-    squares[i] = rough_cost(points, i, origin, 0)
-
-
-@formula
-def _encode(panel: int, rows: Array, origin: Array, zoom: float, coded: _Coded) -> None:
-    """A point outside the grid, as a given centre may be, gets an infinite error."""
-    lanes, codes = coded.codes.shape[2], coded.codes[panel]
-    for place in range(min(lanes, len(rows) - panel * lanes)):
-        i = panel * lanes + place
-        row, square, error = rows[i], 0.0, 0.0
-        for j in range(len(row)):
-            x = mul(row[j] - origin[j], zoom)
-            code = (x + _ROUNDER) - _ROUNDER
-            codes[j >> 1, place, j & 1] = code if abs(code) < 2**15 else 0.0
-            square, error = fma(code, code, square), fma(x - code, x - code, error)
-        is_inside = sqrt(square) <= _LONGEST + 513
-        coded.squares[i] = square if is_inside else 0.0
-        coded.errors[i] = sqrt(error) if is_inside else math.inf
-
-
-@formula
-def _ranked(least: tuple[Real, ...], dots: Real, centres: _Coded, c: int) -> tuple[Real, ...]:
+def _ranked(least: tuple[Real, ...], dots: Real, centres: Coded, c: int) -> tuple[Real, ...]:
     """The three least keys, with that of centre c among them."""
     key = ((fetch(centres.squares, c) - (dots + dots)) & -MOST_CENTRES) | c
     first, second, third = least
@@ -89,19 +47,11 @@ def _ranked(least: tuple[Real, ...], dots: Real, centres: _Coded, c: int) -> tup
 
 
 @formula
-def _least_keys(panel: int, rows: _Coded, centres: _Coded, pairs: Array) -> tuple[Real, ...]:
-    none, (k, width) = repeated(np.int32(_NO_KEY), _LANES), pairs.shape
+def _least_keys(panel: int, panels: Array, centres: Coded) -> tuple[Real, ...]:
+    none, k = repeated(np.int32(_NO_KEY), LANES), len(centres.pairs)
     least = none, none, none
     for c in range(0, k, 4):
-        at = c * width, min(c + 1, k - 1) * width, min(c + 2, k - 1) * width
-        last = min(c + 3, k - 1) * width
-        p = q = r = s = repeated(np.int32(0), _LANES)
-        for j in range(width):
-            place = (panel * width + j) * 2 * _LANES
-            p = add_pair_products(rows.codes, place, fetch(pairs, at[0] + j), p)
-            q = add_pair_products(rows.codes, place, fetch(pairs, at[1] + j), q)
-            r = add_pair_products(rows.codes, place, fetch(pairs, at[2] + j), r)
-            s = add_pair_products(rows.codes, place, fetch(pairs, last + j), s)
+        p, q, r, s = four_dots(panels, panel, centres.pairs, c)
         least = _ranked(least, p, centres, c)
         least = _ranked(least, q, centres, c + 1) if c + 1 < k else least
         least = _ranked(least, r, centres, c + 2) if c + 2 < k else least
@@ -120,7 +70,7 @@ def _settle(points: Points, i: int, centres: Points, best: int, rivals: tuple[in
     least = rough_cost(points, i, centres, best)
     for c in range(rivals[0], rivals[1]):
         cost = rough_cost(points, i, centres, c)
-        is_close = abs(cost - least) <= fma(least, _ROUGHNESS, _LEAST_SQUARE)
+        is_close = abs(cost - least) <= fma(least, _ROUGHNESS, LEAST_SQUARE)
         if c != best and (is_nearer(points, i, centres, c, best) if is_close else cost < least):
             best, least = c, cost
     return best
@@ -130,17 +80,17 @@ def _settle(points: Points, i: int, centres: Points, best: int, rivals: tuple[in
 def _assign_panel(
     panel: int,
     exact: tuple[Points, Points],
-    coded: tuple[_Coded, _Coded, Array],
+    coded: tuple[Coded, Array, Coded],
     centre_error: float,
     cluster: Array,
     unscreened: Array,
 ) -> None:
-    (points, centres), rows, top = exact, coded[0], panel * _LANES
-    first, second, third = _least_keys(panel, rows, coded[1], coded[2])
+    (points, centres), rows, top = exact, coded[0], panel * LANES
+    first, second, third = _least_keys(panel, coded[1], coded[2])
     store(cluster, top, first & (MOST_CENTRES - 1))
-    squares, error = load(rows.squares, top, _LANES), load(rows.errors, top, _LANES) + centre_error
+    squares, error = load(rows.squares, top, LANES), load(rows.errors, top, LANES) + centre_error
     reach = _length(first, squares, MOST_CENTRES) + (error + error)
-    real = (1 << min(len(points.rows) - top, _LANES)) - 1
+    real = (1 << min(len(points.rows) - top, LANES)) - 1
     in_doubt = mask_bits(_length(second, squares, -MOST_CENTRES) <= reach) & real
     crowded = mask_bits(_length(third, squares, -MOST_CENTRES) <= reach)
     unscreened[panel] = 0
@@ -154,42 +104,26 @@ def _assign_panel(
 
 
 class Screen:
-    """`is_useful` turns false once the grid has proved too coarse for these rows."""
+    """It gives up once the grid has proved too coarse for these rows."""
 
     def __init__(self, points: Points, k: int) -> None:
-        (n, d), self._points = points.shape, points
-        self.is_useful = (
-            isinstance(points.rows, np.ndarray)
-            and isinstance(points.pair, Squared)
-            and k <= MOST_CENTRES
-            and d <= _MOST_COLUMNS
-        )
-        if not self.is_useful:
-            return
-        origin, squares = points.rows[:: 1 + n // _ORIGIN_SAMPLE].mean(axis=0), np.empty(n)
-        plain = Squared(1.0)
-        each(_measure_square, n, Points(points.rows, plain), Points(origin[None], plain), squares)
-        longest = float(squares.max())
-        self.is_useful = longest > _LEAST_SQUARE
-        if self.is_useful:
-            self._grid = origin, _LONGEST / math.sqrt(longest)
-            self._rows = self._coded(points.rows, _LANES)
-
-    def _coded(self, rows: Array, lanes: int) -> _Coded:
-        coded = _room_for(len(rows), rows.shape[1], lanes)
-        each(_encode, len(coded.codes), rows, *self._grid, coded)
-        return coded
+        suits = isinstance(points.pair, Squared) and k <= MOST_CENTRES
+        self._points, self._grid = points, grid_around(points.rows) if suits else None
+        if self._grid is not None:
+            coded = self._grid.code(points.rows, np.arange(len(points.rows)))
+            self._rows = coded._replace(pairs=coded.pairs[:0].copy()), coded.panels()
 
     def nearest(self, centres: Array) -> Array | None:
         """Each row's nearest centre, or None if the grid cannot tell."""
-        if not self.is_useful:
+        if self._grid is None:
             return None
-        coded, (n, _), panels = self._coded(centres, 1), self._points.shape, len(self._rows.codes)
-        if (error := float(coded.errors.max()) + _OTHER_ROUNDINGS) == math.inf:
+        (n, _), k, panels = self._points.shape, len(centres), len(self._rows[1])
+        coded = self._grid.code(centres, np.arange(k))
+        if (error := float(coded.errors.max())) == math.inf:
             return None
-        pairs = coded.codes.view(np.int32).reshape(len(centres), -1)
-        cluster, unscreened = np.empty(panels * _LANES, np.int32), np.empty(panels, np.int32)
+        cluster, unscreened = np.empty(panels * LANES, np.int32), np.empty(panels, np.int32)
         exact = self._points, Points(centres, self._points.pair)
-        each(_assign_panel, panels, exact, (self._rows, coded, pairs), error, cluster, unscreened)
-        self.is_useful = unscreened.sum() * len(centres) <= n * _MOST_TRIES
+        each(_assign_panel, panels, exact, (*self._rows, coded), error, cluster, unscreened)
+        if unscreened.sum() * k > n * _MOST_TRIES:
+            self._grid = None
         return cluster[:n]

@@ -1,4 +1,4 @@
-"""Distances between any two lists of rows, made when asked for, from X or from y."""
+"""Distances between any two lists of rows, made when asked for, from X or from those held."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,7 +8,6 @@ import numpy as np
 
 from gpuclust.distances import row_sets
 from gpuclust.distances.streamed import streamed
-from gpuclust.formulas.condensed import Condensed
 from gpuclust.formulas.jit import Array, Record, formula
 from gpuclust.formulas.points import Points, value
 from gpuclust.inputs.dissimilarities import Distances, Given
@@ -17,8 +16,8 @@ from gpuclust.runtime.progress import Progress
 
 
 @formula
-def _look_up(i: int, j: int, condensed: Condensed, rows: Array, columns: Array, out: Array) -> None:
-    out[i, j] = 0.0 if rows[i] == columns[j] else value(condensed, rows[i], columns[j])
+def _look_up(i: int, j: int, source: Record, rows: Array, columns: Array, out: Array) -> None:
+    out[i, j] = 0.0 if rows[i] == columns[j] else value(source, rows[i], columns[j])
 
 
 @formula
@@ -44,26 +43,27 @@ class Tiles:
     """Lists of rows are on the host. A tile is on the device, and the next one overwrites it."""
 
     def __init__(self, source: Record, backend: Backend) -> None:
-        self.backend, self._source = backend, backend.put(source)
-        self.n = source.n if isinstance(source, Condensed) else source.shape[0]
+        self.backend, self.source = backend, backend.put(source)
+        self._is_held = not hasattr(source, "pair")
+        self.n = source.n if self._is_held else source.shape[0]
+        self.is_plain = isinstance(source, Points) and source.rows.dtype == np.float64
         self.all_rows = np.arange(self.n)
         self._buffer = backend.xp.empty(0)
 
     def between(self, rows: Array, columns: Array) -> Array:
         """`rows` are distinct and ascend."""
-        backend, source, size = self.backend, self._source, len(rows) * len(columns)
+        backend, source, size = self.backend, self.source, len(rows) * len(columns)
         if size > len(self._buffer):
             self._buffer = backend.xp.empty(size)
         out = self._buffer[:size].reshape(len(rows), len(columns))
-        if isinstance(source, Condensed):
+        if self._is_held:
             backend.each_pair(_look_up, *out.shape, source, *backend.put((rows, columns)), out)
             return out
         first, end = int(rows[0]), int(rows[-1]) + 1
         left = source.take(slice(first, end) if end - first == len(rows) else backend.put(rows))
         right = source.take(backend.put(columns))
         row_sets.distances(backend, left, right, out.reshape(-1), Progress(False))
-        # A metric that counts may put a row away from itself.
-        if not isinstance(source, Points) or source.rows.dtype != np.float64:
+        if not self.is_plain:  # a metric that counts may put a row away from itself
             places = np.searchsorted(rows, columns).clip(max=len(rows) - 1)
             places[rows[places] != columns] = -1
             backend.each(_clear_own, len(columns), backend.put(places), out)
@@ -78,7 +78,7 @@ class Tiles:
     def to_row(self, row: int) -> Array:
         """Every row's distance to this one, on the host."""
         out = self.backend.xp.empty(self.n)
-        self.backend.each(_measure_to, self.n, self._source, int(row), out)
+        self.backend.each(_measure_to, self.n, self.source, int(row), out)
         return self.backend.get(out)
 
 
