@@ -1,10 +1,31 @@
 """Trials that build on the best before them, shared out so that threads change no result."""
 
+import math
 from collections.abc import Iterator
+
+import numpy as np
+
+from gpuclust.cpu_fallback.simd import WIDTH, lane
+from gpuclust.formulas.jit import Array, Real, formula
 
 # Trial t belongs to chain t % CHAINS, and builds on that chain's best.
 CHAINS = 2
 _WORK_A_TURN = 2**24  # Ctrl-C waits for one turn
+_LINE = 8  # entries
+
+
+def on_own_lines(*shape: int, dtype: type = np.float64) -> Array:
+    """Empty, of 8-byte entries. Chains that write to one cache line would slow each other."""
+    buffer: Array = np.empty(math.prod(shape) + 2 * _LINE, dtype)
+    return buffer[-buffer.ctypes.data // 8 % _LINE :][: math.prod(shape)].reshape(shape)
+
+
+@formula
+def lane_sum(lanes: Real) -> float:
+    total = 0.0
+    for place in range(WIDTH):
+        total += lane(lanes, place)
+    return total
 
 
 def turns(trials: int, work_a_trial: int) -> Iterator[range]:

@@ -9,12 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpuclust.cpu_fallback.backend import CPU
+from gpuclust.cpu_fallback.compiler import call
 from gpuclust.cpu_fallback.launch import each
-from gpuclust.cpu_fallback.simd import WIDTH, fetch, lane, load, repeated, store
+from gpuclust.cpu_fallback.simd import WIDTH, fetch, lane, load, mask_bits, repeated, store
 from gpuclust.formulas.arithmetic import larger, mul, smaller, where
 from gpuclust.formulas.hints import natural
 from gpuclust.formulas.jit import Array, Real, formula
-from gpuclust.partition.chains import CHAINS, turns
+from gpuclust.partition.chains import CHAINS, lane_sum, on_own_lines, turns
+from gpuclust.partition.held_distances import Square, held_distance, hold_distances
 from gpuclust.partition.medoid_set import Outcome
 from gpuclust.partition.seeding import require_finite_cost
 from gpuclust.partition.tiles import Tiles
@@ -24,84 +27,67 @@ from gpuclust.runtime.progress import Progress
 _ROUNDING = 2.0**-51  # of a price, for each row, as a share of the cost
 # Most shakes move a few medoids, and some nearly all: good optima can be five swaps apart.
 _SHAKES_A_MEDOID, _MOST_SHAKEN = 3, 64
-_BAND_ENTRIES = 2**19
 
 
 class _State(NamedTuple):
+    """Of one chain. Arrays by row are padded to whole panels."""
+
     medoids: Array  # places among the candidates
-    nearest: Array  # 2 x n: each row's two nearest, as places among the medoids
-    least: Array  # and their distances
+    columns: Array  # k x n: their distances
+    nearest: Array  # each row's medoid, as a place among them
+    least: Array  # the distance to that one
+    second: Array  # and to the next
     losses: Array  # k x WIDTH
 
 
 class _Chains(NamedTuple):
-    states: _State  # each array has an entry for each chain
+    states: tuple[_State, ...]
     best: Array
     best_cost: Array
 
 
 @formula
-def _store_band(panel: int, tile: Array, left: int, is_square: bool, panels: Array) -> None:
-    """The tile has all rows or, of a square, those from `left` on, which are mirrored too."""
-    top, first = left if is_square else 0, panel * WIDTH
-    for i in range(len(tile)):
-        distances = load(tile, i * tile.shape[1] + first, WIDTH)
-        store(panels, ((left // WIDTH + panel) * panels.shape[1] + top + i) * WIDTH, distances)
-    for i in range(tile.shape[1], len(tile) if is_square else 0):
-        mirror = panels[(top + i) // WIDTH, left + first :, (top + i) % WIDTH]
-        for place in range(WIDTH):
-            mirror[place] = tile[i, first + place]
-
-
-@formula
-def _distance(panels: Array, candidate: int, i: int) -> float:
-    candidate = natural(candidate)
-    return fetch(panels, (candidate // WIDTH * panels.shape[1] + i) * WIDTH + candidate % WIDTH)
-
-
-@formula
-def _offer(state: _State, i: int, place: int, distance: float) -> None:
-    first, second = state.nearest[0, i], state.nearest[1, i]
-    least, following = state.least[0, i], state.least[1, i]
-    state.nearest[0, i] = where(distance < least, place, first)
-    state.nearest[1, i] = where(distance < least, first, where(distance < following, place, second))
-    state.least[0, i] = smaller(distance, least)
-    state.least[1, i] = smaller(larger(distance, least), following)
-
-
-@formula
-def _forget(state: _State, i: int) -> None:
-    state.nearest[0, i] = state.nearest[1, i] = 0
-    state.least[0, i] = state.least[1, i] = math.inf
+def _rank_rows(state: _State, top: int, places: tuple[int, int], is_afresh: bool) -> Real:
+    """Offers a span of the medoids to a panel of rows. Returns the rows' costs."""
+    nearest = load(state.nearest, top, WIDTH)
+    least, second = load(state.least, top, WIDTH), load(state.second, top, WIDTH)
+    if is_afresh:
+        nearest, least = repeated(0, WIDTH), repeated(math.inf, WIDTH)
+        second = least
+    for place in range(places[0], places[1]):
+        distances = load(state.columns, place * len(state.least) + top, WIDTH)
+        nearest = where(distances < least, place, nearest)
+        least, second = smaller(distances, least), smaller(larger(distances, least), second)
+    store(state.nearest, top, nearest)
+    store(state.least, top, least)
+    store(state.second, top, second)
+    return least
 
 
 @formula
 def _rank_all(panels: Array, state: _State) -> float:
     """Returns the cost, as does `_swap`."""
-    for i in range(panels.shape[1]):
-        _forget(state, i)
-    for place in range(len(state.medoids)):
+    cost, k = repeated(0.0, WIDTH), len(state.medoids)
+    for place in range(k):
         candidate = state.medoids[place]
         for i in range(panels.shape[1]):
-            _offer(state, i, place, _distance(panels, candidate, i))
-    cost = 0.0
-    for i in range(panels.shape[1]):
-        cost += state.least[0, i]
-    return cost
+            state.columns[place, i] = held_distance(panels, candidate, i)
+    for top in range(0, len(state.least), WIDTH):
+        cost = cost + _rank_rows(state, top, (0, k), True)
+    return lane_sum(cost)
 
 
 @formula
 def _swap(panels: Array, state: _State, place: int, candidate: int) -> float:
-    state.medoids[place], cost = candidate, 0.0
-    for i in range(panels.shape[1]):
-        if (state.nearest[0, i] == place) | (state.nearest[1, i] == place):
-            _forget(state, i)
-            for other in range(len(state.medoids)):
-                _offer(state, i, other, _distance(panels, state.medoids[other], i))
-        else:
-            _offer(state, i, place, _distance(panels, candidate, i))
-        cost += state.least[0, i]
-    return cost
+    cost, padded, k = repeated(0.0, WIDTH), len(state.least), len(state.medoids)
+    for top in range(0, padded, WIDTH):
+        leaving = load(state.columns, place * padded + top, WIDTH)
+        was_near = mask_bits(leaving <= load(state.second, top, WIDTH)) != 0
+        for i in range(natural(top), min(top + WIDTH, panels.shape[1])):
+            state.columns[natural(place), i] = held_distance(panels, candidate, i)
+        cost = cost + _rank_rows(state, top, (0, k) if was_near else (place, place + 1), was_near)
+    state.medoids[place] = candidate
+    return lane_sum(cost)
 
 
 @formula
@@ -113,7 +99,7 @@ def _price(panels: Array, panel: int, state: _State) -> tuple[Real, Real]:
     for i in range(n):
         distances, least = load(panels, (panel * n + i) * WIDTH, WIDTH), fetch(state.least, i)
         kept, own = smaller(distances, least), fetch(state.nearest, i) * WIDTH
-        loss = smaller(distances, fetch(state.least, n + i)) - kept
+        loss = smaller(distances, fetch(state.second, i)) - kept
         store(losses, own, load(losses, own, WIDTH) + loss)
         joining = joining + (kept - least)
     lowest, leaving = repeated(math.inf, WIDTH), repeated(0.0, WIDTH)
@@ -153,8 +139,7 @@ def _stride(count: int) -> int:
 @formula
 def _try_shakes(chain: int, panels: Array, chains: _Chains, draws: Array, lowest: Array) -> None:
     """A row of `draws` has a panel to start at, and then pairs of a place and a new candidate."""
-    medoids, nearest, least, losses = chains.states
-    state, best = _State(medoids[chain], nearest[chain], least[chain], losses[chain]), chains.best
+    state, best = chains.states[chain], chains.best
     for trial in range(chain, len(draws), CHAINS):
         for place in range(best.shape[1]):
             state.medoids[place] = best[chain, place]
@@ -169,11 +154,6 @@ def _try_shakes(chain: int, panels: Array, chains: _Chains, draws: Array, lowest
 
 
 @formula
-def _rank(item: int, panels: Array, state: _State) -> None:
-    _rank_all(panels, state)
-
-
-@formula
 def _measure_extents(panel: int, panels: Array, cluster: Array, extents: Array) -> None:
     n, homes = panels.shape[1], load(cluster, panel * WIDTH, WIDTH)
     farthest, nearest = repeated(0.0, WIDTH), repeated(math.inf, WIDTH)
@@ -185,36 +165,33 @@ def _measure_extents(panel: int, panels: Array, cluster: Array, extents: Array) 
     store(extents, extents.shape[1] + panel * WIDTH, nearest)
 
 
-def _state(k: int, n: int, *lead: int) -> _State:
-    medoids, nearest = np.empty((*lead, k), np.int64), np.empty((*lead, 2, n), np.int64)
-    return _State(medoids, nearest, np.empty((*lead, 2, n)), np.empty((*lead, k, WIDTH)))
+def _state(k: int, n: int) -> _State:
+    padded = -(-n // WIDTH) * WIDTH
+    require_memory(k * padded * 8, f"kmedoids with k={k:,} on {n:,} rows")
+    columns, nearest = on_own_lines(k, padded), on_own_lines(padded, dtype=np.int64)
+    columns[:, n:] = 0.0
+    least, second = on_own_lines(2, padded)
+    return _State(np.empty(k, np.int64), columns, nearest, least, second, on_own_lines(k, WIDTH))
 
 
 class HeldSwaps:
     """`candidates` are rows, and ascend. So do the medoids, which are among them."""
 
     def __init__(self, tiles: Tiles, candidates: Array, progress: Progress) -> None:
-        n, count, self._progress = tiles.n, -(-len(candidates) // WIDTH), progress
-        self._candidates, is_square = candidates, len(candidates) == n
-        require_memory(count * n * WIDTH * 8, f"kmedoids on {n:,} rows")
-        self._panels = panels = np.empty((count, n, WIDTH))
-        self._padded = candidates[np.arange(count * WIDTH).clip(max=len(candidates) - 1)]
-        width = max(_BAND_ENTRIES // n // WIDTH, 4) * WIDTH
-        for left in range(0, len(candidates), width):
-            rows, columns = tiles.all_rows[left * is_square :], self._padded[left : left + width]
-            tile = tiles.backend.get(tiles.between(rows, columns))
-            each(_store_band, len(columns) // WIDTH, tile, left, is_square, panels)
-            progress.advance(tile.size)
-        if is_square:  # no row was mirrored into the padding
-            last = (n - 1) % WIDTH
-            panels[-1, :, last:] = panels[-1, :, last, None]
+        self._candidates, self._progress = candidates, progress
+        self._padded = np.append(candidates, candidates[-1].repeat(-len(candidates) % WIDTH))
+        self._panels = hold_distances(tiles, self._padded, len(candidates) == tiles.n, progress)
         self._settled = candidates[:0]
+
+    def as_tiles(self) -> Tiles:
+        """Only if every row is a candidate."""
+        return Tiles(Square(self._panels, len(self._candidates)), CPU)
 
     def _try(self, medoids: Array, draws: Array, cost: float) -> tuple[Array, float]:
         (count, n, _), k = self._panels.shape, len(medoids)
         best = np.empty((CHAINS, k), np.int64)
         best[:] = self._candidates.searchsorted(medoids)
-        chains = _Chains(_state(k, n, CHAINS), best, np.full(CHAINS, cost))
+        chains = _Chains(tuple(_state(k, n) for _ in best), best, np.full(CHAINS, cost))
         lowest = np.empty((CHAINS, count * WIDTH))
         for turn in turns(len(draws), self._panels.size):
             some = draws[turn.start : turn.stop]
@@ -246,8 +223,8 @@ class HeldSwaps:
         count, n, _ = self._panels.shape
         state = _state(len(medoids), n)._replace(medoids=medoids)
         extents = np.empty((2, count * WIDTH))
-        each(_rank, 1, self._panels, state)
-        cluster = state.nearest[0]
+        call(_rank_all, self._panels, state)
+        cluster = state.nearest[:n]
         cluster[medoids] = np.arange(len(medoids))  # even at 0 from another
         each(_measure_extents, count, self._panels, cluster[self._padded], extents)
-        return Outcome(medoids, cluster, state.least[0], *extents[:, :n])
+        return Outcome(medoids, cluster, state.least[:n], *extents[:, :n])

@@ -63,7 +63,8 @@ def kmedoids(
     """Choose k rows, the medoids, so that the other rows lie near them.
 
     No swap of one medoid for another row lowers the result's cost. From X with a built-in metric
-    at most 256 MB of distances are held. The result has the same bits on every device.
+    at most 256 MB of distances are held, or 512 MB with a large k. The result has the same bits on
+    every device.
 
     Parameters
     ----------

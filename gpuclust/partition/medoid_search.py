@@ -18,6 +18,9 @@ _FEWEST_IN_POOL, _POOL_A_MEDOID = 256, 40
 _FEWEST_TRIALS, _MOST_TRIALS, _SHARED_PAIRS = 8, 24, 2**21
 # Descents over this many pairs in all take no longer than the rest of the call.
 _FREE_PAIRS, _MOST_FREE_TRIALS = 2**19, 96
+# Up to this many rows, pools save less than they take to draw, and so many descents over all rows
+# end at lower costs.
+_MOST_UNPOOLED_ROWS, _FEWEST_UNPOOLED_TRIALS = 1024, 12
 _MOST_RECENTRINGS, _NEIGHBOURS = 16, 24
 
 
@@ -28,7 +31,8 @@ def _lowest(scores: Array, count: int) -> Array:
 
 
 def _trials(n: int, candidates: int) -> int:
-    wanted = max(_SHARED_PAIRS // (n * candidates), 2 * (n // candidates), _FEWEST_TRIALS)
+    fewest = _FEWEST_UNPOOLED_TRIALS if n <= _MOST_UNPOOLED_ROWS else _FEWEST_TRIALS
+    wanted = max(_SHARED_PAIRS // (n * candidates), 2 * (n // candidates), fewest)
     return max(min(wanted, _MOST_TRIALS), min(_FREE_PAIRS // (n * candidates), _MOST_FREE_TRIALS))
 
 
@@ -77,14 +81,16 @@ class _Pools:
 
 
 def _search(tiles: Tiles, k: int, seed: int, progress: Progress) -> Outcome:
-    pools, n = _Pools(tiles, k, seed, progress), tiles.n
-    chance = pools.random.random(n)
-    if n <= min(2 * pools.size, _MOST_SQUARE_ROWS):
-        held, start = HeldSwaps(tiles, tiles.all_rows, progress), np.argsort(chance)[:k]
-        return held.settle(held.shake(start, _trials(n, n), pools.random))
-    medoids = pools.explore(np.sort(seed_rows(tiles, k, seed, 0)))
+    n = tiles.n
     if n <= _MOST_SQUARE_ROWS:
         held = HeldSwaps(tiles, tiles.all_rows, progress)
+        tiles = held.as_tiles()
+    pools = _Pools(tiles, k, seed, progress)
+    chance = pools.random.random(n)
+    if n <= min(max(2 * pools.size, _MOST_UNPOOLED_ROWS), _MOST_SQUARE_ROWS):
+        return held.settle(held.shake(np.argsort(chance)[:k], _trials(n, n), pools.random))
+    medoids = pools.explore(np.sort(seed_rows(tiles, k, seed, 0)))
+    if n <= _MOST_SQUARE_ROWS:
         return held.settle(pools.improve(held.sweep(medoids), held.lowest))
     everyone = EagerSwaps(tiles, chance, progress)
     medoids = pools.improve(everyone.sweep(pools.recentre(medoids)), everyone.lowest)

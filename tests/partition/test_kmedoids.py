@@ -10,8 +10,12 @@ from scipy.spatial.distance import cdist
 from gpuclust import evalclusters, kmedoids, pdist, representatives, silhouette, squareform
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.formulas.condensed import Condensed
-from gpuclust.partition import held_swaps, medoid_search
+from gpuclust.formulas.pairs import Euclidean
+from gpuclust.formulas.points import Points
+from gpuclust.partition import held_distances, medoid_search
+from gpuclust.partition.labels import read_labels
 from gpuclust.partition.pam import build
+from gpuclust.partition.shortlist import may_be_medoids
 from gpuclust.partition.tiles import Tiles
 from gpuclust.runtime import limits
 from gpuclust.runtime.progress import Progress
@@ -65,10 +69,12 @@ def test_pam_settles_ties_as_the_plain_algorithm_does(seed):
     assert sorted(kmedoids(X, k, algorithm="pam").medoids) == naive_pam(D, k)
 
 
-@pytest.fixture(params=["square", "tiles", "no pools"])
+@pytest.fixture(params=["square", "pools", "tiles", "no pools"])
 def any_route(request, monkeypatch):
-    monkeypatch.setattr(held_swaps, "_BAND_ENTRIES", 1)
-    if request.param != "square":
+    monkeypatch.setattr(held_distances, "_BAND_ENTRIES", 1)
+    if request.param == "pools":
+        monkeypatch.setattr(medoid_search, "_MOST_UNPOOLED_ROWS", 0)
+    elif request.param != "square":
         monkeypatch.setattr(medoid_search, "_MOST_SQUARE_ROWS", 0)
     if request.param == "no pools":
         monkeypatch.setattr(medoid_search, "_MOST_HELD", 0)
@@ -148,6 +154,33 @@ def test_representatives_have_the_least_sums():
     expected = [own[D[own][:, own].sum(axis=1).argmin()] for own in members]
     assert_array_equal(representatives(X, labels, "cityblock"), expected)
     assert_array_equal(representatives(squareform(D), labels), expected)
+
+
+CLUSTERS = {
+    "noise": lambda random: random.normal(size=(901, 37)),
+    "ties": lambda random: random.integers(0, 3, (901, 2)),
+    "line": lambda random: 1e9 + random.random((901, 1)),
+    "ring": lambda random: np.exp(2j * np.pi * random.random((901, 1))).view(float),
+    "outlier": lambda random: np.vstack([random.random((900, 3)), np.full(3, 3e3)]),
+    "subnormal": lambda random: random.integers(0, 9, (901, 3)) * 5e-324,
+}
+
+
+@pytest.mark.parametrize("k", [1, 5, 300])
+@pytest.mark.parametrize("kind", CLUSTERS)
+def test_the_shortlist_changes_no_representative(kind, k):
+    random = np.random.default_rng(k)
+    X, labels = CLUSTERS[kind](random), random.integers(0, k, 901)
+    D = squareform(pdist(X))
+    members = [np.flatnonzero(labels == label) for label in np.unique(labels)]
+    expected = [own[D[own][:, own].cumsum(axis=1)[:, -1].argmin()] for own in members]
+    assert_array_equal(representatives(X, labels), expected)
+
+
+def test_the_shortlist_is_short():
+    X = CLUSTERS["noise"](np.random.default_rng(0))
+    partition = read_labels(np.arange(len(X)) % 3, len(X))[0]
+    assert 3 <= may_be_medoids(Points(X, Euclidean()), partition, Progress(False)).sum() <= 6
 
 
 def test_mixed_columns_and_gaps_agree_with_their_distances():
