@@ -201,7 +201,7 @@ def cases() -> list[Case]:
         _case(_linkage_of_y, _small_integers, many, method="single", dtype=np.float32),
         _case(_linkage_of_y_with_weights, _noise, few, method="ward"),
         _case(gpuclust.clusterdata, _noise, few, method="ward", height=1.0),
-        _case(_kmeans, _noise, few),
+        _case(_kmeans, _noise, few, metric="cosine"),
         _case(_kmeans, _small_integers, many, metric="cityblock"),
         _case(_kmeans, _noise, many, metric="cosine"),
         _case(_kmedoids, _noise, few),

@@ -78,12 +78,13 @@ class BoundedSearch:
 class Assigner:
     """`points` are on the device. Centres and clusters are on the host."""
 
-    def __init__(self, points: Points, k: int, backend: Backend) -> None:
+    def __init__(self, points: Points, backend: Backend) -> None:
         self.points, self.backend = points, backend
-        self._screen = Screen(points, k)
+        self._screen: Screen | None = None
         self._bounded: BoundedSearch | None = None
 
     def nearest(self, centres: Array) -> Array:
+        self._screen = self._screen or Screen(self.points, len(centres))
         if (cluster := self._screen.nearest(centres)) is not None:
             return cluster
         self._bounded = self._bounded or BoundedSearch(self.points, len(centres), self.backend)

@@ -9,14 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuclust.cpu_fallback.distances import four_rows, pack_panels
+from gpuclust.cpu_fallback.distances import four_rows
 from gpuclust.cpu_fallback.launch import each
 from gpuclust.cpu_fallback.simd import WIDTH, lane, load, lowest_bit, mask_bits, repeated, store
-from gpuclust.formulas.arithmetic import fma, mul, smaller, where
+from gpuclust.formulas.arithmetic import fma, larger, mul, smaller, where
 from gpuclust.formulas.hints import natural
 from gpuclust.formulas.jit import Array, Real, formula
 from gpuclust.formulas.points import Points, value_between
-from gpuclust.partition.chains import CHAINS, turns
+from gpuclust.partition.chains import CHAINS, lane_sum, on_own_lines, turns
+from gpuclust.partition.every_cost import EveryCost, assign_panel, four_costs
 from gpuclust.partition.seeding import refuse_too_few
 from gpuclust.runtime.progress import Progress
 
@@ -39,26 +40,18 @@ class _Trial(NamedTuple):
     cluster: Array  # float64, to share Lanes with the costs
     cost: Array
     running: Array  # the sum of the rows' chances to be drawn
+    leads: Array  # by how much each row's own mean was nearest, plus the drift until then
+    offers: Array  # each row's cost with each candidate for a seed
 
 
 class _Chains(NamedTuple):
-    """Each array has an entry for each chain."""
+    """Each has an entry for each chain."""
 
-    means: Array
-    masses: Array
-    by_row: Array
+    trials: tuple[_Trial, ...]
     best_means: Array
     best_cost: Array
     best_passes: Array
     distinct: Array  # the seeds that could be drawn
-
-
-@formula
-def _lane_sum(lanes: Real) -> float:
-    total = 0.0
-    for place in range(WIDTH):
-        total += lane(lanes, place)
-    return total
 
 
 @formula
@@ -73,25 +66,25 @@ def _draw(running: Array, share: float) -> int:
 
 
 @formula
-def _best_candidate(table: _Table, trial: _Trial, shares: Array) -> int:
-    running = trial.running
-    rows = (
-        _draw(running, shares[0]),
-        _draw(running, shares[1]),
-        _draw(running, shares[2]),
-        _draw(running, shares[3]),
-    )
+def _best_candidate(table: _Table, trial: _Trial, rows: tuple[int, ...]) -> int:
     a = b = c = d = repeated(0.0, WIDTH)
     for panel in range(len(table.panels)):
-        found = four_rows(table.points, rows, table.panels, panel)
-        cost = load(trial.cost, panel * WIDTH, WIDTH)
-        weight = load(table.weights, panel * WIDTH, WIDTH)
-        a, b = fma(smaller(found[0], cost), weight, a), fma(smaller(found[1], cost), weight, b)
-        c, d = fma(smaller(found[2], cost), weight, c), fma(smaller(found[3], cost), weight, d)
-    totals, best = (_lane_sum(a), _lane_sum(b), _lane_sum(c), _lane_sum(d)), 0
+        found, top = four_rows(table.points, rows, table.panels, panel), panel * WIDTH
+        a = _offer(table, trial, 0, top, found[0], a)
+        b = _offer(table, trial, 1, top, found[1], b)
+        c = _offer(table, trial, 2, top, found[2], c)
+        d = _offer(table, trial, 3, top, found[3], d)
+    totals, best = (lane_sum(a), lane_sum(b), lane_sum(c), lane_sum(d)), 0
     for other in range(1, _CANDIDATES):
         best = other if totals[other] < totals[best] else best
-    return rows[best]
+    return best
+
+
+@formula
+def _offer(table: _Table, trial: _Trial, place: int, top: int, costs: Real, total: Real) -> Real:
+    kept = smaller(costs, load(trial.cost, top, WIDTH))
+    store(trial.offers, place * len(trial.cost) + top, kept)
+    return fma(kept, load(table.weights, top, WIDTH), total)
 
 
 @formula
@@ -112,20 +105,18 @@ def _seed(table: _Table, trial: _Trial, shares: Array) -> int:
             total = trial.running[i] = total + mul(chance, table.weights[i])
         if total == 0.0:
             return c
-        row = _draw(trial.running, shares[c, 0])
-        row = _best_candidate(table, trial, shares[c]) if is_greedy else row
-        _place_mean(table, trial, c, row)
-        for panel in range(len(table.panels)):
-            found = four_rows(table.points, (row, row, row, row), table.panels, panel)[0]
-            store(trial.cost, panel * WIDTH, smaller(found, load(trial.cost, panel * WIDTH, WIDTH)))
+        running, share = trial.running, shares[c]
+        rows = (
+            _draw(running, share[0]),
+            _draw(running, share[1 if is_greedy else 0]),
+            _draw(running, share[2 if is_greedy else 0]),
+            _draw(running, share[3 if is_greedy else 0]),
+        )
+        best = natural(_best_candidate(table, trial, rows))
+        _place_mean(table, trial, c, rows[best])
+        for i in range(len(trial.cost)):
+            trial.cost[i] = trial.offers[best, i]
     return len(trial.masses)
-
-
-@formula
-def _four_costs(table: _Table, trial: _Trial, c: int, panel: int) -> tuple[Real, ...]:
-    last = len(trial.masses) - 1
-    chosen = c, min(c + 1, last), min(c + 2, last), min(c + 3, last)
-    return four_rows(trial.means, chosen, table.panels, panel)
 
 
 @formula
@@ -133,13 +124,7 @@ def _gather(table: _Table, trial: _Trial) -> None:
     """Each row joins its nearest mean, and the means follow."""
     rows, means, k = table.points.rows, trial.means.rows, len(trial.masses)
     for panel in range(len(table.panels)):
-        least, best = repeated(math.inf, WIDTH), repeated(0.0, WIDTH)
-        for first in range(0, k, 4):
-            found = _four_costs(table, trial, first, panel)
-            for r in range(4):
-                best = where(found[r] < least, first + r + 0.0, best)
-                least = smaller(found[r], least)
-        store(trial.cluster, panel * WIDTH, best)
+        assign_panel(panel, table.panels, trial.means, trial.cluster, trial.cost)
     for c in range(k):
         trial.masses[c] = 0.0
     for i in range(len(rows)):
@@ -155,31 +140,35 @@ def _pull(mean: Array, row: Array, share: float) -> None:
 
 
 @formula
-def _transfer(table: _Table, trial: _Trial, i: int, to: int) -> bool:
-    """Move row i if that gains."""
+def _transfer(table: _Table, trial: _Trial, i: int, to: int) -> float:
+    """Move row i if that gains. Returns the gain for each unit of its weight."""
     own, weight, masses = natural(int(trial.cluster[i])), table.weights[i], trial.masses
     left, joined = masses[own] - weight, masses[to] + weight
     saved = mul(value_between(table.points, i, trial.means, own), masses[own] / left)
     added = mul(value_between(table.points, i, trial.means, to), masses[to] / joined)
     if not (weight > 0.0 and left > mul(weight, _ROUNDING) and added < mul(saved, 1 - _ROUNDING)):
-        return False
+        return 0.0
     trial.cluster[i], masses[own], masses[to] = to, left, joined
     _pull(trial.means.rows[own], table.points.rows[i], -weight / left)
     _pull(trial.means.rows[to], table.points.rows[i], weight / joined)
-    return True
+    return saved - added
 
 
 @formula
-def _pass_over_rows(table: _Table, trial: _Trial) -> tuple[int, float]:
-    """The moves made, and the total cost, which is true if there were none."""
-    moves, total, k = 0, repeated(0.0, WIDTH), len(trial.masses)
+def _pass_over_rows(
+    table: _Table, trial: _Trial, drift: float, is_full: bool
+) -> tuple[float, float]:
+    """The greatest gain of a move, and the total cost, which is true of a full pass with none."""
+    gain, total, k = 0.0, repeated(0.0, WIDTH), len(trial.masses)
     for panel in range(len(table.panels)):
         top = panel * WIDTH
+        if not (is_full or mask_bits(load(trial.leads, top, WIDTH) <= drift)):
+            continue
         cluster, weight = load(trial.cluster, top, WIDTH), load(table.weights, top, WIDTH)
         least = repeated(math.inf, WIDTH)
         best = cost = own_mass = repeated(0.0, WIDTH)
         for first in range(0, k, 4):
-            found = _four_costs(table, trial, first, panel)
+            found = four_costs(trial.means, first, table.panels, panel)
             for r in range(4):
                 c = min(first + r, k - 1)
                 mass, is_own = trial.masses[natural(c)], cluster == c + 0.0
@@ -187,12 +176,30 @@ def _pass_over_rows(table: _Table, trial: _Trial) -> tuple[int, float]:
                 best, least = where(added < least, c + 0.0, best), smaller(added, least)
                 cost, own_mass = where(is_own, found[r], cost), where(is_own, mass, own_mass)
         total = fma(cost, weight, total)
+        store(trial.leads, top, (least - cost) + drift)
         gaining = mask_bits(mul(least, own_mass - weight) < mul(cost, own_mass))
         gaining &= (1 << min(len(table.points.rows) - top, WIDTH)) - 1
         while gaining:
             place, gaining = lowest_bit(gaining), gaining & (gaining - 1)
-            moves += _transfer(table, trial, top + place, natural(int(lane(best, place))))
-    return moves, _lane_sum(total)
+            to = natural(int(lane(best, place)))
+            gain = larger(_transfer(table, trial, top + place, to), gain)
+    return gain, lane_sum(total)
+
+
+@formula
+def _descend(table: _Table, trial: _Trial) -> tuple[float, int]:
+    """The cost at which no move gains, and the passes made.
+
+    A pass's greatest gain shows about how far costs have drifted, so the next skips rows whose
+    lead is more than that. It is only a guess, so the last pass takes every row.
+    """
+    passes, drift, is_full, cost = 1, 0.0, True, 0.0
+    while passes < table.most_passes:
+        (gain, cost), passes = _pass_over_rows(table, trial, drift, is_full), passes + 1
+        if is_full and gain == 0.0:
+            break
+        drift, is_full = drift + gain, gain == 0.0 or passes + 1 == table.most_passes
+    return cost, passes
 
 
 @formula
@@ -207,10 +214,8 @@ def _try_starts(
     chain: int, table: _Table, chains: _Chains, first: int, count: int, shares: Array
 ) -> None:
     """The later half move one centre of the best to a random row, which reaches rare optima."""
-    means, by_row, k = chains.means[chain], chains.by_row[chain], chains.masses.shape[1]
-    trial = _Trial(
-        Points(means, table.points.pair), chains.masses[chain], by_row[0], by_row[1], by_row[2]
-    )
+    trial = chains.trials[chain]
+    means, k = trial.means.rows, len(trial.masses)
     for place in range(chain, len(shares), CHAINS):
         if first + place < CHAINS or 2 * (first + place) <= count:
             chains.distinct[chain] = _seed(table, trial, shares[place])
@@ -221,16 +226,21 @@ def _try_starts(
             row = int(mul(shares[place, 0, 1], len(table.points.rows)))
             _place_mean(table, trial, int(mul(shares[place, 0, 0], k)), row)
         _gather(table, trial)
-        passes, moves, cost = 1, 1, 0.0
-        while moves and passes < table.most_passes:
-            (moves, cost), passes = _pass_over_rows(table, trial), passes + 1
+        cost, passes = _descend(table, trial)
         if first + place < CHAINS or cost < chains.best_cost[chain]:
             chains.best_cost[chain], chains.best_passes[chain] = cost, passes
             _copy(means, chains.best_means[chain])
 
 
+def _trial(points: Points, k: int, padded: int) -> _Trial:
+    means = Points(on_own_lines(k, points.shape[1]), points.pair)
+    cluster, cost, running, leads = on_own_lines(4, padded)
+    offers = on_own_lines(_CANDIDATES, padded)
+    return _Trial(means, on_own_lines(k), cluster, cost, running, leads, offers)
+
+
 def best_means(
-    points: Points,
+    assigner: EveryCost,
     weights: Array | None,
     k: int,
     is_greedy: bool,
@@ -240,15 +250,15 @@ def best_means(
     progress: Progress,
 ) -> tuple[Array, int]:
     """The means of the best start, and its passes over the rows, which are under `max_iter`."""
+    points, panels = assigner.points, assigner.panels
     (n, d), random = points.shape, np.random.default_rng(seed)
-    panels = pack_panels(points.rows, np.arange(n))
     padded = np.zeros(len(panels) * WIDTH)
     padded[:n] = 1.0 if weights is None else weights
     table = _Table(points, panels, padded, is_greedy, min(max_iter - 1, _MOST_PASSES))
-    means, best = np.empty((2, CHAINS, k, d))
-    by_row, cost = np.empty((CHAINS, 3, len(padded))), np.full(CHAINS, math.inf)
+    trials = tuple(_trial(points, k, len(padded)) for _ in range(CHAINS))
+    best, cost = np.empty((CHAINS, k, d)), np.full(CHAINS, math.inf)
     passes, distinct = np.full((2, CHAINS), k)
-    chains = _Chains(means, np.empty((CHAINS, k)), by_row, best, cost, passes, distinct)
+    chains = _Chains(trials, best, cost, passes, distinct)
     for turn in turns(replicates, n * k * d):
         shares = random.random((len(turn), k, _CANDIDATES))
         each(_try_starts, min(len(turn), CHAINS), table, chains, turn.start, replicates, shares)

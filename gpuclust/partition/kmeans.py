@@ -22,6 +22,7 @@ from gpuclust.metrics.table import Metric, read_metric
 from gpuclust.partition.assignment import Assigner
 from gpuclust.partition.centres import Directions, Means, Medians
 from gpuclust.partition.chains import CHAINS
+from gpuclust.partition.every_cost import EveryCost
 from gpuclust.partition.hartigan import best_means
 from gpuclust.partition.lloyd import Lloyd, Run
 from gpuclust.partition.seeding import read_cluster_count, refuse_too_few, seed_rows
@@ -111,7 +112,7 @@ def nearest_centres(
     )
     backend = choose_backend(device, points.rows.size * len(prepared))
     try:
-        assigner = Assigner(backend.put(_unscaled(points)), len(prepared), backend)
+        assigner = Assigner(backend.put(_unscaled(points)), backend)
         return assigner.nearest(prepared).astype(np.int64)
     finally:
         backend.release()
@@ -153,7 +154,8 @@ def _best_run(
     replicates = replicates or _usual_replicates(work, is_small)
     if is_small:
         options = is_greedy, replicates, seed, lloyd.max_iter, lloyd.progress
-        return lloyd.run(*best_means(points, lloyd.weights, k, *options))
+        lloyd = lloyd._replace(assigner=(assigner := EveryCost(points)))
+        return lloyd.run(*best_means(assigner, lloyd.weights, k, *options))
     if not is_greedy:
         _require_distinct(points.rows, k)
     tiles = Tiles(lloyd.assigner.points, lloyd.assigner.backend)
@@ -288,7 +290,7 @@ def kmeans(
     backend = choose_backend(device, points.rows.size * k * _USUAL_ITERATIONS)
     try:
         with Progress(progress, "kmeans", 0, "iterations") as bar:
-            assigner = Assigner(backend.put(points), k, backend)
+            assigner = Assigner(backend.put(points), backend)
             lloyd = Lloyd(assigner, _CENTRES[chosen.name], weights, max_iter, least_move, bar)
             if first is None:
                 best = _best_run(points, k, is_greedy, replicates, seed, lloyd)

@@ -147,6 +147,16 @@ def test_drawn_starts_take_few_distinct_rows(either_search, start):
         kmeans(X, 4, start=start)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_no_single_move_improves_a_small_table(seed):
+    X = np.random.default_rng(seed).standard_t(3, (1501, 2))
+    found = kmeans(X, 9, seed=seed, replicates=1)
+    costs, sizes, own = cdist(X, found.centers, "sqeuclidean"), found.sizes, found.labels - 1
+    saved = costs[np.arange(len(X)), own] * sizes[own] / np.maximum(sizes[own] - 1, 1)
+    costs[np.arange(len(X)), own] = np.inf
+    assert ((costs * sizes / (sizes + 1)).min(axis=1) >= saved * (1 - 1e-8)).all()
+
+
 def test_threads_and_turns_change_no_drawn_start(monkeypatch):
     X = np.random.default_rng(0).normal(size=(1501, 3))
     expected = kmeans(X, 9, replicates=11)
