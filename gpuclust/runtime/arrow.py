@@ -14,6 +14,9 @@ import pyarrow as pa
 from gpuclust.formulas.jit import Array
 from gpuclust.runtime.limits import thread_count
 
+# Fewer numbers are printed in the millisecond that starting threads takes.
+_FEWEST_SHARED = 2**14
+
 
 def to_numpy(column: Any) -> Array:
     """Of a column of numbers or flags. Missing values become NaN."""
@@ -47,6 +50,8 @@ def as_texts(column: Any) -> Any:
 
 def printed(values: Array) -> Any:
     """Each number as the shortest text that is exact."""
+    if len(values) < _FEWEST_SHARED:
+        return as_texts(from_numpy(values))
     parts = np.array_split(values, thread_count())
     with ThreadPoolExecutor(len(parts)) as threads:
         return pa.concat_arrays(list(threads.map(as_texts, map(from_numpy, parts))))
