@@ -1,6 +1,7 @@
 """python -m bench.sweep [--only PATTERN] [--output FILE]"""
 
 import argparse
+import gc
 import json
 import multiprocessing
 import os
@@ -29,7 +30,7 @@ SMALL_ROWS = 200
 # A call is repeated for this long, and at least three times if it takes less than that.
 _ENOUGH_SECONDS = 0.15
 # A peer is stopped at this many times our time, since the question is whether it is under 2.
-_PATIENCE, _LEAST_PATIENCE_SECONDS = 2.2, 1.0
+_PATIENCE = 2.2
 
 
 @cache
@@ -87,10 +88,10 @@ def _peer_seconds(peer, patience):
         child.join()
 
 
-def _compared(peers, seconds, is_small):
+def _compared(peers, seconds, least_patience, is_small):
     if not peers:
         return {"peer": None, "was_stopped": False, "speedup": None, "met": None}
-    patience = max(_PATIENCE * seconds, _LEAST_PATIENCE_SECONDS)
+    patience = max(_PATIENCE * seconds, least_patience)
     found = {label: _peer_seconds(peer, patience) for label, peer in peers.items()}
     peer = min(found, key=lambda label: found[label] or np.inf)
     speedup = (found[peer] or patience) / seconds
@@ -103,14 +104,14 @@ def _compared(peers, seconds, is_small):
 
 
 def measure(function, name):
-    ours, peers, check = function.cell(table(name))
+    ours, peers, check, patience = function.cell(table(name))
     seconds, result = _timed(ours)
     is_correct, result = bool(check(result)), None
     return {
         "function": function.name,
         "table": name,
         "seconds": float(f"{seconds:.4g}"),
-        **_compared(peers, seconds, len(table(name)) <= SMALL_ROWS),
+        **_compared(peers, seconds, patience, len(table(name)) <= SMALL_ROWS),
         "correct": is_correct,
     }
 
@@ -126,7 +127,9 @@ def main():
         old = json.loads(options.output.read_text())["cells"]
         cells = {(cell["function"], cell["table"]): cell for cell in old}
     machine = json.dumps(describe_machine("cpu"))
-    for function in (f for job in JOBS for f in import_module(f"bench.sweep.{job}").FUNCTIONS):
+    functions = [f for job in JOBS for f in import_module(f"bench.sweep.{job}").FUNCTIONS]
+    gc.freeze()  # or a full collection of all these modules would land in some call's time
+    for function in functions:
         for name in _tables(function):
             if not re.search(options.only, label := f"{function.name}: {name}"):
                 continue

@@ -19,6 +19,7 @@ class Cell(NamedTuple):
     ours: Callable[[], Any]
     peers: dict[str, Callable[[], Any]]  # empty where no library does the job
     check: Callable[[Any], bool]
+    patience: float = 1.0  # the least seconds before a peer is stopped
 
 
 class Function(NamedTuple):

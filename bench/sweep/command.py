@@ -1,35 +1,36 @@
 """The command, from its start to a .npy file, beside a script that does the same with a peer."""
 
-import os
 import subprocess
 import sys
 import tempfile
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
 import gpuclust
 from bench.sweep.cell import Cell, Function, K, ward_labels
 from bench.sweep.checks import has_distances, same_clusters
+from gpuclust.cli import main
 
-_SCRIPT = "import numpy as np; X = np.load('x.npy'); {}; np.save('theirs.npy', result)"
+_SCRIPT = "import sys, numpy as np; X = np.load(sys.argv[1]); {}; np.save(sys.argv[2], result)"
+_PATIENCE_SECONDS = 30  # a script that was stopped would run on, and slow the next cell
+
+
+def _python(*words):
+    subprocess.run([sys.executable, *words], check=True)
 
 
 def _cell(options, peer, script, is_right, X):
-    np.save(f"{(folder := tempfile.TemporaryDirectory()).name}/x.npy", X)
-    # From the temporary folder, a checkout that is not installed would not be found.
-    environment = {**os.environ, "PYTHONPATH": str(Path(gpuclust.__file__).parents[1])}
-
-    def run(*words):
-        subprocess.run([sys.executable, *words], cwd=folder.name, env=environment, check=True)
-
-    ours = partial(run, "-m", "gpuclust", *options.split(), "x.npy", "-q", "-o", "ours.npy")
-    ours()  # the sweep cannot see another process compile
+    folder = tempfile.TemporaryDirectory()
+    data, theirs = f"{folder.name}/x.npy", f"{folder.name}/theirs.npy"
+    np.save(data, X)
+    words = [*options.split(), data, "--quiet", "--output"]
+    main([*words, theirs])  # the sweep cannot see another process compile
     return Cell(
-        ours,
-        {f"a script with {peer}": partial(run, "-c", _SCRIPT.format(script))},
+        partial(_python, "-m", "gpuclust", *words, f"{folder.name}/ours.npy"),
+        {f"a script with {peer}": partial(_python, "-c", _SCRIPT.format(script), data, theirs)},
         lambda _: is_right(np.load(f"{folder.name}/ours.npy"), X),
+        _PATIENCE_SECONDS,
     )
 
 

@@ -11,12 +11,13 @@ from sklearn.metrics import pairwise_distances
 
 import gpuclust
 from bench.faces import agree, tree_of
-from bench.linkage import METHODS
 from bench.sweep import checks
 from bench.sweep.cell import Cell, Function, K, fastclusters, like, ward_labels
 from bench.verify import sampled_merges_hold
 from gpuclust.runtime.limits import thread_count
 
+# One for each driver. The other methods differ only in the engine, which has rows of its own.
+_METHODS = "single", "average", "centroid", "ward"
 # Each function's arguments. A key of `tree_of` stands for its value.
 _ON_A_TREE = {
     "fcluster": ("Z", K, "maxclust"),
@@ -45,7 +46,7 @@ def _like_scipys(face, name, *arguments):
 
 
 def _on_a_tree(name, X):
-    tree = tree_of(X)
+    tree = tree_of(X[:, :2])
     tree["MATLAB's Z"] = gpuclust.from_scipy(tree["Z"])
     return _like_scipys("hierarchy", name, *(tree.get(str(a), a) for a in _ON_A_TREE[name]))
 
@@ -117,7 +118,7 @@ def _kmedoids(X):
 
 
 _CELLS = {
-    **{f"hierarchy.{method}": partial(_linkage, method) for method in METHODS},
+    **{f"hierarchy.{method}": partial(_linkage, method) for method in _METHODS},
     "hierarchy.fclusterdata": _fclusterdata,
     "hierarchy.optimal_leaf_ordering": _leaf_order,
     **{f"hierarchy.{name}": partial(_on_a_tree, name) for name in _ON_A_TREE},
