@@ -63,7 +63,7 @@ def _read_threshold(color_threshold: Any, tree: Tree) -> float | None:
 def _link_colours(top: Tree, whole: Tree, threshold: float | None) -> list[str]:
     """Clusters take colours in turn along the axis, so that neighbours differ."""
     if threshold is None:
-        return [canvas.INK]
+        return [canvas.INK] * len(top.height)
     is_kept = subtree_maxima(whole, whole.height)[whole.n - top.n :] < threshold
     label = node_labels(top, is_kept)[top.n :]
     along = np.flatnonzero(is_kept)[np.argsort(first_places(top)[top.n :][is_kept])]
