@@ -1,9 +1,10 @@
 """The command, from its start to a .npy file, beside a script that does the same with a peer."""
 
+import os
 import subprocess
 import sys
 import tempfile
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -17,7 +18,14 @@ _PATIENCE_SECONDS = 30  # a script that was stopped would run on, and slow the n
 
 
 def _python(*words):
-    subprocess.run([sys.executable, *words], check=True)
+    environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}
+    subprocess.run([sys.executable, *words], env=environment, check=True)
+
+
+@cache
+def _write_bytecode(script):
+    """Without it, importing scikit-learn takes several times as long."""
+    _python("-c", f"import numpy as np; X = np.tri({2 * K}, 9); {script}")
 
 
 def _cell(options, peer, script, is_right, X):
@@ -26,6 +34,7 @@ def _cell(options, peer, script, is_right, X):
     np.save(data, X)
     words = [*options.split(), data, "--quiet", "--output"]
     main([*words, theirs])  # the sweep cannot see another process compile
+    _write_bytecode(script)
     return Cell(
         partial(_python, "-m", "gpuclust", *words, f"{folder.name}/ours.npy"),
         {f"a script with {peer}": partial(_python, "-c", _SCRIPT.format(script), data, theirs)},
