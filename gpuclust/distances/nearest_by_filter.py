@@ -9,14 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpuclust.cpu_fallback.first_lists import start_lists
 from gpuclust.formulas.arithmetic import larger
 from gpuclust.formulas.clusters import NOBODY, SLACK
 from gpuclust.formulas.coarse import LONGEST, Coarse, encode
 from gpuclust.formulas.extremes import NO_ROW, Extremes, empty_heap, keep
 from gpuclust.formulas.jit import Array, Record, formula
 from gpuclust.formulas.lists import Lists
-from gpuclust.formulas.pairs import finish
-from gpuclust.formulas.points import coordinate, value_between
+from gpuclust.formulas.pairs import finish, start, step
+from gpuclust.formulas.points import column_count, coordinate
 from gpuclust.formulas.scaling import scale_under
 from gpuclust.metrics.prepared import TOP_EXPONENT
 from gpuclust.runtime.backend import Backend
@@ -62,6 +63,20 @@ def _encode_row(i: int, rows: _Rows, chosen: Array, first: int, coarse: Coarse) 
 
 
 @formula
+def _four_values(Y: Record, query: int, X: Record, rows: tuple[int, ...]) -> tuple[float, ...]:
+    """Each step of a sum waits for the last, so four sums take no longer than one."""
+    pair = X.pair
+    a = b = c = d = start(pair, 0.0)
+    for k in range(column_count(X)):
+        y = coordinate(Y, query, k)
+        a = step(pair, a, y, coordinate(X, rows[0], k))
+        b = step(pair, b, y, coordinate(X, rows[1], k))
+        c = step(pair, c, y, coordinate(X, rows[2], k))
+        d = step(pair, d, y, coordinate(X, rows[3], k))
+    return finish(pair, a), finish(pair, b), finish(pair, c), finish(pair, d)
+
+
+@formula
 def _settle(
     i: int,
     sides: tuple[Record, Record],
@@ -72,12 +87,21 @@ def _settle(
 ) -> None:
     """A query that its list cannot settle is left with an empty heap."""
     (X, Y), (targets, queries), latest = sides, chosen, math.inf
-    for entry in range(lists.slot.shape[1]):
+    slots, first, last = lists.slot[i], len(lists.slot), lists.slot.shape[1] - 1
+    rows, found = (0, 0, 0, 0), (0.0, 0.0, 0.0, 0.0)
+    for entry in range(len(slots)):
         square = larger(lists.bound[i, entry], 0.0) / zoom / zoom / SLACK
         if finish(X.pair, (square,)) > latest:
             return
-        row = targets[lists.slot[i, entry] - len(lists.slot)]
-        latest = keep(extremes, queries[i], value_between(Y, queries[i], X, row), row)
+        if entry % 4 == 0:
+            rows = (
+                targets[slots[entry] - first],
+                targets[slots[min(entry + 1, last)] - first],
+                targets[slots[min(entry + 2, last)] - first],
+                targets[slots[min(entry + 3, last)] - first],
+            )
+            found = _four_values(Y, queries[i], X, rows)  # type: ignore[assignment]
+        latest = keep(extremes, queries[i], found[entry % 4], rows[entry % 4])
     empty_heap(extremes, queries[i])
 
 
@@ -109,10 +133,10 @@ def search_by_filter(
     for first in range(0, len(queries), most):
         some = queries[first : first + most]
         backend.each(_encode_row, len(some), _Rows(Y), some, 0, coarse)
-        lists.slot[:], lists.bound[:] = NOBODY, math.inf
-        backend.sweep_across(
-            coarse, slots[: len(some)], slots[most:], False, lists, Progress(False)
-        )
+        lists.slot[:], lists.bound[:], own = NOBODY, math.inf, slots[: len(some)]
+        rest = start_lists(coarse, own, slots[most:], lists) if xp is np else slots[most:]
+        if len(rest):
+            backend.sweep_across(coarse, own, rest, False, lists, Progress(False))
         backend.each(_settle, len(some), sides, (targets, some), lists, coarse.zoom, extremes)
         settled = int(xp.count_nonzero(extremes.rows[some, 0] != NO_ROW))
         progress.advance(settled * X.shape[0])

@@ -64,7 +64,7 @@ def tiles(backend: Backend, left: Record, right: Record) -> Iterator[tuple[Array
         yield from sparse_bands(backend, left, right)
         return
     (n, d), m, silent = left.shape, right.shape[0], Progress(False)
-    side = _side(backend, min(n, m), d)
+    side = _side(backend, min(n, m) + 15, d)  # which it rounds down
     longest = max(side, min(backend.band_rows(side), _ENTRIES_A_SIDE // d) // 8 * 8)
     height, width = (min(side, n), min(longest, m)) if n < m else (min(longest, n), min(side, m))
     buffer = backend.xp.empty(height * width)
