@@ -49,11 +49,14 @@ class Table:
     @property
     def is_on_gpu(self) -> bool:
         """Only tables read with `resident` can be."""
-        return self.is_dense and not isinstance(self.values, np.ndarray)
+        return not isinstance(self.values, np.ndarray) and self.is_dense
 
     @property
     def is_dense(self) -> bool:
-        return not isinstance(self.values, PackedBits) and not is_sparse(self.values)
+        values = self.values
+        return isinstance(values, np.ndarray) or not (
+            isinstance(values, PackedBits) or is_sparse(values)
+        )
 
     def on_host(self) -> "Table":
         return (
@@ -182,10 +185,12 @@ def _canonical(matrix: Any) -> Any:
     return values
 
 
+def _is_ready(data: Any) -> bool:
+    return type(data) is np.ndarray and data.dtype.kind in "biuf" and data.dtype.isbuiltin == 1
+
+
 def _without_rare_floats(data: Any) -> Any:
     """NumPy and CuPy have no bfloat16 or float8, and float32 holds all their values."""
-    if isinstance(data, np.ndarray) and data.dtype.isbuiltin == 1:  # naming a dtype is slow
-        return data
     if not str(getattr(data, "dtype", "")).split(".")[-1].startswith(("bfloat16", "float8")):
         return data
     return data.float() if hasattr(data, "detach") else data.astype(np.float32)
@@ -196,6 +201,8 @@ def outline(data: Any) -> Any:
 
     Converting takes long, so a job that is too large is refused by its outline first.
     """
+    if _is_ready(data):
+        return None
     if is_sparse(data):
         is_large = data.ndim == 2 and max(data.shape[0], data.nnz) > _QUICKLY_CONVERTED
         empty = sys.modules["scipy.sparse"].coo_array(data.shape)
@@ -215,7 +222,7 @@ def read_array(data: Any, name: str, resident: bool = False) -> Table:
     """Real numbers of any shape; missing ones become NaN. `resident` leaves a GPU array there."""
     if isinstance(data, Table):
         return data
-    if isinstance(data, PackedBits):
+    if isinstance(data, PackedBits) or _is_ready(data):
         return Table(data, name)
     if is_frame(data):
         return interruptibly(data.size, _from_frame, data, name)

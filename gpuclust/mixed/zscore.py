@@ -17,6 +17,7 @@ from gpuclust.runtime.limits import require_memory
 
 # Sums are taken block by block, so the number of threads changes no bit.
 _BLOCK_ROWS = 512
+_SAMPLE_ROWS = 15
 
 
 @formula
@@ -109,15 +110,20 @@ def zscore(X: Any, axis: int = 0) -> Array:
     low, high = lows.min(axis=0), highs.max(axis=0)
     _require_spread(low, high, table, axis)
 
-    # A power of two keeps squares in range. The second pass, about the mean, does not cancel.
-    recipe, sums, scores = np.zeros((4, d)), np.empty((blocks, 3, d)), np.empty_like(rows)
+    # A power of two keeps squares in range. Sums cancel little about a median of a few rows, and
+    # where that lies far out, they are taken again about the mean.
+    recipe, sums, scores = np.empty((4, d)), np.empty((blocks, 3, d)), np.empty_like(rows)
+    few = np.sort(rows[:: 1 + len(rows) // _SAMPLE_ROWS], axis=0)
     recipe[0] = scales_under(np.maximum(high, -low))
-    recipe[2] = low * recipe[0]
-    for _ in range(2):
-        recipe[1] += recipe[2]
+    recipe[1] = np.fmax(few[len(few) // 2], low) * recipe[0]
+    for is_last in False, True:
         each(_sum_powers, tasks, rows, recipe, sums)
         count, total, squares = sums.sum(axis=0)
         recipe[2] = total / count
-    recipe[3] = np.sqrt((squares - total * recipe[2]) / (count - 1))
+        excess = total * recipe[2]
+        if is_last or not (is_far := 2 * excess > squares).any():
+            break
+        recipe[1] += recipe[2] * is_far
+    recipe[3] = np.sqrt((squares - excess) / (count - 1))
     each(_write_scores, tasks, rows, recipe, scores)
     return (scores.T if axis else scores).reshape(shape)

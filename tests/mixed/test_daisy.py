@@ -173,3 +173,17 @@ def test_rows_with_nothing_to_compare_are_named():
 def test_bad_input_is_named(options, error, message):
     with pytest.raises(error, match=message):
         daisy(pd.DataFrame({"n": [0, 1, 2], "t": list("abc")}), **options)
+
+
+def test_columns_of_several_dtypes_keep_their_places():
+    frame = pd.DataFrame(
+        {
+            "a": [0, 1, 4],
+            "b": [True, False, False],
+            "c": [0.0, 8, 2],
+            "d": list("xyx"),
+            "e": [2, 2, 0],
+        }
+    )
+    expected = [(1 / 4 + 2 + 3 + 4) / 15, (1 + 2 + 3 / 4 + 5) / 15, (3 / 4 + 9 / 4 + 4 + 5) / 13]
+    assert_allclose(daisy(frame, weights=[1, 2, 3, 4, 5]), expected)

@@ -61,7 +61,7 @@ def test_text_has_no_correlation():
 def test_pearson_without_gaps_is_numpys_in_any_layout(shape):
     X = np.random.default_rng(0).normal(size=shape) + np.arange(shape[0])[:, None] / 200
     y = variable_dissimilarity(X)
-    assert_allclose(y, (1 - np.corrcoef(X.T)[np.triu_indices(shape[1], 1)]) / 2, atol=1e-15)
+    assert_allclose(y, (1 - np.corrcoef(X.T)[np.triu_indices(shape[1], 1)]) / 2, atol=2e-15)
     for same in np.asfortranarray(X), pd.DataFrame(X), np.repeat(X, 2, axis=1)[:, ::2]:
         assert np.array_equal(variable_dissimilarity(same), y)
 

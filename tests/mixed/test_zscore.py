@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from gpuclust import zscore
+from gpuclust.mixed.zscore import _SAMPLE_ROWS
 
 
 def test_it_matches_r(reference_folder):
@@ -47,3 +48,9 @@ def test_a_wrong_axis_is_refused():
 def test_the_layout_changes_no_bit():
     X = np.random.default_rng(0).normal(5, 3, (1100, 19))
     assert np.array_equal(zscore(np.asfortranarray(X)), zscore(X))
+
+
+def test_sampled_rows_that_lie_far_out_cost_no_digits():
+    x = np.random.default_rng(0).normal(size=300_000)
+    x[:: 1 + len(x) // _SAMPLE_ROWS] += 1e6
+    assert_allclose(zscore(x), stats.zscore(x, ddof=1), 4e-15)
