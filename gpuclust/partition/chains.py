@@ -1,4 +1,4 @@
-"""Trials that build on the best before them, shared out so that threads change no result."""
+"""Host trials that build on the best before them, shared out so that threads change no result."""
 
 import math
 from collections.abc import Iterator
@@ -22,6 +22,7 @@ def on_own_lines(*shape: int, dtype: type = np.float64) -> Array:
 
 @formula
 def lane_sum(lanes: Real) -> float:
+    """In one order on every processor."""
     total = 0.0
     for place in range(WIDTH):
         total += lane(lanes, place)

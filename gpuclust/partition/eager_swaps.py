@@ -8,7 +8,7 @@ import numpy as np
 
 from gpuclust.formulas.jit import Array
 from gpuclust.partition.medoid_set import MedoidSet, Outcome
-from gpuclust.partition.seeding import require_finite_cost
+from gpuclust.partition.refusals import require_finite_cost
 from gpuclust.partition.tiles import Tiles
 from gpuclust.runtime.progress import Progress
 

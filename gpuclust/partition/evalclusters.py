@@ -15,7 +15,8 @@ from gpuclust.inputs.names import look_up
 from gpuclust.partition.kmeans import kmeans
 from gpuclust.partition.kmedoids import kmedoids
 from gpuclust.partition.labels import read_labels
-from gpuclust.partition.seeding import read_cluster_count, refuse_too_few
+from gpuclust.partition.refusals import refuse_too_few
+from gpuclust.partition.seeding import read_cluster_count
 from gpuclust.partition.silhouette import silhouette_scores
 from gpuclust.tree.cluster import cluster
 from gpuclust.tree.diana import diana

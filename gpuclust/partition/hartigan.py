@@ -18,7 +18,7 @@ from gpuclust.formulas.jit import Array, Real, formula
 from gpuclust.formulas.points import Points, value_between
 from gpuclust.partition.chains import CHAINS, lane_sum, on_own_lines, turns
 from gpuclust.partition.every_cost import EveryCost, assign_panel, four_costs
-from gpuclust.partition.seeding import refuse_too_few
+from gpuclust.partition.refusals import refuse_too_few
 from gpuclust.runtime.progress import Progress
 
 _MOST_PASSES = 100

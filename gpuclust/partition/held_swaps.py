@@ -19,7 +19,7 @@ from gpuclust.formulas.jit import Array, Real, formula
 from gpuclust.partition.chains import CHAINS, lane_sum, on_own_lines, turns
 from gpuclust.partition.held_distances import Square, held_distance, hold_distances
 from gpuclust.partition.medoid_set import Outcome
-from gpuclust.partition.seeding import require_finite_cost
+from gpuclust.partition.refusals import require_finite_cost
 from gpuclust.partition.tiles import Tiles
 from gpuclust.runtime.limits import require_memory
 from gpuclust.runtime.progress import Progress

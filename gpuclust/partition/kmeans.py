@@ -21,12 +21,9 @@ from gpuclust.inputs.table import Table, read_array, read_table, require_finite
 from gpuclust.metrics.table import Metric, read_metric
 from gpuclust.partition.assignment import Assigner
 from gpuclust.partition.centres import Directions, Means, Medians
-from gpuclust.partition.chains import CHAINS
-from gpuclust.partition.every_cost import EveryCost
-from gpuclust.partition.hartigan import best_means
 from gpuclust.partition.lloyd import Lloyd, Run
-from gpuclust.partition.seeding import read_cluster_count, refuse_too_few, seed_rows
-from gpuclust.partition.tiles import Tiles
+from gpuclust.partition.seeding import read_cluster_count
+from gpuclust.partition.starts import best_run, require_distinct
 from gpuclust.runtime.device import choose_backend
 from gpuclust.runtime.progress import Progress
 from gpuclust.runtime.slices import interruptibly
@@ -39,11 +36,6 @@ _CENTRES: dict[str, type[Means | Medians]] = {
 }
 _MAX_ITER = 1000
 _IS_GREEDY = {"plus": True, "k-means++": True, "random": False}
-# Work is rows x clusters x columns, where a pair's overhead counts as some more columns. The
-# default replicates share this much, up to their most.
-_SHARED_WORK, _MOST_REPLICATES, _OVERHEAD_COLUMNS = 2**21, 100, 12
-_MOST_WORK_FOR_HARTIGAN = 2**23
-_MOST_LLOYD_REPLICATES = 30  # each takes a millisecond or more
 _USUAL_ITERATIONS = 20  # only to choose a device
 
 
@@ -116,61 +108,6 @@ def nearest_centres(
         return assigner.nearest(prepared).astype(np.int64)
     finally:
         backend.release()
-
-
-def _require_distinct(rows: Array, k: int) -> None:
-    seen = set[bytes]()
-    for row in rows:
-        seen.add((row + 0.0).tobytes())  # -0.0 becomes 0.0
-        if len(seen) == k:
-            return
-    refuse_too_few(len(seen), k)
-
-
-def _relocated(centres: Array, rows: Array, seed: int, replicate: int) -> Array:
-    """One centre moved to a random row, which reaches optima that few starts do."""
-    random, moved = np.random.default_rng([seed, replicate]), centres.copy()
-    moved[random.integers(len(moved))] = rows[random.integers(len(rows))]
-    return moved
-
-
-def _random_rows(lloyd: Lloyd, n: int, k: int, seed: int, replicate: int) -> Array:
-    chances = None if lloyd.weights is None else lloyd.weights / lloyd.weights.sum()
-    return np.random.default_rng([seed, replicate]).choice(n, k, replace=False, p=chances)
-
-
-def _usual_replicates(work: int, is_compiled: bool) -> int:
-    if is_compiled:
-        return min(max(_SHARED_WORK // work, CHAINS), _MOST_REPLICATES)
-    return min(max(_MOST_WORK_FOR_HARTIGAN // work, 1), _MOST_LLOYD_REPLICATES)
-
-
-def _best_run(
-    points: Points, k: int, is_greedy: bool, replicates: int | None, seed: int, lloyd: Lloyd
-) -> Run:
-    (n, d), best = points.shape, None
-    work = n * k * (d + _OVERHEAD_COLUMNS)
-    is_small = lloyd.kind is Means and work <= _MOST_WORK_FOR_HARTIGAN and lloyd.max_iter > 2
-    replicates = replicates or _usual_replicates(work, is_small)
-    if is_small:
-        options = is_greedy, replicates, seed, lloyd.max_iter, lloyd.progress
-        lloyd = lloyd._replace(assigner=(assigner := EveryCost(points)))
-        return lloyd.run(*best_means(assigner, lloyd.weights, k, *options))
-    if not is_greedy:
-        _require_distinct(points.rows, k)
-    tiles = Tiles(lloyd.assigner.points, lloyd.assigner.backend)
-    for replicate in range(replicates):
-        if best is not None and 2 * replicate > replicates:
-            centres = _relocated(best.centres, points.rows, seed, replicate)
-        elif is_greedy:
-            centres = points.rows[seed_rows(tiles, k, seed, replicate, lloyd.weights)]
-        else:
-            centres = points.rows[_random_rows(lloyd, n, k, seed, replicate)]
-        run = lloyd.run(centres)
-        if best is None or math.fsum(run.costs) < math.fsum(best.costs):
-            best = run
-    assert best is not None
-    return best
 
 
 def _least_move(rows: Array, tol: Any) -> float:
@@ -285,7 +222,7 @@ def kmeans(
             )
         if (replicates or 1) > 1:
             raise ValueError("replicates of a given start would all be the same: leave one out")
-        _require_distinct(prepared.rows, k)
+        require_distinct(prepared.rows, k)
     points, least_move = _unscaled(prepared), _least_move(prepared.rows, tol)
     backend = choose_backend(device, points.rows.size * k * _USUAL_ITERATIONS)
     try:
@@ -293,7 +230,7 @@ def kmeans(
             assigner = Assigner(backend.put(points), backend)
             lloyd = Lloyd(assigner, _CENTRES[chosen.name], weights, max_iter, least_move, bar)
             if first is None:
-                best = _best_run(points, k, is_greedy, replicates, seed, lloyd)
+                best = best_run(points, k, is_greedy, replicates, seed, lloyd)
             else:
                 best = lloyd.run(first)
     finally:

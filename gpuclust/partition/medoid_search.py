@@ -6,7 +6,8 @@ from gpuclust.formulas.jit import Array
 from gpuclust.partition.eager_swaps import EagerSwaps
 from gpuclust.partition.held_swaps import HeldSwaps
 from gpuclust.partition.medoid_set import MedoidSet, Outcome
-from gpuclust.partition.seeding import refuse_too_few, seed_rows
+from gpuclust.partition.refusals import refuse_too_few
+from gpuclust.partition.seeding import seed_rows
 from gpuclust.partition.tiles import Tiles
 from gpuclust.runtime.progress import Progress
 
@@ -84,7 +85,7 @@ def _search(tiles: Tiles, k: int, seed: int, progress: Progress) -> Outcome:
     n = tiles.n
     if n <= _MOST_SQUARE_ROWS:
         held = HeldSwaps(tiles, tiles.all_rows, progress)
-        tiles = held.as_tiles()
+        tiles = held.as_tiles()  # seeds and pools then measure nothing again
     pools = _Pools(tiles, k, seed, progress)
     chance = pools.random.random(n)
     if n <= min(max(2 * pools.size, _MOST_UNPOOLED_ROWS), _MOST_SQUARE_ROWS):

@@ -10,7 +10,7 @@ import numpy as np
 
 from gpuclust.formulas.jit import Array
 from gpuclust.partition.medoid_set import MedoidSet, Standing
-from gpuclust.partition.seeding import refuse_too_few, require_finite_cost
+from gpuclust.partition.refusals import refuse_too_few, require_finite_cost
 from gpuclust.partition.tiles import Tiles
 from gpuclust.runtime.progress import Progress
 

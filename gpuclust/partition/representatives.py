@@ -7,7 +7,7 @@ import numpy as np
 from gpuclust.formulas.jit import Array, formula
 from gpuclust.inputs.dissimilarities import identify
 from gpuclust.partition.labels import read_labels
-from gpuclust.partition.seeding import require_finite_cost
+from gpuclust.partition.refusals import require_finite_cost
 from gpuclust.partition.shortlist import may_be_medoids
 from gpuclust.partition.tiles import Tiles, open_tiles
 from gpuclust.runtime.progress import Progress

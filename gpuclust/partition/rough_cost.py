@@ -1,4 +1,4 @@
-"""A row's cost at a centre, to rounding. It feeds only bounds, so its bits may differ by device."""
+"""Sums in any order. They feed only bounds, so their bits may differ by device."""
 
 from typing import Any
 
@@ -25,6 +25,7 @@ def _lower_add(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 @formula
 def rough_cost(points: Points, i: int, centres: Points, c: int) -> float:
+    """A row's cost at a centre, to rounding."""
     pair, row, centre, total = points.pair, points.rows[i], centres.rows[c], 0.0
     for j in range(len(row)):
         total = add_in_any_order(total, step(pair, start(pair, 0.0), row[j], centre[j])[0])

@@ -77,7 +77,7 @@ def _settle(points: Points, i: int, centres: Points, best: int, rivals: tuple[in
 
 
 @formula
-def _assign_panel(
+def _screen_panel(
     panel: int,
     exact: tuple[Points, Points],
     coded: tuple[Coded, Array, Coded],
@@ -111,6 +111,7 @@ class Screen:
         self._points, self._grid = points, grid_around(points.rows) if suits else None
         if self._grid is not None:
             coded = self._grid.code(points.rows, np.arange(len(points.rows)))
+            # The panels take the place of the pairs, whose memory is let go.
             self._rows = coded._replace(pairs=coded.pairs[:0].copy()), coded.panels()
 
     def nearest(self, centres: Array) -> Array | None:
@@ -123,7 +124,7 @@ class Screen:
             return None
         cluster, unscreened = np.empty(panels * LANES, np.int32), np.empty(panels, np.int32)
         exact = self._points, Points(centres, self._points.pair)
-        each(_assign_panel, panels, exact, (*self._rows, coded), error, cluster, unscreened)
+        each(_screen_panel, panels, exact, (*self._rows, coded), error, cluster, unscreened)
         if unscreened.sum() * k > n * _MOST_TRIES:
             self._grid = None
         return cluster[:n]

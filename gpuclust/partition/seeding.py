@@ -6,13 +6,14 @@ where a few far rows hold most of the cost, and one pass over all rows serves se
 """
 
 import math
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
 from gpuclust.formulas.arithmetic import smaller
 from gpuclust.formulas.jit import Array, formula
 from gpuclust.inputs.counts import read_count
+from gpuclust.partition.refusals import refuse_too_few, require_finite_cost
 from gpuclust.partition.tiles import Tiles
 
 _JUDGES, _ROWS_A_PASS = 4096, 8
@@ -24,18 +25,6 @@ def read_cluster_count(k: Any, n: int, least: int = 1) -> int:
     if read_count(k, "k", least) > n:
         raise ValueError(f"k must be from {least} to the number of rows, {n:,}, not {k:,}")
     return int(k)
-
-
-def refuse_too_few(distinct: int, k: int) -> NoReturn:
-    raise ValueError(
-        f"k is {k:,}, but the number of distinct rows under this metric is only {distinct:,}: "
-        "ask for fewer clusters"
-    )
-
-
-def require_finite_cost(cost: float) -> None:
-    if not math.isfinite(cost):
-        raise ValueError("the sum of the distances overflows float64: scale the data down")
 
 
 def _draw(running_cost: Array, shares: Array) -> Array:

@@ -1,5 +1,3 @@
-from importlib import import_module
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,7 +11,7 @@ import gpuclust
 from gpuclust import kmeans
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.formulas.points import Points
-from gpuclust.partition import assignment, screen
+from gpuclust.partition import assignment, screen, starts
 from gpuclust.runtime import limits
 from gpuclust.runtime.progress import Progress
 from tests.tree.shapes import same_clusters
@@ -127,7 +125,7 @@ def test_near_ties_and_far_centres_are_predicted_exactly(k):
 @pytest.fixture(params=["Hartigan", "Lloyd"])
 def either_search(request, monkeypatch):
     if request.param == "Lloyd":
-        monkeypatch.setattr(import_module(kmeans.__module__), "_MOST_WORK_FOR_HARTIGAN", 0)
+        monkeypatch.setattr(starts, "_MOST_WORK_FOR_HARTIGAN", 0)
 
 
 @pytest.mark.parametrize("start", ["plus", "random"])
