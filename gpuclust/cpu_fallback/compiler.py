@@ -6,7 +6,7 @@ import re
 import threading
 from collections.abc import Callable, Hashable
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache, partial, update_wrapper
 from importlib import import_module
 from inspect import ismodule
 from pathlib import Path
@@ -54,15 +54,11 @@ def _imports(module: str) -> list[str]:
 
 
 def _kind(value: Any) -> Any:
+    """All that Numba's type of a value depends on."""
     if isinstance(value, np.ndarray):
         flags = value.flags
-        return (
-            value.dtype.char,
-            value.ndim,
-            flags.writeable,
-            flags.c_contiguous,
-            flags.f_contiguous and not flags.c_contiguous,
-        )
+        layout = "C" if flags.c_contiguous else "F" if flags.f_contiguous else "A"
+        return value.dtype, value.ndim, flags.writeable, layout
     if isinstance(value, tuple):
         return type(value), *map(_kind, value)
     return type(value)
@@ -93,8 +89,9 @@ def _compile(kernel: Callable[..., Any], example: tuple[Any, ...]) -> Callable[.
     compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **OPTIONS)(kernel)
     with suppress(RuntimeError):  # no folder is writable
         compiled._cache = _QuickCache(kernel)
-    compiled.compile(tuple(map(numba.typeof, example)))
-    return compiled
+    entry = partial(compiled.compile(tuple(map(numba.typeof, example))))
+    # Going past the dispatcher saves typing every argument again. It owns the code, though.
+    return update_wrapper(entry, compiled, updated=())
 
 
 def _off_main_thread(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -113,11 +110,11 @@ def kernel_for(
     at the same time can overwrite each other's code.
     """
     key = wrap, body, _kind(example)
-    if key not in _kernels:
+    if (known := _kernels.get(key)) is None:
         kernel = wrap(body)
         kernel.__qualname__ = f"{body.__name__}_{fingerprint([wrap, body], key[2])}"
-        _kernels[key] = _off_main_thread(_compile, kernel, example)
-    return _kernels[key]
+        known = _kernels[key] = _off_main_thread(_compile, kernel, example)
+    return known
 
 
 def _once(body: Callable[..., Any]) -> Callable[..., Any]:

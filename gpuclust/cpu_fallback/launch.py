@@ -13,6 +13,8 @@ from functools import cache
 from time import perf_counter
 from typing import Any
 
+import numpy as np
+
 from gpuclust.cpu_fallback.compiler import kernel_for
 from gpuclust.formulas.hints import natural
 from gpuclust.runtime import limits
@@ -44,7 +46,10 @@ if hasattr(os, "register_at_fork"):
 def _entries(arguments: tuple[Any, ...]) -> int:
     total = 0
     for argument in arguments:
-        total += _entries(argument) if isinstance(argument, tuple) else getattr(argument, "size", 1)
+        if isinstance(argument, np.ndarray):
+            total += argument.size
+        elif isinstance(argument, tuple):
+            total += _entries(argument)
     return total
 
 
@@ -57,6 +62,7 @@ class _Job:
         self.largest_chunk = _FIRST_CHUNK_ITEMS
         self.taken = 0
         self.threads = 1
+        self.spent: list[float] = []  # in the kernel alone, or threads once used would seem needed
         self.lock = threading.Lock()
 
     def seconds_left(self) -> float:
@@ -73,7 +79,8 @@ class _Job:
             return False
         started = perf_counter()
         self.kernel(first, first + size, self.arguments)
-        self.pace = (perf_counter() - started + 1e-9) / size
+        self.spent.append(seconds := perf_counter() - started + 1e-9)
+        self.pace = seconds / size
         self.largest_chunk = max(self.largest_chunk, size * _CHUNK_GROWTH)
         return True
 
@@ -153,7 +160,7 @@ def in_background(work: Callable[[], None], count: int, stop: Callable[[], None]
 def _run(job: _Job, tick: Callable[[int], None] | None) -> None:
     count = job.count
     helpers: list[futures.Future[None]] = []
-    started, reported, has_enlisted = perf_counter(), 0, False
+    reported, has_enlisted = 0, False
     try:
         while job.taken < count:
             if not has_enlisted and job.seconds_left() > _WORTH_THREADS_SECONDS:
@@ -171,7 +178,7 @@ def _run(job: _Job, tick: Callable[[int], None] | None) -> None:
     if tick is not None:
         tick(unreported)
     if count:
-        _last_pace[job.kernel] = (perf_counter() - started) * job.threads / count, job.entries
+        _last_pace[job.kernel] = sum(job.spent) / count, job.entries
 
 
 def ticker(

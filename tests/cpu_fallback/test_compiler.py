@@ -25,7 +25,7 @@ from gpuclust.formulas.jit import formula
 
 found = compiler.call(formula(ask))
 (kernel,) = compiler._kernels.values()
-print(found, "cached" if kernel.stats.cache_hits else "compiled")
+print(found, "cached" if kernel.__wrapped__.stats.cache_hits else "compiled")
 """
 
 
