@@ -4,6 +4,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from gpuclust.formulas.lanes import Lanes, convert
@@ -102,6 +103,30 @@ def with_lane(typing: Any, lanes: Any, index: Any, number: Any) -> Any:
         return builder.insert_element(values[0], element, values[1])
 
     return lanes(lanes, index, number), emit
+
+
+@intrinsic(prefer_literal=True)
+def on_stack(typing: Any, several: Any, step: Any) -> Any:
+    """A pointer to a tuple's Lanes, `step` entries apart. To index the tuple would be a branch."""
+    if not isinstance(step, types.IntegerLiteral):
+        return None
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        element, apart = context.get_value_type(several.dtype.dtype), step.literal_value
+        room = cgutils.alloca_once(builder, element, size=len(several) * apart)
+        for i, lanes in enumerate(cgutils.unpack_tuple(builder, values[0])):
+            place = builder.gep(room, [_INDEX(i * apart)])
+            builder.store(lanes, builder.bitcast(place, lanes.type.as_pointer()), align=1)
+        return room
+
+    return types.CPointer(several.dtype.dtype)(several, step), emit
+
+
+@intrinsic
+def shifted(typing: Any, lanes: Any) -> Any:
+    """Each lane's predecessor. The first has none, and stays."""
+    order = [0, *range(lanes.count - 1)]
+    return lanes(lanes), lambda _, builder, __, args: _shuffle(builder, args[0], order)
 
 
 @intrinsic

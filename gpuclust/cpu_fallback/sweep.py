@@ -22,10 +22,22 @@ from gpuclust.cpu_fallback.panels import (
     screen_of,
     values_after,
 )
-from gpuclust.cpu_fallback.simd import fetch, lane, load_like, lowest_bit, mask_bits
-from gpuclust.formulas.arithmetic import larger
+from gpuclust.cpu_fallback.simd import (
+    fetch,
+    lane,
+    load,
+    load_like,
+    lowest_bit,
+    mask_bits,
+    on_stack,
+    shifted,
+    store,
+    with_lane,
+)
+from gpuclust.formulas.arithmetic import larger, smaller, where
 from gpuclust.formulas.clusters import NOBODY
 from gpuclust.formulas.coarse import Screened
+from gpuclust.formulas.hints import natural
 from gpuclust.formulas.jit import Array, Real, Record, formula
 from gpuclust.formulas.lists import Lists, offer
 from gpuclust.runtime import limits
@@ -42,6 +54,8 @@ _PAIRS_A_WAVE = 2**23
 # Measuring a block's radius costs as much as sweeping it with about 50 queries.
 _QUERIES_FOR_A_BALL = 200
 
+# Lists of this length, which is that of linkage, take offers in Lanes.
+_LIST_LANES = 16
 # One target in this many gives the first limits of a screened sweep.
 SAMPLE_STEP = 64
 
@@ -81,6 +95,34 @@ def _four_hits(
 
 
 @formula
+def _four_within(found: tuple[Real, ...], limits: tuple[Real, ...]) -> int:
+    return (
+        mask_bits(found[0] <= limits[0])
+        | mask_bits(found[1] <= limits[1]) << 16
+        | mask_bits(found[2] <= limits[2]) << 32
+        | mask_bits(found[3] <= limits[3]) << 48
+    )
+
+
+@formula
+def _offer_in_lanes(lists: Lists, query: int, target: int, bound: float) -> float:
+    """`offer` without a branch on the place, which no processor can foresee."""
+    if lists.slot.shape[1] != _LIST_LANES:
+        return offer(lists, query, target, bound)
+    first = query * _LIST_LANES
+    bounds, slots = load(lists.bound, first, _LIST_LANES), load(lists.slot, first, _LIST_LANES)
+    if mask_bits(bounds == bound):  # names decide
+        return offer(lists, query, target, bound)
+    before = with_lane(shifted(bounds), 0, -math.inf)
+    # In the other order LLVM makes a masked store of this, which takes 20 cycles on AMD's cores.
+    earlier = where(bounds < bound, slots, target)
+    store(lists.slot, first, where(before < bound, earlier, shifted(slots)))
+    bounds = larger(before, smaller(bounds, bound))
+    store(lists.bound, first, bounds)
+    return lane(bounds, _LIST_LANES - 1)
+
+
+@formula
 def _sweep_panel(
     first: int, start: int, end: int, panels: Record, places: Places, lists: Lists
 ) -> None:
@@ -94,17 +136,21 @@ def _sweep_panel(
         if not hits:
             continue
         found = values_after(panels, screens, panel, targets)
-        hits = _four_hits(found, limit, places.group, first, at)
-        while hits:
-            bit = lowest_bit(hits)
-            hits &= hits - 1
-            query, target = first + (bit & 15), t + (bit >> 4)
-            if query < places.queries and target < end and not query <= target < places.queries:
-                bound = np.float64(lane(found[bit >> 4], bit & 15))
-                for own, other in (query, target), (target, query):
-                    if bound <= fetch(limit, own):
-                        limit[own] = offer(lists, fetch(slot, own), fetch(slot, other), bound)
-                        places.screen[own] = screen_of(panels, limit[own])
+        ours = load_like(limit, first, found[0])
+        theirs = fetch(limit, at[0]), fetch(limit, at[1]), fetch(limit, at[2]), fetch(limit, at[3])
+        sides = _four_within(found, (ours, ours, ours, ours)), _four_within(found, theirs)
+        values = on_stack(found, 16)
+        for side in range(2):
+            taken = hits & sides[side]
+            while taken:
+                bit = lowest_bit(taken)
+                taken &= taken - 1
+                query, target = first + (bit & 15), t + (bit >> 4)
+                if query < places.queries and target < end and not query <= target < places.queries:
+                    own, other = (target, query) if side else (query, target)
+                    own, other, bound = natural(own), fetch(slot, other), np.float64(values[bit])
+                    limit[own] = _offer_in_lanes(lists, fetch(slot, own), other, bound)
+                    places.screen[own] = screen_of(panels, limit[own])
 
 
 @formula

@@ -54,3 +54,19 @@ type_callable(natural)(lambda context: lambda index: types.int64)
 def _lower_natural(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     index = context.cast(builder, values[0], signature.args[0], types.int64)
     return builder.and_(index, index.type(2**62 - 1))
+
+
+def rarely(condition: bool) -> bool:
+    """Keep this a branch: a conditional move would make each step of a loop wait for the last."""
+    return condition
+
+
+type_callable(rarely)(lambda context: lambda condition: types.boolean)
+
+
+@lower_builtin(rarely, types.Boolean)
+def _lower_rarely(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    bit = ir.IntType(1)
+    kind = ir.FunctionType(bit, [bit, bit])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.expect.i1")
+    return builder.call(function, [values[0], bit(0)])
