@@ -7,24 +7,24 @@ import numpy as np
 from gpuclust.agglomerate.forest import merges_of, plant
 from gpuclust.agglomerate.job import Job
 from gpuclust.agglomerate.merges import MergeList, concatenated, in_order
+from gpuclust.agglomerate.prim import prim
 from gpuclust.agglomerate.schedule import merge_one_by_one, merge_reducible
-from gpuclust.agglomerate.spanning import boruvka, prim
+from gpuclust.agglomerate.spanning import boruvka
 from gpuclust.cpu_fallback import relay
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.formulas.arithmetic import mul
 from gpuclust.formulas.condensed import Condensed, pair_count
 from gpuclust.formulas.jit import Array, formula
-from gpuclust.formulas.matrix import Matrix, copy_live_pair, find_nearest_later, weigh_for_ward
+from gpuclust.formulas.matrix import Matrix, copy_live_pair, weigh_for_ward
 from gpuclust.formulas.methods import SINGLE, WARD
 from gpuclust.inputs.dissimilarities import Distances
 from gpuclust.metrics.prepared import TOP_EXPONENT
 from gpuclust.runtime.backend import Backend
 from gpuclust.search.lists import ListSearch
+from gpuclust.search.matrix_scan import find_nearest_later
 
 # A matrix of this many clusters is finished sooner by one compiled loop than by rounds.
-SEQUENTIAL_CLUSTERS = 1024
-# Rounds need kernels of their own, and save nothing up to this many times as many clusters.
-_WORTH_COMPILING = 2
+SEQUENTIAL_CLUSTERS = 2048
 _SHRINK = 3
 # The share of a device's free memory that a matrix may take, leaving room for the searches.
 _DEVICE_SHARE = 0.8
@@ -56,11 +56,11 @@ def merge_matrix(job: Job, values: Array) -> MergeList:
     matrix = backend.put(Matrix(Condensed(values, n), job.size.copy(), job.name, method))
     if method == WARD and job.size.max() > 1:
         backend.each_pair(weigh_for_ward, n, n, matrix)
-    parts, in_rounds = [], job.method.is_reducible and n > _WORTH_COMPILING * SEQUENTIAL_CLUSTERS
+    parts = []
     while (m := len(matrix.name)) > 1:
         # Dead columns waste cache, so the matrix is copied smaller now and then.
         until = 1 if m <= SEQUENTIAL_CLUSTERS else max(m // _SHRINK, SEQUENTIAL_CLUSTERS)
-        if until > 1 and in_rounds:
+        if until > 1 and job.method.is_reducible:
             forest = merge_reducible(job, plant(backend, matrix, job.stop), ListSearch, until)
         else:
             backend, forest = CPU, plant(CPU, backend.get(matrix), job.stop)

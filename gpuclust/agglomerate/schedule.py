@@ -13,9 +13,10 @@ from gpuclust.formulas.clusters import NOBODY
 from gpuclust.formulas.jit import Array, Record
 from gpuclust.formulas.matrix import Matrix
 from gpuclust.formulas.members import Members
-from gpuclust.search.scan import in_order_of_pairs, open_coarse_scan, open_scan
+from gpuclust.search.matrix_scan import MatrixScan
+from gpuclust.search.scan import in_order_of_pairs, open_coarse_scan
 from gpuclust.search.tree import TreeSearch, build_tree, fit_tree
-from gpuclust.search.window import open_window, slide
+from gpuclust.search.window import WindowScan, open_window, slide
 
 # A finder is built afresh once this share of its clusters is left.
 _STRETCH = 0.7
@@ -37,7 +38,7 @@ def _merge_in_window(job: Job, forest: Forest, queue: Array, until: int) -> Fore
     inner.neighbours.partner[:], inner.neighbours.value[:] = number[partner[queue]], value[queue]
     make_ready = partial(slide, job.backend, window, inner.neighbours, job.progress, job.batch)
     held = Held(make_ready, (window.rows, window.row_of, window.slot_in))
-    inner = merge_in_sequence(job, inner, open_scan(inner.live, len(queue)), until, held)
+    inner = merge_in_sequence(job, inner, WindowScan.over(inner.live, len(queue)), until, held)
     partner[queue] = np.append(queue, NOBODY)[inner.neighbours.partner]
     value[queue], owner[queue] = inner.neighbours.value, queue[inner.neighbours.owner]
     forest.gone[forest.merged :][: inner.merged] = queue[inner.gone[: inner.merged]]
@@ -49,7 +50,7 @@ def merge_one_by_one(job: Job, forest: Forest, kind: SearchKind, until: int) -> 
     clusters, neighbours, live, *_ = forest
     slots = len(clusters.name)
     if isinstance(clusters, Matrix):
-        return merge_in_sequence(job, forest, open_scan(live, slots), until)
+        return merge_in_sequence(job, forest, MatrixScan.over(live, slots), until)
     if kind is TreeSearch:
         tree = build_tree(CPU, clusters, live)
         fit_tree(CPU, tree, clusters, neighbours.owner)

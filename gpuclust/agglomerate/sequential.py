@@ -17,6 +17,7 @@ from gpuclust.agglomerate.forest import Forest
 from gpuclust.agglomerate.job import Job
 from gpuclust.cpu_fallback.compiler import call, compiled
 from gpuclust.cpu_fallback.relay import Helpers
+from gpuclust.cpu_fallback.simd import fetch
 from gpuclust.formulas.clusters import MOST_ROWS, NOBODY, Neighbours, pair_key
 from gpuclust.formulas.finders import is_ready, member_count, merge, nearest
 from gpuclust.formulas.hints import natural
@@ -51,12 +52,12 @@ def _entry_key(own: int, other: int) -> int:
 
 @formula
 def _play(tournament: Tournament, value: Array, node: int) -> int:
-    a, b = tournament.winner[2 * node], tournament.winner[2 * node + 1]
-    if a == NOBODY or b == NOBODY:
-        return max(a, b)
-    if value[a] == value[b]:
-        return a if tournament.key[a] <= tournament.key[b] else b
-    return a if value[a] < value[b] else b
+    a, b = fetch(tournament.winner, 2 * node), fetch(tournament.winner, 2 * node + 1)
+    at_a, at_b = fetch(value, max(a, 0)), fetch(value, max(b, 0))
+    wins_tie = fetch(tournament.key, max(a, 0)) <= fetch(tournament.key, max(b, 0))
+    # Without branches, since each would go either way.
+    is_first = (at_a < at_b) | ((at_a == at_b) & wins_tie)
+    return b + (a - b) * ((b == NOBODY) | ((a != NOBODY) & is_first))
 
 
 @formula

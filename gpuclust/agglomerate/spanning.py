@@ -8,13 +8,10 @@ import numpy as np
 from gpuclust.agglomerate.forest import Search, SearchKind, no_neighbours
 from gpuclust.agglomerate.merges import MergeList, concatenated
 from gpuclust.batch.batch import PLAIN, Batch
-from gpuclust.cpu_fallback.compiler import call
 from gpuclust.formulas.arithmetic import LARGEST, to_bits
-from gpuclust.formulas.clusters import NOBODY, Neighbours, is_nearer, pair_key
+from gpuclust.formulas.clusters import NOBODY, Neighbours
 from gpuclust.formulas.components import Components, choose_edge, keep_or_forget
-from gpuclust.formulas.condensed import Condensed
 from gpuclust.formulas.jit import Array, Record, formula
-from gpuclust.formulas.points import value
 from gpuclust.runtime.backend import Backend
 from gpuclust.runtime.progress import Progress
 
@@ -88,33 +85,3 @@ def boruvka(
         if stop < math.inf and edges[-1].value.min() > stop:
             break
     return concatenated(*map(backend.get, edges))
-
-
-@formula
-def _grow(distances: Condensed, name: Array, outside: Array, edges: MergeList) -> None:
-    """Entry i of `edges` is the first edge from row `outside[i]` into the tree."""
-    inside, newest, shortest = edges.first, len(name) - 1, edges.value
-    for left in range(len(outside), 0, -1):
-        best = 0
-        for i in range(left):
-            found = value(distances, newest, outside[i])
-            if found <= shortest[i] and is_nearer(found, newest, shortest[i], inside[i], name):
-                inside[i], shortest[i] = newest, found
-            if shortest[i] <= shortest[best] and (
-                shortest[i] < shortest[best]
-                or pair_key(name[inside[i]], name[outside[i]])
-                < pair_key(name[inside[best]], name[outside[best]])
-            ):
-                best = i
-        newest, last = outside[best], left - 1
-        outside[best], outside[last] = outside[last], outside[best]
-        inside[best], inside[last] = inside[last], inside[best]
-        shortest[best], shortest[last] = shortest[last], shortest[best]
-
-
-def prim(distances: Condensed, name: Array) -> MergeList:
-    """One compiled call on the host, for inputs too small to repay rounds."""
-    count = len(name) - 1
-    edges = MergeList(np.full(count, NOBODY), np.arange(count), np.full(count, math.inf))
-    call(_grow, distances, name, edges.second, edges)
-    return MergeList(name[edges.first], name[edges.second], edges.value)

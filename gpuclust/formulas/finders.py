@@ -1,6 +1,6 @@
 """What the sequential driver asks of a finder, a search for one cluster at a time."""
 
-from gpuclust.formulas.jit import Array, Record, generic
+from gpuclust.formulas.jit import Record, generic
 
 
 @generic
@@ -16,20 +16,6 @@ def nearest(finder: Record, clusters: Record, query: int) -> tuple[int, float]:
 def merge(finder: Record, clusters: Record, neighbours: Record, kept: int, gone: int) -> None:
     """Join two clusters, and keep the finder up to date. `neighbours` holds the merge already."""
     raise NotImplementedError
-
-
-@generic
-def update_values(clusters: Record, kept: int, gone: int, live: Array, fresh: Array) -> None:
-    """Before a join, bring stored values up to date, and copy those to `live` into `fresh`.
-
-    `live` is some of the live slots but `gone`, and may hold NOBODY. Parts run at the same time.
-    """
-    raise NotImplementedError
-
-
-@generic
-def expect(clusters: Record, query: int, other: int) -> None:
-    """Start fetching a stored value that will soon be read. `other` may be NOBODY."""
 
 
 @generic

@@ -3,16 +3,12 @@
 from typing import NamedTuple
 
 from gpuclust.formulas.arithmetic import mul
-from gpuclust.formulas.clusters import NOBODY, Neighbours
 from gpuclust.formulas.condensed import Condensed, pair_index, row_offset
-from gpuclust.formulas.finders import expect
 from gpuclust.formulas.hints import natural, prefetch
 from gpuclust.formulas.jit import Array, formula
 from gpuclust.formulas.methods import updated, ward_factor
 from gpuclust.formulas.points import value
 
-# Walking down a column misses the cache at every entry; this many are fetched ahead.
-PREFETCH = 40
 # Updates that one item of a launch makes.
 RUN = 256
 
@@ -28,54 +24,6 @@ class Matrix(NamedTuple):
 
     def join(self, kept: int, gone: int, between: float) -> None:
         self.size[kept] += self.size[gone]
-
-    def expect(self, query: int, other: int) -> None:
-        if other < query:
-            prefetch(self.values.y, row_offset(self.values.n, other) + query)
-
-    def update_values(self, kept: int, gone: int, live: Array, fresh: Array) -> None:
-        """`live` ascends, so this walks down both columns, then down one, then along both rows."""
-        (y, n), last = self.values, len(live) - 1
-        kept_row, gone_row, i = row_offset(n, kept), row_offset(n, gone), natural(0)
-        merging = y[kept_row + gone], self.size[kept], self.size[gone]
-        for place in range(min(PREFETCH, last)):
-            expect(self, kept, live[place])
-            expect(self, gone, live[place])
-        while i <= last and live[i] < gone:
-            other, ahead = live[i], live[natural(min(i + PREFETCH, last))]
-            expect(self, kept, ahead)
-            expect(self, gone, ahead)
-            if (other != NOBODY) & (other != kept):
-                row = row_offset(n, other)
-                to_kept = row + kept if other < kept else kept_row + other
-                fresh[i] = _update(self, other, to_kept, row + gone, merging)
-            i = natural(i + 1)
-        for place in range(i, last + 1):
-            other = live[place]
-            if other != NOBODY:
-                fresh[place] = _update(self, other, kept_row + other, gone_row + other, merging)
-
-
-@formula
-def _update(
-    matrix: Matrix, other: int, to_kept: int, to_gone: int, merging: tuple[float, float, float]
-) -> float:
-    y, sizes = matrix.values.y, (merging[1], merging[2], matrix.size[natural(other)])
-    found = updated(matrix.method, y[natural(to_kept)], y[natural(to_gone)], merging[0], sizes)
-    y[natural(to_kept)] = found
-    return found
-
-
-@formula
-def find_nearest_later(slot: int, matrix: Matrix, neighbours: Neighbours) -> None:
-    """Among the later slots, of which there must be one. All are live."""
-    (y, n), partner = matrix.values, 0
-    row = y[row_offset(n, slot) + slot + 1 : row_offset(n, slot) + n]
-    best = row[0]
-    for j in range(len(row)):
-        if row[j] < best:
-            partner, best = j, row[j]
-    neighbours.partner[slot], neighbours.value[slot] = slot + 1 + partner, best
 
 
 class Merges(NamedTuple):

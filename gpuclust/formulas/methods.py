@@ -3,7 +3,7 @@
 Lance and Williams, "A general theory of classificatory sorting strategies" (1967).
 """
 
-from gpuclust.formulas.arithmetic import fma, larger, mul, smaller
+from gpuclust.formulas.arithmetic import fma, larger, mul, smaller, where
 from gpuclust.formulas.jit import formula
 
 # Those from WARD on are defined by centres, and those from CENTROID on are not reducible.
@@ -18,8 +18,8 @@ def halves(method: int) -> bool:
 
 @formula
 def share(method: int, size_a: float, size_b: float) -> float:
-    """How much b counts for in the merged cluster."""
-    return 0.5 if halves(method) else size_b / (size_a + size_b)
+    """How much b counts for in the merged cluster. With no branch, it leaves the loops whole."""
+    return where(halves(method), 1.0, size_b) / where(halves(method), 2.0, size_a + size_b)
 
 
 @formula
@@ -48,4 +48,4 @@ def updated(
         return low + fma(size_a + size_other, over_a, rise) / (size_a + size_b + size_other)
     weight_a, weight_b = share(method, size_b, size_a), share(method, size_a, size_b)
     mean = fma(weight_a, over_a, fma(weight_b, over_b, low))
-    return fma(-mul(weight_a, weight_b), between, mean) if method >= CENTROID else mean
+    return fma(mul(weight_a, where(method >= CENTROID, -weight_b, 0.0)), between, mean)

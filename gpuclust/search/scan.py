@@ -1,4 +1,4 @@
-"""Finders that look at every live cluster, for one query at a time on the host.
+"""A finder that looks at every live centre, for one query at a time on the host.
 
 Clusters stand in a queue. One that has not merged looks only at those behind it, which still
 sees every pair from one side. With the clusters that will merge soonest at the front, the others
@@ -34,71 +34,12 @@ from gpuclust.formulas.arithmetic import LARGEST, atomic_min, fma, from_bits, mu
 from gpuclust.formulas.centres import Centres, centre_difference, centre_value, difference_along
 from gpuclust.formulas.clusters import NOBODY, SLACK, Neighbours, is_nearer, join, pair_keys, tag
 from gpuclust.formulas.coarse import Coarse, encode, key_terms
-from gpuclust.formulas.finders import expect, update_values
 from gpuclust.formulas.hints import natural
 from gpuclust.formulas.jit import Array, Real, Record, formula
-from gpuclust.formulas.matrix import PREFETCH
 from gpuclust.formulas.points import coordinate, value
 from gpuclust.search.lists import blank_coarse
 
 _LARGEST_KEY = float(np.finfo(np.float32).max)
-_CACHE_LINE = 64
-_CLOSE_UP = 64  # a queue is closed up when one place in this many is empty
-
-
-class Scan(NamedTuple):
-    """Over stored values."""
-
-    queue: Array  # slots, or NOBODY for those that have gone since it was closed up
-    counts: Array  # its length, and how many of those are NOBODY
-    place: Array  # of each slot in the queue
-    has_merged: Array
-    fresh: Array  # the values of the newest union, whose column of a matrix is slow to read again
-    newest: Array  # that union and its neighbour
-    relay: Relay
-
-    def nearest(self, clusters: Record, query: int) -> tuple[int, float]:
-        if query == self.newest[0]:
-            partner = self.newest[1]
-            return partner, LARGEST if partner == NOBODY else self.fresh[self.place[partner]]
-        first = 0 if self.has_merged[query] else self.place[query]
-        return search_in_parts(self, clusters, query, NOBODY, first, self.counts[0])
-
-    def search_part(
-        self, clusters: Record, query: int, gone: int, first: int, end: int
-    ) -> tuple[int, float]:
-        partner, best, is_fresh = NOBODY, LARGEST, gone != NOBODY
-        if is_fresh:
-            update_values(clusters, query, gone, self.queue[first:end], self.fresh[first:end])
-        for i in range(first, end):
-            slot = fetch(self.queue, i)
-            if not is_fresh:
-                expect(clusters, query, fetch(self.queue, min(i + PREFETCH, end - 1)))
-            if slot != query and slot != NOBODY:
-                found = fetch(self.fresh, i) if is_fresh else value(clusters, query, slot)
-                if found <= best and is_nearer(found, slot, best, partner, clusters.name):
-                    partner, best = slot, found
-        return partner, best
-
-    def merge(self, clusters: Record, neighbours: Neighbours, kept: int, gone: int) -> None:
-        self.queue[self.place[gone]] = NOBODY
-        self.counts[1] += 1
-        if self.counts[1] * _CLOSE_UP > self.counts[0]:
-            _close_up(self)
-        self.newest[1], _ = search_in_parts(self, clusters, kept, gone, 0, self.counts[0])
-        join(clusters, kept, gone, neighbours.value[gone])
-        self.has_merged[kept], self.newest[0] = True, kept
-
-
-@formula
-def _close_up(scan: Scan) -> None:
-    length = 0
-    for i in range(scan.counts[0]):
-        slot = scan.queue[i]
-        if slot != NOBODY:
-            scan.queue[length], scan.place[slot] = slot, length
-            length += 1
-    scan.counts[0], scan.counts[1] = length, 0
 
 
 def in_order_of_pairs(neighbours: Neighbours, name: Array) -> Array:
@@ -116,16 +57,6 @@ def _ranks(queue: Array, slots: int) -> Array:
     rank = np.empty(slots, np.int64)
     rank[queue] = np.arange(len(queue))
     return rank
-
-
-def open_scan(queue: Array, slots: int) -> Scan:
-    counts, place, has_merged = (
-        np.array([len(queue), 0]),
-        _ranks(queue, slots),
-        np.zeros(slots, bool),
-    )
-    newest = np.empty(len(queue)), np.full(2, NOBODY)
-    return Scan(queue.copy(), counts, place, has_merged, *newest, open_relay(_CACHE_LINE))
 
 
 @formula

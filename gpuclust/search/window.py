@@ -12,7 +12,8 @@ import numpy as np
 from gpuclust.batch.batch import Batch
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.cpu_fallback.launch import each
-from gpuclust.formulas.clusters import NOBODY, Neighbours, join
+from gpuclust.formulas.arithmetic import LARGEST
+from gpuclust.formulas.clusters import NOBODY, Neighbours, is_nearer, join
 from gpuclust.formulas.hints import natural, prefetch
 from gpuclust.formulas.jit import Array, formula
 from gpuclust.formulas.members import Members
@@ -21,6 +22,7 @@ from gpuclust.runtime.backend import Backend
 from gpuclust.runtime.progress import Progress
 from gpuclust.search.member_rows import member_rows
 from gpuclust.search.scan import in_order_of_pairs
+from gpuclust.search.stored_scan import StoredScan
 
 WINDOW_BYTES = 2**29
 _MOST_ROWS = 1024
@@ -39,25 +41,8 @@ class Window(NamedTuple):
     slot_in: Array  # each row's slot, if `row_of` agrees
     name: Array
 
-    def value(self, a: int, b: int) -> float:
-        return self.rows[self.row_of[a], natural(b)]
-
     def is_ready(self, slot: int) -> bool:
         return self.row_of[slot] != NOBODY
-
-    def update_values(self, kept: int, gone: int, live: Array, fresh: Array) -> None:
-        if self.row_of[kept] == NOBODY:  # a merge from a checkpoint, which holds the rows too
-            return
-        to_kept, to_gone = self.rows[self.row_of[kept]], self.rows[self.row_of[gone]]
-        method, size = self.members.method, self.size
-        between, size_kept, size_gone = to_kept[gone], size[kept], size[gone]
-        for i in range(len(live)):
-            if live[i] != NOBODY:
-                slot = natural(live[i])
-                sizes = size_kept, size_gone, size[slot]
-                fresh[i] = to_kept[slot] = updated(
-                    method, to_kept[slot], to_gone[slot], between, sizes
-                )
 
     def join(self, kept: int, gone: int, between: float) -> None:
         if self.row_of[kept] != NOBODY:
@@ -65,6 +50,18 @@ class Window(NamedTuple):
         join(self.members, self.members_slot[kept], self.members_slot[gone], between)
         self.size[kept] += self.size[gone]
         self.row_of[gone] = NOBODY
+
+
+@formula
+def _update_row(window: Window, kept: int, gone: int, live: Array) -> None:
+    to_kept, to_gone = window.rows[window.row_of[kept]], window.rows[window.row_of[gone]]
+    method, size = window.members.method, window.size
+    between, size_kept, size_gone = to_kept[gone], size[kept], size[gone]
+    for i in range(len(live)):
+        slot = natural(live[i])
+        if slot != kept:
+            sizes = size_kept, size_gone, size[slot]
+            to_kept[slot] = updated(method, to_kept[slot], to_gone[slot], between, sizes)
 
 
 @formula
@@ -78,6 +75,23 @@ def _update_column(window: Window, kept: int, gone: int) -> None:
         if window.row_of[slot] == row:
             sizes = size[kept], size[gone], size[slot]
             rows[row, kept] = updated(method, rows[row, kept], rows[row, gone], between, sizes)
+
+
+class WindowScan(StoredScan):
+    def search_part(
+        self, window: Window, query: int, gone: int, first: int, end: int
+    ) -> tuple[int, float]:
+        live, partner, best = self.live[first:end], NOBODY, LARGEST
+        if window.row_of[query] == NOBODY:  # a merge from a checkpoint, which holds the rows too
+            return partner, best
+        if gone != NOBODY:
+            _update_row(window, query, gone, live)
+        row, name = window.rows[window.row_of[query]], window.name
+        for slot in live:
+            found = row[natural(slot)]
+            if found <= best and slot != query and is_nearer(found, slot, best, partner, name):
+                partner, best = slot, found
+        return partner, best
 
 
 def open_window(members: Members, slots: Array) -> Window:

@@ -25,10 +25,14 @@ ROUTES = [
     (["ward", *IRREDUCIBLE], "tree", {"tree", "SpatialTree of Centres"}),
     (["ward", *IRREDUCIBLE], "lists", {"coarse sweep", "CoarseScan of Centres"}),
     (["complete"], "tree", {"tree", "SpatialTree of BoxedMembers"}),
-    (MEANS, "tree", {"tree", "SpatialTree of CentredMembers", "Scan of Matrix"}),
-    (["complete", *MEANS], "lists", {"coarse sweep", "Scan of Window", "Scan of Matrix"}),
-    (["complete", *MEANS, "ward"], "y", {"matrix rounds", "exact sweep", "Scan of Matrix"}),
-    (IRREDUCIBLE, "y", {"Scan of Matrix"}),
+    (MEANS, "tree", {"tree", "SpatialTree of CentredMembers", "MatrixScan of Matrix"}),
+    (
+        ["complete", *MEANS],
+        "lists",
+        {"coarse sweep", "WindowScan of Window", "MatrixScan of Matrix"},
+    ),
+    (["complete", *MEANS, "ward"], "y", {"matrix rounds", "exact sweep", "MatrixScan of Matrix"}),
+    (IRREDUCIBLE, "y", {"MatrixScan of Matrix"}),
 ]
 
 

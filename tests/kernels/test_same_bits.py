@@ -14,12 +14,12 @@ _ROUTES = {
     "linkage ward on small integers x 37": "coarse sweep",
     "linkage ward on far groups x 37": "exact sweep",
     "linkage single on far groups x 37": "exact sweep",
-    "linkage complete on unequal x 37": "Scan of Window",
+    "linkage complete on unequal x 37": "WindowScan of Window",
     "linkage average on small integers x 37": "matrix rounds",
     "linkage ward on line x 3": "SpatialTree of Centres",
     "linkage ward on line x 37": "CoarseScan of Centres",
     "linkage weighted on line x 37": "member rows",
-    "linkage of y average on line x 3": "Scan of Matrix",
+    "linkage of y average on line x 3": "MatrixScan of Matrix",
 }
 
 
