@@ -11,6 +11,7 @@ from gpuclust.agglomerate.matrix_route import merge_matrix, on_device_for_matrix
 from gpuclust.agglomerate.merges import MergeList, concatenated, in_order
 from gpuclust.agglomerate.schedule import is_quick_to_scan, merge_reducible, merge_without_rounds
 from gpuclust.agglomerate.spanning import boruvka
+from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.distances import row_sets
 from gpuclust.distances.banded import fill_from_groups, fill_from_points
 from gpuclust.formulas import pairs
@@ -118,8 +119,11 @@ def _merge(job: Job, clusters: Record, kind: SearchKind, until: int) -> Forest:
 def _merge_members(job: Job, points: Record, kind: SearchKind) -> MergeList:
     backend, n = job.backend, len(job.name)
     clusters = _members(job, points, kind is TreeSearch)
-    until = 1 if isinstance(clusters, BoxedMembers) else matrix_clusters(n, kind is TreeSearch)
-    forest = _merge(job, clusters, kind, until)
+    forest = _merge(job, clusters, kind, matrix_clusters(n, kind is TreeSearch))
+    if isinstance(clusters, BoxedMembers):
+        # Boxes need no matrix. But the last searches are few and long, which starves a GPU.
+        on_host = job._replace(backend=CPU), backend.get(forest)
+        return merges_of(CPU, merge_reducible(*on_host, kind, 1))
     forest = forest if job.method.is_reducible else backend.put(forest)
     merges, live = merges_of(backend, forest), forest.live
     if not forest.goes_on():
