@@ -13,8 +13,8 @@ from gpuclust.formulas.clusters import NOBODY
 from gpuclust.formulas.jit import Array, Record
 from gpuclust.formulas.matrix import Matrix
 from gpuclust.formulas.members import Members
+from gpuclust.search.coarse_scan import in_order_of_pairs, open_coarse_scan
 from gpuclust.search.matrix_scan import MatrixScan
-from gpuclust.search.scan import in_order_of_pairs, open_coarse_scan
 from gpuclust.search.tree import TreeSearch, build_tree, fit_tree
 from gpuclust.search.window import WindowScan, open_window, slide
 

@@ -1,14 +1,13 @@
 """Refills candidate lists from all pairs, selecting while the values are still in registers.
 
-A pair of two queries is computed once and offered to both lists. So that no two threads touch one
-list, the queries are cut into blocks, and each wave pairs every block with a different one.
+A pair of two queries is computed once and offered to both lists.
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import chain
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,23 +33,17 @@ from gpuclust.cpu_fallback.simd import (
     store,
     with_lane,
 )
+from gpuclust.cpu_fallback.waves import Wave, waves_among, waves_between, waves_towards
 from gpuclust.formulas.arithmetic import larger, smaller, where
 from gpuclust.formulas.clusters import NOBODY
 from gpuclust.formulas.coarse import Screened
 from gpuclust.formulas.hints import natural
 from gpuclust.formulas.jit import Array, Real, Record, formula
 from gpuclust.formulas.lists import Lists, offer
-from gpuclust.runtime import limits
 from gpuclust.runtime.progress import Progress
 
 # A block of targets stays in a core's L2 cache while panels pass over it.
 BLOCK_BYTES = 2**17
-# A task is a span of queries, and each thread needs several. Ctrl-C waits for one, so it compares
-# no more than this many bytes: 0.2 s of the slowest formula.
-_SHORTEST_SPAN, _LONGEST_SPAN = 256, 1024
-_TASKS_A_THREAD = 8
-_TASK_BYTES = 2**29
-_PAIRS_A_WAVE = 2**23
 # Measuring a block's radius costs as much as sweeping it with about 50 queries.
 _QUERIES_FOR_A_BALL = 200
 
@@ -58,9 +51,6 @@ _QUERIES_FOR_A_BALL = 200
 _LIST_LANES = 16
 # One target in this many gives the first limits of a screened sweep.
 SAMPLE_STEP = 64
-
-# Its tasks (first query, end, first target, end), and the pairs that it settles.
-Wave: TypeAlias = tuple[Array, int]
 
 
 class Places(NamedTuple):
@@ -173,51 +163,6 @@ def _sweep_task(
             _sweep_panel(first, start, last, panels, places, lists)
 
 
-def _spans(first: int, end: int, length: int) -> Array:
-    starts = np.arange(first, end, length)
-    return np.column_stack([starts, np.minimum(starts + length, end)])
-
-
-def _span_lengths(queries: int, layout: Layout) -> tuple[int, int]:
-    """A span that gives each thread several tasks, and the longest that Ctrl-C can wait for."""
-    lanes, pairs = layout.lanes, _TASK_BYTES // layout.bytes_a_target
-    tasks = _TASKS_A_THREAD * threads if (threads := limits.thread_count()) > 1 else 1
-    share = -(-queries // (tasks * lanes)) * lanes
-    return share, max(min(math.isqrt(pairs), _LONGEST_SPAN) // lanes, 1) * lanes
-
-
-def _waves_among(queries: int, layout: Layout) -> Iterator[Wave]:
-    share, longest = _span_lengths(queries, layout)
-    spans = _spans(0, queries, min(max(share, _SHORTEST_SPAN), longest))
-    sizes, index = spans[:, 1] - spans[:, 0], np.arange(len(spans))
-    yield np.hstack([spans, spans]), int(sizes @ sizes)
-    for wave in index:
-        opposite = (wave - index) % len(spans)
-        first, second = index[index > opposite], opposite[index > opposite]
-        yield np.hstack([spans[first], spans[second]]), 2 * int(sizes[first] @ sizes[second])
-
-
-def _waves_towards(queries: int, total: int, layout: Layout) -> Iterator[Wave]:
-    """To targets whose own lists do not change."""
-    (share, longest), pairs = _span_lengths(queries, layout), _TASK_BYTES // layout.bytes_a_target
-    spans = _spans(0, queries, min(share, longest))
-    for targets in _spans(
-        queries, total, max(longest, min(_PAIRS_A_WAVE // queries, pairs // min(share, longest)))
-    ):
-        tasks = np.hstack([spans, np.broadcast_to(targets, spans.shape)])
-        yield tasks, queries * int(targets[1] - targets[0])
-
-
-def _waves_between(queries: int, total: int, layout: Layout) -> Iterator[Wave]:
-    """The targets are cut into as many spans as the queries, and rotate past them."""
-    share, longest = _span_lengths(queries, layout)
-    spans = _spans(0, queries, min(max(share, _SHORTEST_SPAN), longest))
-    edges = queries + np.arange(len(spans) + 1) * (total - queries) // len(spans)
-    for wave in range(len(spans)):
-        targets = np.roll(np.column_stack([edges[:-1], edges[1:]]), wave, axis=0)
-        yield np.hstack([spans, targets]), 2 * int(np.diff(spans)[:, 0] @ np.diff(targets)[:, 0])
-
-
 def _clear(lists: Lists, queries: Array) -> None:
     lists.slot[queries], lists.bound[queries] = NOBODY, math.inf
 
@@ -261,7 +206,7 @@ def sweep(source: Record, queries: Array, others: Array, lists: Lists, progress:
     count, total = len(queries), len(queries) + len(others)
 
     def waves(layout: Layout) -> Iterable[Wave]:
-        return chain(_waves_among(count, layout), _waves_towards(count, total, layout))
+        return chain(waves_among(count, layout), waves_towards(count, total, layout))
 
     _clear(lists, queries)
     if isinstance(source, Screened) and count >= _QUERIES_FOR_A_BALL:
@@ -278,7 +223,7 @@ def sweep_across(
     progress: Progress,
 ) -> None:
     count, total = len(queries), len(queries) + len(targets)
-    waves = partial(_waves_between if both_ways else _waves_towards, count, total)
+    waves = partial(waves_between if both_ways else waves_towards, count, total)
     _run_waves(source, (queries, targets), total if both_ways else count, waves, lists, progress)
 
 

@@ -20,8 +20,8 @@ from gpuclust.formulas.members import Members
 from gpuclust.formulas.methods import updated
 from gpuclust.runtime.backend import Backend
 from gpuclust.runtime.progress import Progress
+from gpuclust.search.coarse_scan import in_order_of_pairs
 from gpuclust.search.member_rows import member_rows
-from gpuclust.search.scan import in_order_of_pairs
 from gpuclust.search.stored_scan import StoredScan
 
 WINDOW_BYTES = 2**29

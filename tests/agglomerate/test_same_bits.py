@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gpuclust import linkage, pdist
-from gpuclust.cpu_fallback import distances, group_distances, launch, relay, sweep
+from gpuclust.cpu_fallback import distances, group_distances, launch, relay, sweep, waves
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.runtime import limits
 from gpuclust.search import lists, tree
@@ -38,9 +38,9 @@ VARIATIONS = {
         (group_distances, "_BAND_ROWS", 3),
         (group_distances, "_LONGEST_TILE", 11),
         (sweep, "BLOCK_BYTES", 1),
-        (sweep, "_PAIRS_A_WAVE", 1),
-        (sweep, "_SHORTEST_SPAN", 16),
-        (sweep, "_LONGEST_SPAN", 16),
+        (waves, "_PAIRS_A_WAVE", 1),
+        (waves, "_SHORTEST_SPAN", 16),
+        (waves, "_LONGEST_SPAN", 16),
         (CPU, "band_rows", lambda columns: 3),
     ],
     "limits from a sample": [
