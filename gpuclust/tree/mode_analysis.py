@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from gpuclust.agglomerate import points_route
 from gpuclust.agglomerate.forest import SearchKind
 from gpuclust.agglomerate.linkage import linkage
 from gpuclust.agglomerate.merges import assemble, in_order
 from gpuclust.agglomerate.methods import read_method
-from gpuclust.agglomerate.points_route import FEW_ROWS
 from gpuclust.agglomerate.spanning import boruvka
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.distances import row_sets
@@ -101,7 +101,8 @@ def _raised(distances: Distances, k: int, progress: Progress) -> Array:
 def _read(given: Given, backend: Backend, progress: Progress) -> Points | Distances:
     """Distances are listed where they are few, or take less room than sparse rows made dense."""
     n, is_sparse = given.n, given.form == "rows" and stays_sparse([given.table], given.metric)
-    is_listed = n <= FEW_ROWS or (is_sparse and n <= _ROWS_A_COLUMN * given.table.shape[1])
+    is_wide = is_sparse and n <= _ROWS_A_COLUMN * given.table.shape[1]
+    is_listed = n <= points_route.FEW_ROWS or is_wide
     data = points_or_distances(given, "mode_analysis", backend, progress, compactly=is_listed)
     if isinstance(data, Distances) or not is_listed:
         return data
