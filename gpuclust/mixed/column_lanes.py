@@ -3,11 +3,12 @@
 Each lane goes down its own column in order, so the layout changes no bit of a sum.
 """
 
-from gpuclust.cpu_fallback.simd import WIDTH, lane, repeated, with_lane
+from gpuclust.cpu_fallback.simd import WIDTH, lane, load, repeated, store, with_lane
 from gpuclust.formulas.hints import natural
 from gpuclust.formulas.jit import Array, Real, formula
 
 
+@formula
 def panel_count(columns: int) -> int:
     return -(-columns // WIDTH)
 
@@ -19,7 +20,15 @@ def _column(rows: Array, panel: int, place: int) -> int:
 
 
 @formula
+def _is_one_vector(rows: Array, panel: int) -> bool:
+    (down, along), d = rows.strides, rows.shape[1]
+    return (along == rows.itemsize) & (down == along * d) & ((panel + 1) * WIDTH <= d)
+
+
+@formula
 def read_lanes(rows: Array, i: int, panel: int) -> Real:
+    if _is_one_vector(rows, panel):
+        return load(rows, i * rows.shape[1] + panel * WIDTH, WIDTH)
     lanes = repeated(0.0, WIDTH)
     for place in range(WIDTH):
         lanes = with_lane(lanes, place, rows[natural(i), _column(rows, panel, place)])
@@ -28,5 +37,8 @@ def read_lanes(rows: Array, i: int, panel: int) -> Real:
 
 @formula
 def write_lanes(rows: Array, i: int, panel: int, lanes: Real) -> None:
+    if _is_one_vector(rows, panel):
+        store(rows, i * rows.shape[1] + panel * WIDTH, lanes)
+        return
     for place in range(WIDTH):
         rows[natural(i), _column(rows, panel, place)] = lane(lanes, place)

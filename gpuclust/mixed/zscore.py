@@ -1,6 +1,5 @@
 """The public `zscore`."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -18,50 +17,60 @@ from gpuclust.runtime.limits import require_memory
 # Sums are taken block by block, so the number of threads changes no bit.
 _BLOCK_ROWS = 512
 _SAMPLE_ROWS = 15
+_MOST_CANCELLED = 0.8  # of a sum of squares: its shift is then 2 standard deviations from the mean
+# Long rows that lie one after another are read this many at a time, which the prefetcher follows.
+_RUN_ROWS, _LONG_ROW_BYTES = 8, 256
 
 
 @formula
-def _part(task: int, rows: Array) -> tuple[int, int, int, int]:
-    """A task's block and panel, and its first row and their end."""
-    block, panel = divmod(task, -(-rows.shape[1] // WIDTH))
-    return block, panel, block * _BLOCK_ROWS, min((block + 1) * _BLOCK_ROWS, len(rows))
+def _steps(block: int, rows: Array) -> tuple[int, int, int]:
+    """A block's first row, their end, and how many go through all panels together."""
+    run = _RUN_ROWS if rows.strides[0] > _LONG_ROW_BYTES else _BLOCK_ROWS
+    return block * _BLOCK_ROWS, min((block + 1) * _BLOCK_ROWS, len(rows)), run
 
 
 @formula
-def _find_ends(task: int, rows: Array, lows: Array, highs: Array) -> None:
-    block, panel, first, end = _part(task, rows)
-    low, high = repeated(math.inf, WIDTH), repeated(-math.inf, WIDTH)
-    for i in range(first, end):
-        x = read_lanes(rows, i, panel)
-        low, high = smaller(x, low), larger(x, high)
-    write_lanes(lows, block, panel, low)
-    write_lanes(highs, block, panel, high)
+def _find_ends(block: int, rows: Array, lows: Array, highs: Array) -> None:
+    first, end, run = _steps(block, rows)
+    for top in range(first, end, run):
+        for panel in range(panel_count(rows.shape[1])):
+            low, high = read_lanes(lows, block, panel), read_lanes(highs, block, panel)
+            for i in range(top, min(top + run, end)):
+                x = read_lanes(rows, i, panel)
+                low, high = smaller(x, low), larger(x, high)
+            write_lanes(lows, block, panel, low)
+            write_lanes(highs, block, panel, high)
 
 
 @formula
-def _sum_powers(task: int, rows: Array, recipe: Array, sums: Array) -> None:
+def _sum_powers(block: int, rows: Array, recipe: Array, sums: Array) -> None:
     """The count, sum and sum of squares of each column's scaled and shifted values."""
-    block, panel, first, end = _part(task, rows)
-    scale, shift = read_lanes(recipe, 0, panel), read_lanes(recipe, 1, panel)
-    count = total = squares = repeated(0.0, WIDTH)
-    for i in range(first, end):
-        x = mul(read_lanes(rows, i, panel), scale) - shift
-        known = where(x == x, x, 0.0)
-        count, total = count + where(x == x, repeated(1.0, WIDTH), 0.0), total + known
-        squares = fma(known, known, squares)
-    write_lanes(sums[block], 0, panel, count)
-    write_lanes(sums[block], 1, panel, total)
-    write_lanes(sums[block], 2, panel, squares)
+    (first, end, run), own = _steps(block, rows), sums[block]
+    for top in range(first, end, run):
+        for panel in range(panel_count(rows.shape[1])):
+            scale, shift = read_lanes(recipe, 0, panel), read_lanes(recipe, 1, panel)
+            count, total = read_lanes(own, 0, panel), read_lanes(own, 1, panel)
+            squares = read_lanes(own, 2, panel)
+            for i in range(top, min(top + run, end)):
+                x = mul(read_lanes(rows, i, panel), scale) - shift
+                known = where(x == x, x, 0.0)
+                count, total = count + where(x == x, repeated(1.0, WIDTH), 0.0), total + known
+                squares = fma(known, known, squares)
+            write_lanes(own, 0, panel, count)
+            write_lanes(own, 1, panel, total)
+            write_lanes(own, 2, panel, squares)
 
 
 @formula
-def _write_scores(task: int, rows: Array, recipe: Array, scores: Array) -> None:
-    _, panel, first, end = _part(task, rows)
-    scale, shift = read_lanes(recipe, 0, panel), read_lanes(recipe, 1, panel)
-    rest, deviation = read_lanes(recipe, 2, panel), read_lanes(recipe, 3, panel)
-    for i in range(first, end):
-        centred = (mul(read_lanes(rows, i, panel), scale) - shift) - rest
-        write_lanes(scores, i, panel, centred / deviation)
+def _write_scores(block: int, rows: Array, recipe: Array, scores: Array) -> None:
+    first, end, run = _steps(block, rows)
+    for top in range(first, end, run):
+        for panel in range(panel_count(rows.shape[1])):
+            scale, shift = read_lanes(recipe, 0, panel), read_lanes(recipe, 1, panel)
+            rest, deviation = read_lanes(recipe, 2, panel), read_lanes(recipe, 3, panel)
+            for i in range(top, min(top + run, end)):
+                centred = (mul(read_lanes(rows, i, panel), scale) - shift) - rest
+                write_lanes(scores, i, panel, centred / deviation)
 
 
 def _require_spread(low: Array, high: Array, table: Table, axis: int) -> None:
@@ -105,25 +114,25 @@ def zscore(X: Any, axis: int = 0) -> Array:
     require_memory(16 * table.shape[0] * table.shape[1], "zscore")
     rows = np.asarray(table.dense().T if axis else table.dense(), np.float64)
     blocks, d = -(-len(rows) // _BLOCK_ROWS), rows.shape[1]
-    tasks, lows, highs = blocks * panel_count(d), np.empty((blocks, d)), np.empty((blocks, d))
-    each(_find_ends, tasks, rows, lows, highs)
+    lows, highs = np.full((blocks, d), np.inf), np.full((blocks, d), -np.inf)
+    each(_find_ends, blocks, rows, lows, highs)
     low, high = lows.min(axis=0), highs.max(axis=0)
     _require_spread(low, high, table, axis)
 
     # A power of two keeps squares in range. Sums cancel little about a median of a few rows, and
     # where that lies far out, they are taken again about the mean.
-    recipe, sums, scores = np.empty((4, d)), np.empty((blocks, 3, d)), np.empty_like(rows)
+    recipe, scores = np.empty((4, d)), np.empty_like(rows)
     few = np.sort(rows[:: 1 + len(rows) // _SAMPLE_ROWS], axis=0)
     recipe[0] = scales_under(np.maximum(high, -low))
     recipe[1] = np.fmax(few[len(few) // 2], low) * recipe[0]
     for is_last in False, True:
-        each(_sum_powers, tasks, rows, recipe, sums)
+        each(_sum_powers, blocks, rows, recipe, sums := np.zeros((blocks, 3, d)))
         count, total, squares = sums.sum(axis=0)
         recipe[2] = total / count
         excess = total * recipe[2]
-        if is_last or not (is_far := 2 * excess > squares).any():
+        if is_last or not (is_far := excess > _MOST_CANCELLED * squares).any():
             break
         recipe[1] += recipe[2] * is_far
     recipe[3] = np.sqrt((squares - excess) / (count - 1))
-    each(_write_scores, tasks, rows, recipe, scores)
+    each(_write_scores, blocks, rows, recipe, scores)
     return (scores.T if axis else scores).reshape(shape)

@@ -46,7 +46,7 @@ def test_a_wrong_axis_is_refused():
 
 
 def test_the_layout_changes_no_bit():
-    X = np.random.default_rng(0).normal(5, 3, (1100, 19))
+    X = np.random.default_rng(0).normal(5, 3, (1100, 43))
     assert np.array_equal(zscore(np.asfortranarray(X)), zscore(X))
 
 
