@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpuclust.cpu_fallback.compiler import call
 from gpuclust.cpu_fallback.distances import four_rows
 from gpuclust.cpu_fallback.launch import each
 from gpuclust.cpu_fallback.simd import WIDTH, fetch, load, repeated, store
@@ -12,7 +13,7 @@ from gpuclust.formulas.arithmetic import fma, mul, where
 from gpuclust.formulas.condensed import pair_count, row_offset
 from gpuclust.formulas.gaps import one_less_cosine
 from gpuclust.formulas.hints import natural
-from gpuclust.formulas.jit import Array, Real, formula
+from gpuclust.formulas.jit import Array, Real, Record, formula
 from gpuclust.formulas.pairs import State
 from gpuclust.mixed.column_lanes import panel_count, read_lanes
 from gpuclust.runtime.limits import require_memory
@@ -24,6 +25,8 @@ _LONGEST_SIDE = 64
 # Columns are shifted by the mean of this share of the rows. Whichever rows those are, it lies
 # within 4 standard deviations of the mean of all, so the sums of squares cancel little.
 _ROWS_A_SAMPLE = 16
+# Up to this many, which take 0.2 ms, launches would add a third to the time.
+_FEW_PRODUCTS = 2**23
 # The product of two sums of squares between these neither overflows nor underflows.
 _LEAST_SQUARES, _MOST_SQUARES = 2.0**-500, 2.0**500
 
@@ -104,6 +107,14 @@ def _fill_tile(tile: int, shifted: _Shifted, d: int, side: int, products: Array,
             out[j] = one_less_cosine(product, squares[i], squares[first + j], math.nan)
 
 
+@formula
+def _all_steps(rows: Array, shifted: _Shifted, tiles: int, tiling: Record) -> None:
+    for panel in range(len(shifted.blocks)):
+        _shift_panel(panel, rows, shifted)
+    for tile in range(tiles):
+        _fill_tile(tile, shifted, *tiling)
+
+
 def one_less_pearson(rows: Array) -> Array | None:
     """In pdist order. None if a column is constant, not finite, or of an extreme scale."""
     n, d = rows.shape
@@ -112,9 +123,14 @@ def one_less_pearson(rows: Array) -> Array | None:
     require_memory(8 * width * (n + 1.5 * width), f"Correlating {d:,} columns of {n:,} rows")
     blocks = np.empty((panels, count, -(-n // count), WIDTH))
     shifted, y = _Shifted(blocks, np.empty((2, width)), _Product()), np.empty(pair_count(d))
-    each(_shift_panel, panels, np.asarray(rows, np.float64), shifted)
+    rows, side = np.asarray(rows, np.float64), min(WIDTH * (2 + panels // 8), _LONGEST_SIDE)
+    tiles, tiling = (-(-d // side)) ** 2, (d, side, np.zeros((width, width)), y)
+    if is_small := n * width * width <= _FEW_PRODUCTS:
+        call(_all_steps, rows, shifted, tiles, tiling)
+    else:
+        each(_shift_panel, panels, rows, shifted)
     if math.isnan(shifted.sums[0].max()):
         return None
-    side = min(WIDTH * (2 + panels // 8), _LONGEST_SIDE)
-    each(_fill_tile, (-(-d // side)) ** 2, shifted, d, side, np.zeros((width, width)), y)
+    if not is_small:
+        each(_fill_tile, tiles, shifted, *tiling)
     return y

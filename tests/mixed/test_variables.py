@@ -57,7 +57,7 @@ def test_text_has_no_correlation():
         variable_dissimilarity(pd.DataFrame({"a": [1, 2], "b": ["x", "y"]}))
 
 
-@pytest.mark.parametrize("shape", [(2, 2), (257, 9), (601, 77)])
+@pytest.mark.parametrize("shape", [(2, 2), (257, 9), (1601, 77)])
 def test_pearson_without_gaps_is_numpys_in_any_layout(shape):
     X = np.random.default_rng(0).normal(size=shape) + np.arange(shape[0])[:, None] / 200
     y = variable_dissimilarity(X)
