@@ -11,6 +11,7 @@ from typing import NamedTuple
 _PROC, _CGROUP_ROOT = Path("/proc"), Path("/sys/fs/cgroup")
 # Asking the system takes about 0.1 ms, which only matters to calls that need less than this.
 _ALWAYS_AVAILABLE = 2**25
+_NO_LIMIT = 2**62  # version 1 of control groups writes about 2^63 for none
 
 
 class Sharing(NamedTuple):
@@ -68,6 +69,14 @@ def _field(path: Path, name: str) -> int | None:
     return int(words[words.index(name) + 1]) if name in words else None
 
 
+@cache
+def _memory_limits() -> list[tuple[Path, str]]:
+    """Each control group's limit file, and the field of its memory.stat that counts against it."""
+    kinds = ("memory.max", "anon"), ("memory.limit_in_bytes", "total_rss")
+    found = [(group / name, in_use) for group in _cgroups("memory") for name, in_use in kinds]
+    return [(path, in_use) for path, in_use in found if _words(path)]
+
+
 def available_memory() -> float:
     """Bytes that can be taken without swapping or being killed; inf where that is unknown."""
     free = _field(_PROC / "meminfo", "MemAvailable:")
@@ -77,11 +86,10 @@ def available_memory() -> float:
         limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
     else:
         limits = [math.inf]
-    for group in _cgroups("memory"):
-        for limit_file, in_use in ("memory.max", "anon"), ("memory.limit_in_bytes", "total_rss"):
-            words = _words(group / limit_file)
-            if words and words[0].isdigit():
-                limits.append(int(words[0]) - (_field(group / "memory.stat", in_use) or 0))
+    for path, in_use in _memory_limits():
+        words = _words(path)
+        if words and words[0].isdigit() and int(words[0]) < _NO_LIMIT:
+            limits.append(int(words[0]) - (_field(path.with_name("memory.stat"), in_use) or 0))
     return min(limits) / sharing.get().node
 
 

@@ -16,6 +16,7 @@ def machine(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "_PROC", tmp_path / "proc")
     monkeypatch.setattr(limits, "_CGROUP_ROOT", tmp_path)
     monkeypatch.setattr(limits, "_cpu_quota", limits._cpu_quota.__wrapped__)
+    monkeypatch.setattr(limits, "_memory_limits", limits._memory_limits.__wrapped__)
     monkeypatch.setattr(os, "sched_getaffinity", lambda process: range(16), raising=False)
     for name in "NUMBA_NUM_THREADS", "OMP_NUM_THREADS":
         monkeypatch.delenv(name, raising=False)
