@@ -77,6 +77,16 @@ def mul(a: Real, b: Real) -> Real:
     return np.float64(float(a) * float(b))
 
 
+def _emit_loose_add(builder: Any, a: Any, b: Any) -> Any:
+    return builder.fadd(a, b, flags=() if "nvptx" in builder.module.triple else ("reassoc",))
+
+
+@_elementwise(_emit_loose_add)
+def loose_add(total: Real, term: Real) -> Real:
+    """A step of a sum that a CPU may take in any order, and so in SIMD. For bounds, not values."""
+    return total + term
+
+
 @_elementwise(lambda builder, x: _call(builder, "llvm.sqrt", x))
 def sqrt(x: Real) -> Real:
     return np.sqrt(np.float64(x))

@@ -12,7 +12,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuclust.formulas.arithmetic import fma, larger, magnitude, mul, sqrt
+from gpuclust.formulas.arithmetic import (
+    fma,
+    from_bits,
+    larger,
+    loose_add,
+    magnitude,
+    mul,
+    sqrt,
+    to_bits,
+)
 from gpuclust.formulas.clusters import position, square_terms
 from gpuclust.formulas.jit import Array, Real, Record, formula
 
@@ -62,11 +71,12 @@ def coarse_key(dot: Real, a: tuple[Real, Real, Real], b: tuple[Real, Real, Real]
 def encode(coarse: Coarse, index: int, clusters: Record, slot: int) -> None:
     """Code a cluster's centre as entry `index` of the copy."""
     origin, zoom, codes = coarse.origin, coarse.zoom, coarse.codes[index]
-    square = peak = 0.0
+    square, peak = 0.0, 0  # as bits, whose greatest LLVM finds in SIMD
     for k in range(len(origin)):
         x = mul(position(clusters, slot, k, origin[k]), zoom)
-        square, peak = fma(x, x, square), larger(magnitude(x), peak)
-    step = larger(larger(sqrt(square) / _CODE_LENGTH, peak / coarse.largest_code), _SMALLEST_SCALE)
+        square, peak = loose_add(square, mul(x, x)), max(to_bits(magnitude(x)), peak)
+    step = larger(sqrt(square) / _CODE_LENGTH, from_bits(peak) / coarse.largest_code)
+    step = larger(step, _SMALLEST_SCALE)
     coarse.scale[index] = mul(step, _KEY_SCALE)
     step = np.float64(coarse.scale[index]) / _KEY_SCALE
     per_step = 1.0 / step
@@ -74,9 +84,10 @@ def encode(coarse: Coarse, index: int, clusters: Record, slot: int) -> None:
     for k in range(len(origin)):
         x = mul(position(clusters, slot, k, origin[k]), zoom)
         code = fma(x, per_step, _ROUNDER) - _ROUNDER
-        codes[k] = code
+        codes[k] = np.int32(code)
         kept = mul(code, step)
-        square, error = fma(kept, kept, square), fma(x - kept, x - kept, error)
+        square = loose_add(square, mul(kept, kept))
+        error = loose_add(error, mul(x - kept, x - kept))
     spread, divisor = square_terms(clusters, slot)
     term = fma(square, 1.0 - _GIVEN_UP - coarse.rounding, fma(error, -2 / _GIVEN_UP, -_UNDERFLOW))
     coarse.term[index] = fma(mul(mul(spread, zoom), zoom), 1.0 - coarse.rounding, term)
