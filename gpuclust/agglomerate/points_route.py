@@ -44,13 +44,13 @@ MOST_MATRIX_CLUSTERS = 16384
 # The rows for which a sweep costs as much as a tree would in no columns: exact, and filtered.
 _SWEEP_ROWS = 24, 110
 
-_NORMS = pairs.Euclidean, pairs.Squared, pairs.Cityblock, pairs.Chebychev, pairs.WholeMinkowski
-
 
 def _suits_tree(backend: Backend, points: Record) -> bool:
     """A tree's work a row grows about 2.2 times with each column, and a sweep's with the rows."""
     pair, (n, d) = points.pair, points.shape
-    is_norm = isinstance(pair, _NORMS) or (isinstance(pair, pairs.Minkowski) and pair.exponent > 1)
+    is_norm = isinstance(pair, pairs.NORMS) or (
+        isinstance(pair, pairs.Minkowski) and pair.exponent > 1
+    )
     if not is_norm or isinstance(points, SparsePoints):
         return False
     has_few_columns = d <= 4 or (d < 32 and n >= _SWEEP_ROWS[has_squares(points)] * (11**d // 5**d))

@@ -27,8 +27,6 @@ _FEWEST_QUERIES = 128
 _ROWS_A_WALK, _GROWTH = 50, 2.2
 _MOST_COLUMNS = 32
 
-_NORMS = pairs.Euclidean, pairs.Squared, pairs.Cityblock, pairs.Chebychev, pairs.WholeMinkowski
-
 
 class _Boxes(NamedTuple):
     points: Points  # leaf after leaf
@@ -40,7 +38,7 @@ class _Boxes(NamedTuple):
 
 def suits_boxes(X: Record, queries: int, k: int) -> bool:
     n, d = X.shape
-    if not isinstance(X.pair, _NORMS) or isinstance(X, SparsePoints) or d > _MOST_COLUMNS:
+    if not isinstance(X.pair, pairs.NORMS) or isinstance(X, SparsePoints) or d > _MOST_COLUMNS:
         return False
     return queries >= _FEWEST_QUERIES and n >= max(_ROWS_A_WALK * _GROWTH**d, _LEAF_ROWS * k)
 

@@ -150,6 +150,10 @@ class Minkowski(NamedTuple):
         return mul(mul(peak, self.unit), power(total, 1.0 / self.exponent))
 
 
+# A box bounds these, and so they can be searched in a spatial tree.
+NORMS = Euclidean, Squared, Cityblock, Chebychev, WholeMinkowski
+
+
 class Hamming(NamedTuple):
     """The share of coordinates that differ. Rows hold int64 codes."""
 
