@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuclust.formulas.arithmetic import larger, magnitude, mul
+from gpuclust.cpu_fallback.compiler import call
+from gpuclust.formulas.arithmetic import fma, larger, magnitude, mul
 from gpuclust.formulas.jit import Array, formula
 from gpuclust.metrics.angles import LENGTH
 from gpuclust.partition.tiles import strips_of
@@ -21,20 +22,45 @@ class _Changes(NamedTuple):
 
 
 @formula
+def _two_sum(a: float, b: float) -> tuple[float, float]:
+    """Knuth's: the sum, and what it rounds away."""
+    total = a + b
+    taken = total - a
+    return total, (a - (total - taken)) + (b - taken)
+
+
+@formula
 def _apply_changes(
     c: int, strip: int, width: int, rows: Array, changes: _Changes, sums: Array
 ) -> None:
-    """Knuth's two-sum keeps what each addition rounds away. `sums` has the peak of that too."""
+    """`sums` has the totals, what they have rounded away, and the peak of that."""
     totals, errors = sums[0, c, strip * width :], sums[1, c, strip * width :]
     peaks = sums[2, c, strip * width :]
     for change in range(changes.start[c], changes.start[c + 1]):
         row, weight = rows[changes.row[change], strip * width :], changes.weight[change]
         for j in range(width):
-            term, before = mul(row[j], weight), totals[j]
-            total = before + term
-            taken = total - before
-            errors[j] += (before - (total - taken)) + (term - taken)
+            term = mul(row[j], weight)
+            total, lost = _two_sum(totals[j], term)
+            errors[j] += lost + fma(row[j], weight, -term)
             totals[j], peaks[j] = total, larger(magnitude(errors[j]), peaks[j])
+
+
+@formula
+def _add_weights(cluster: Array, weights: Array, masses: Array) -> None:
+    for i in range(len(cluster)):
+        masses[0, cluster[i]], lost = _two_sum(masses[0, cluster[i]], weights[i])
+        masses[1, cluster[i]] += lost
+
+
+@formula
+def _divide(sums: Array, masses: Array, means: Array) -> None:
+    """The mean of equal values is that value. An ulp of a vast column would outweigh the others."""
+    for c in range(len(means)):
+        mass, rest = masses[0, c], masses[1, c]
+        for j in range(means.shape[1]):
+            total, error = sums[0, c, j], sums[1, c, j]
+            mean = (total + error) / mass
+            means[c, j] = mean + fma(-mean, rest, fma(-mean, mass, total) + error) / mass
 
 
 class Means:
@@ -53,9 +79,14 @@ class Means:
         if (is_worn := (peaks > np.abs(totals + errors)).any(axis=1)).any():
             self._sums = self._backend.put(np.where(is_worn[:, None], 0.0, sums))
             self._seen[is_worn[cluster]] = -1
-            totals, errors, _ = self._follow(cluster, len(sizes))
-        masses = sizes if self._weights is None else np.bincount(cluster, self._weights)
-        return (totals + errors) / masses[:, None]
+            sums = self._follow(cluster, len(sizes))
+        masses, means = np.zeros((2, len(sizes))), np.empty_like(totals)
+        if self._weights is None:
+            masses[0] = sizes
+        else:
+            call(_add_weights, cluster, self._weights, masses)
+        call(_divide, sums, masses, means)
+        return means
 
     def _follow(self, cluster: Array, k: int) -> Array:
         """The sums, on the host."""

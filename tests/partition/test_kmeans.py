@@ -137,6 +137,17 @@ def test_weights_count_as_repeated_rows(either_search, start):
     assert weighted.withinss.sum() == pytest.approx(repeated.withinss.sum() * 1e250)
 
 
+@pytest.mark.parametrize("constant", [1.7000000001234568e18, 1e30])
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_a_vast_constant_column_changes_nothing(either_search, constant, is_weighted):
+    X = load_iris().data
+    weights = np.random.default_rng(0).uniform(0.5, 2, len(X)) if is_weighted else None
+    found = kmeans(np.c_[X, np.full(len(X), constant)], 7, weights=weights)
+    plain = kmeans(X, 7, weights=weights)
+    assert_array_equal(found.labels, plain.labels)
+    assert_array_equal(found.centers, np.c_[plain.centers, np.full(7, constant)])
+
+
 @pytest.mark.parametrize("start", ["plus", "random"])
 def test_drawn_starts_take_few_distinct_rows(either_search, start):
     X = np.c_[[0] * 20 + [1] * 9 + [5]]
