@@ -133,6 +133,11 @@ def _read_weights(weights: Any, table: Table, metric: Metric) -> tuple[Array | N
             f"weights must be finite and positive, but {table.row(row)} has {values[row]}"
         )
     scale = scale_under(values.max())
+    if values.min() * scale == 0:
+        raise ValueError(
+            f"weights run from {values.min()} to {values.max()}, a ratio that float64 cannot "
+            f"hold: drop {table.row(int(values.argmin()))}, or raise its weight"
+        )
     return values * scale, 1 / scale
 
 

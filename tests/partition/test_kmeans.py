@@ -244,6 +244,7 @@ ROWS = [[0, 0], [1, 2], [1, 2], [5, 3]]
         (ROWS, 2, {"tol": -1}, "tol must be finite and not negative"),
         (ROWS, 2, {"weights": [1, 2]}, "each of 4 rows"),
         (ROWS, 2, {"weights": [1, 2, 0, 1]}, "positive, but row 2 has 0"),
+        (ROWS, 4, {"weights": [1, 1e-200, 1e200, 1]}, "cannot hold: drop row 1"),
         (ROWS, 2, {"weights": [1] * 4, "metric": "cityblock"}, "no weights under cityblock"),
         ([[0, 1], [2, np.nan]], 1, {}, "row 1, column 1"),
         (pd.DataFrame({"a": [1, 2], "b": ["x", "y"]}), 1, {}, r"column 1 \('b'\)"),
