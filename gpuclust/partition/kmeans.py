@@ -110,12 +110,19 @@ def nearest_centres(
         backend.release()
 
 
+def _mean_variance(rows: Array) -> float:
+    """Shifted first, or the rounded mean of a vast constant column would count as its spread."""
+    gaps = rows - rows[0]
+    gaps -= gaps.mean(axis=0)
+    return float(np.square(gaps, out=gaps).mean())
+
+
 def _least_move(rows: Array, tol: Any) -> float:
     if not isinstance(tol, Real) or isinstance(tol, bool):
         raise TypeError(f"tol must be a number, not {tol!r}")
     if not 0 <= float(tol) < math.inf:
         raise ValueError(f"tol must be finite and not negative, not {tol}")
-    return float(tol) * float(interruptibly(rows.size, rows.var, 0).mean()) if tol else 0.0
+    return float(tol) * interruptibly(rows.size, _mean_variance, rows) if tol else 0.0
 
 
 def _read_weights(weights: Any, table: Table, metric: Metric) -> tuple[Array | None, float]:

@@ -148,6 +148,15 @@ def test_a_vast_constant_column_changes_nothing(either_search, constant, is_weig
     assert_array_equal(found.centers, np.c_[plain.centers, np.full(7, constant)])
 
 
+@pytest.mark.parametrize("constant", [0, 1.7000000001234568e18])
+def test_tol_stops_where_scikit_learn_does(constant):
+    X = np.c_[np.random.default_rng(0).standard_normal((3000, 2)), np.zeros(3000)]
+    theirs = KMeans(5, init=X[:5], tol=1e-3).fit(X)
+    X[:, 2] = constant
+    ours = kmeans(X, 5, start=X[:5], tol=1e-3)
+    assert ours.iterations == theirs.n_iter_ < kmeans(X, 5, start=X[:5]).iterations
+
+
 @pytest.mark.parametrize("start", ["plus", "random"])
 def test_drawn_starts_take_few_distinct_rows(either_search, start):
     X = np.c_[[0] * 20 + [1] * 9 + [5]]
