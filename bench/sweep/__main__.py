@@ -29,6 +29,8 @@ REAL = "wine", "breast_cancer", "digits"
 SMALL_ROWS = 200
 # A call is repeated for this long, and at least three times if it takes less than that.
 _ENOUGH_SECONDS = 0.15
+# A first run under this is left out: memory that a virtual machine has not used lately is slow.
+_WARM_UP_SECONDS = 3.0
 # A peer is stopped at this many times our time, since the question is whether it is under 2.
 _PATIENCE = 2.2
 
@@ -55,7 +57,7 @@ def _tables(function):
 
 
 def _timed(function, hear=lambda: None):
-    """The median seconds and the result. A run that compiles, or a first short one, is left out."""
+    """The median seconds and the result. A run that compiles, or only warms up, is left out."""
     times, is_first = [], True
     while sum(times) < _ENOUGH_SECONDS or (len(times) < 3 and times[0] < _ENOUGH_SECONDS):
         result = None
@@ -64,7 +66,7 @@ def _timed(function, hear=lambda: None):
             result = function()
             seconds = time.perf_counter() - started
         hear()
-        if not (compiles.buffer or (is_first and seconds < 4 * _ENOUGH_SECONDS)):
+        if not (compiles.buffer or (is_first and seconds < _WARM_UP_SECONDS)):
             times.append(seconds)
         is_first = False
     return statistics.median(times), result
