@@ -15,6 +15,7 @@ from gpuclust.inputs.names import look_up
 from gpuclust.inputs.table import Table, is_sparse, outline, read_array
 from gpuclust.metrics.compact import stays_narrow, stays_sparse
 from gpuclust.metrics.counts import is_binary
+from gpuclust.runtime.device import WORK_A_DISTANCE
 from gpuclust.runtime.limits import require_matrix_memory, require_memory
 
 # Peak memory, from bench/: each row's neighbours, lists and merge, and copies of the prepared rows.
@@ -107,7 +108,7 @@ def memory_needed(given: Given, method: Method) -> float:
 
 def work_of(given: Given) -> float:
     """Coordinates compared. A spatial tree makes few columns much cheaper than their pairs."""
-    n, d = given.n, given.table.shape[1] if given.form == "rows" else 32
+    n, d = given.n, given.table.shape[1] if given.form == "rows" else WORK_A_DISTANCE
     return min(pair_count(n) * d, n * 2e4 * 2.0 ** min(d, 64))
 
 

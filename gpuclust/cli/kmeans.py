@@ -11,6 +11,7 @@ from gpuclust.cli.pictures import save_plot
 from gpuclust.files.reading import read_numbers
 from gpuclust.files.writing import ARRAY_FORMATS, Result, check_size, write_result
 from gpuclust.partition.seeding import read_cluster_count
+from gpuclust.runtime.device import USUAL_ITERATIONS
 
 _HELP = """\
 Labels count from 1, and are in the order of DATA's rows.
@@ -19,7 +20,6 @@ examples:
   gpuclust kmeans cells.parquet -k 20 --output labels.npy --centers centers.csv
   gpuclust kmeans iris.csv --exclude species --standardize -k 3 --plot clusters.png
 """
-_USUAL_ITERATIONS = 20
 _BYTES_A_ROW = 200  # besides its coordinates: 146 were traced at k = 20, and bounds grow with k
 
 
@@ -51,7 +51,7 @@ def run(job: Job) -> None:
     start = "plus" if arguments.start is None else read_numbers(arguments.start, "C")
     source = job.read(takes_distances=False)
     read_cluster_count(k, source.n)
-    n, d, work = source.n, source.d, source.n * source.d * k * _USUAL_ITERATIONS
+    n, d, work = source.n, source.d, source.n * source.d * k * USUAL_ITERATIONS
     check_size(arguments.output, 8 * n)
     task, memory = f"{k:,} means of {source.describe()}", n * (8 * d + _BYTES_A_ROW)
     if not job.begin(task, "Lloyd's iterations", memory, job.wants_gpu(work), work):

@@ -16,10 +16,10 @@ from gpuclust.inputs.dissimilarities import Given, identify
 from gpuclust.inputs.table import Table
 from gpuclust.metrics.table import read_metric
 from gpuclust.mixed.zscore import zscore
+from gpuclust.runtime.device import WORK_A_DISTANCE
 
 DISTANCE_HEADER = "distance"
 _GOWER_OPTIONS = "type", "ordered", "column_weight"
-_WORK_A_DISTANCE = 32  # coordinates that cost as much as reading one
 
 
 class Source(NamedTuple):
@@ -42,7 +42,7 @@ class Source(NamedTuple):
 
     @property
     def d(self) -> int:
-        return self.X.shape[1] if self.has_rows else _WORK_A_DISTANCE
+        return self.X.shape[1] if self.has_rows else WORK_A_DISTANCE
 
     @property
     def all_pairs_work(self) -> float:

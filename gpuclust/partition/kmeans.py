@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.distances.defined import defined_points
 from gpuclust.formulas.jit import Array, Record
 from gpuclust.formulas.pairs import Squared
@@ -21,10 +22,11 @@ from gpuclust.inputs.table import Table, read_array, read_table, require_finite
 from gpuclust.metrics.table import Metric, read_metric
 from gpuclust.partition.assignment import Assigner
 from gpuclust.partition.centres import Directions, Means, Medians
+from gpuclust.partition.every_cost import EveryCost
 from gpuclust.partition.lloyd import Lloyd, Run
 from gpuclust.partition.seeding import read_cluster_count
 from gpuclust.partition.starts import best_run, require_distinct
-from gpuclust.runtime.device import choose_backend
+from gpuclust.runtime.device import USUAL_ITERATIONS, choose_backend
 from gpuclust.runtime.progress import Progress
 from gpuclust.runtime.slices import interruptibly
 
@@ -35,8 +37,9 @@ _CENTRES: dict[str, type[Means | Medians]] = {
     "correlation": Directions,
 }
 _MAX_ITER = 1000
+# For one pass, trying this many centres takes less than coding the rows, but it copies them.
+_FEW_CENTRES, _MOST_COPIED = 16, 2**22
 _IS_GREEDY = {"plus": True, "k-means++": True, "random": False}
-_USUAL_ITERATIONS = 20  # only to choose a device
 
 
 class ConvergenceWarning(UserWarning):
@@ -103,6 +106,8 @@ def nearest_centres(
         table, Table(centres, "centers", None, columns), read_metric(metric)
     )
     backend = choose_backend(device, points.rows.size * len(prepared))
+    if backend is CPU and len(prepared) <= _FEW_CENTRES and points.rows.size <= _MOST_COPIED:
+        return EveryCost(_unscaled(points)).nearest(prepared)
     try:
         assigner = Assigner(backend.put(_unscaled(points)), backend)
         return assigner.nearest(prepared).astype(np.int64)
@@ -236,7 +241,7 @@ def kmeans(
             raise ValueError("replicates of a given start would all be the same: leave one out")
         require_distinct(prepared.rows, k)
     points, least_move = _unscaled(prepared), _least_move(prepared.rows, tol)
-    backend = choose_backend(device, points.rows.size * k * _USUAL_ITERATIONS)
+    backend = choose_backend(device, points.rows.size * k * USUAL_ITERATIONS)
     try:
         with Progress(progress, "kmeans", 0, "iterations") as bar:
             assigner = Assigner(backend.put(points), backend)

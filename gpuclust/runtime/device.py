@@ -19,6 +19,8 @@ _DEVICES = {"auto": "auto", "cpu": "cpu", "gpu": "gpu"}
 # Work is counted in coordinates compared. This much takes a few CPU cores about a second, which is
 # an estimate of what starting CUDA costs; it has not been measured on a card.
 GPU_WORTHWHILE_WORK = 5e10
+WORK_A_DISTANCE = 32  # of reading a stored one
+USUAL_ITERATIONS = 20  # of k-means
 # The driver's statuses. The first two mean a stub library and no device.
 _ABSENT, _NOT_INITIALISED = (34, 100), 3
 

@@ -113,7 +113,9 @@ def test_the_screen_bounds_bands_and_threads_change_no_bit(monkeypatch, kind, me
 
 
 @pytest.mark.parametrize("k", [1, 2, 3, 5, 128, 129])
-def test_near_ties_and_far_centres_are_predicted_exactly(k):
+@pytest.mark.parametrize("few_centres", [0, 200], ids=["screened", "all tried"])
+def test_near_ties_and_far_centres_are_predicted_exactly(monkeypatch, k, few_centres):
+    monkeypatch.setattr("gpuclust.partition.kmeans._FEW_CENTRES", few_centres)
     random = np.random.default_rng(k)
     centres = random.integers(-(2**20), 2**20, (k, 3)) * 2.0
     X = centres[random.integers(k, size=(2, 999))].mean(axis=0) + random.integers(-1, 2, (999, 3))
