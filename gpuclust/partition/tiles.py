@@ -10,6 +10,7 @@ from gpuclust.distances import row_sets
 from gpuclust.distances.streamed import streamed
 from gpuclust.formulas.jit import Array, Record, formula
 from gpuclust.formulas.points import Points, value
+from gpuclust.formulas.sparse import SparsePoints
 from gpuclust.inputs.dissimilarities import Distances, Given
 from gpuclust.runtime.backend import Backend
 from gpuclust.runtime.progress import Progress
@@ -51,8 +52,11 @@ class Tiles:
         self._buffer = backend.xp.empty(0)
 
     def between(self, rows: Array, columns: Array) -> Array:
-        """`rows` are distinct and ascend."""
+        """`rows` are distinct and ascend. `columns` may repeat."""
         backend, source, size = self.backend, self.source, len(rows) * len(columns)
+        if isinstance(source, SparsePoints) and len(once := np.unique(columns)) < len(columns):
+            # A sparse tile has one place for each stored row.
+            return self.between(rows, once).take(backend.put(once.searchsorted(columns)), axis=1)
         if size > len(self._buffer):
             self._buffer = backend.xp.empty(size)
         out = self._buffer[:size].reshape(len(rows), len(columns))

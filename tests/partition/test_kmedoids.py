@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 
 from gpuclust import evalclusters, kmedoids, pdist, representatives, silhouette, squareform
@@ -97,6 +98,16 @@ def test_no_swap_improves_the_result_and_its_summary_is_true(any_route, metric, 
         assert found.separation[c] == D[own][:, ~own].min(initial=np.inf)
         assert found.max_diss[c] == D[medoid, own].max()
         assert found.av_diss[c] == pytest.approx(D[medoid, own].mean())
+
+
+@pytest.mark.parametrize("n", [9, 21, 203])
+def test_sparse_rows_give_the_result_of_their_distances(any_route, n):
+    """Padding and seeding both ask for a column twice."""
+    X = np.random.default_rng(n).random((n, 600)) * (np.arange(600) % 30 == 0)
+    X[-1] = X.mean(axis=0)  # a medoid, and the row that pads
+    found, expected = kmedoids(csr_array(X), 2), kmedoids(squareform(cdist(X, X)), 2)
+    for name, value in vars(found).items():
+        assert_allclose(value, getattr(expected, name), rtol=1e-9)
 
 
 def test_forms_of_input_bands_and_threads_change_no_bit(any_route, monkeypatch):
