@@ -11,11 +11,11 @@ import numpy as np
 from gpuclust.cpu_fallback.distances import pack_panels
 from gpuclust.cpu_fallback.launch import each
 from gpuclust.cpu_fallback.simd import add_pair_products, fetch, repeated
-from gpuclust.formulas.arithmetic import mul, sqrt
+from gpuclust.formulas.arithmetic import loose_add, mul, sqrt
 from gpuclust.formulas.jit import Array, Real, formula
 from gpuclust.formulas.pairs import Squared
 from gpuclust.formulas.points import Points
-from gpuclust.partition.rough_cost import add_in_any_order, rough_cost
+from gpuclust.partition.rough_cost import rough_cost
 
 LANES = 16
 # Rounding this many columns adds at most 512 to a length, so every squared distance fits int32.
@@ -55,8 +55,8 @@ def _encode(i: int, rows: Array, order: Array, grid: Grid, codes: Array, coded: 
         x = mul(row[j] - grid.origin[j], grid.zoom)
         code = (x + _ROUNDER) - _ROUNDER
         own[j] = np.int32(code if abs(code) < 2**15 else 0.0)
-        square = add_in_any_order(square, mul(code, code))
-        error = add_in_any_order(error, mul(x - code, x - code))
+        square = loose_add(square, mul(code, code))
+        error = loose_add(error, mul(x - code, x - code))
     is_inside = sqrt(square) <= _LONGEST + 513
     coded.squares[i] = square if is_inside else 0.0
     coded.errors[i] = sqrt(error) + _OTHER_ROUNDINGS if is_inside else math.inf

@@ -5,13 +5,12 @@ import numpy as np
 from gpuclust.cpu_fallback.atomics import fetch_add
 from gpuclust.cpu_fallback.launch import each
 from gpuclust.cpu_fallback.simd import as_float32, fetch, lane, load, repeated, store, widened
-from gpuclust.formulas.arithmetic import mul, sqrt, where
+from gpuclust.formulas.arithmetic import loose_add, mul, sqrt, where
 from gpuclust.formulas.jit import Array, Real, Record, formula
 from gpuclust.formulas.pairs import Euclidean
 from gpuclust.formulas.points import Points
 from gpuclust.partition.grid import LANES, Coded, four_dots, grid_around
 from gpuclust.partition.labels import Partition
-from gpuclust.partition.rough_cost import add_in_any_order
 from gpuclust.runtime.progress import Progress
 
 _PANELS_A_BLOCK = 8  # they stay in L2 cache, and share each atomic addition
@@ -32,7 +31,7 @@ def _lengths(dots: Real, coded: Coded, spans: Array, top: int, j: int) -> Real:
 def _add_lanes(later: Array, j: int, lengths: Real) -> None:
     total = 0.0
     for place in range(LANES):
-        total = add_in_any_order(total, np.float64(lane(lengths, place)))
+        total = loose_add(total, np.float64(lane(lengths, place)))
     fetch_add(later, j, int(mul(total, _PARTS_A_STEP)))
 
 
