@@ -1,6 +1,6 @@
 """Checkpoints that earlier versions wrote must resume, under the constants that users run with.
 
-`python -m tests.batch.test_format` writes those of a new format version. Never rewrite old ones.
+`python -m tests.batch.test_format` writes those that are missing. Never rewrite old ones.
 """
 
 import shutil
@@ -32,6 +32,9 @@ JOBS = {
     "lists": (Job(table(1100, 200), "ward"), 3),
     "centroid": (Job(table(1100, 2), "centroid"), 400),
     "matrix": (Job(table(90, 3), "median"), 150),
+    # These two stopped just after a change of driver, so they pin where that comes.
+    "rounds": (Job(table(2100, 20), "average", "y"), 3),
+    "boxes": (Job(table(1100, 2), "complete"), 10),
     "finished": (Job(table(90, 3), "complete"), None),
 }
 
@@ -53,7 +56,8 @@ def test_a_kept_checkpoint_resumes_to_the_same_bits(tmp_path, caplog, kept):
 
 if __name__ == "__main__":
     for name, (job, chance) in JOBS.items():
-        (folder := KEPT / str(FORMAT_VERSION) / name).mkdir(parents=True)
+        if (folder := KEPT / str(FORMAT_VERSION) / name).exists():
+            continue
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(sequential, "_SECONDS_A_CALL", 0)
             patch.setattr(sequential, "_FIRST_CALL_PAIRS", 0)
