@@ -20,20 +20,25 @@ _SAMPLE_ROWS = 15
 _MOST_CANCELLED = 0.8  # of a sum of squares: its shift is then 2 standard deviations from the mean
 # Long rows that lie one after another are read this many at a time, which the prefetcher follows.
 _RUN_ROWS, _LONG_ROW_BYTES = 8, 256
+# A wide table has few blocks, so threads and Ctrl-C need them cut: a task reads up to 8 MB.
+_TASK_PANELS = 2048 // WIDTH
 
 
 @formula
-def _steps(block: int, rows: Array) -> tuple[int, int, int]:
-    """A block's first row, their end, and how many go through all panels together."""
+def _steps(task: int, rows: Array) -> tuple[int, int, int, int, range]:
+    """A task's block, first row and their end; how many go through its panels together; those."""
+    count = panel_count(rows.shape[1])
+    block, part = divmod(task, -(-count // _TASK_PANELS))
     run = _RUN_ROWS if rows.strides[0] > _LONG_ROW_BYTES else _BLOCK_ROWS
-    return block * _BLOCK_ROWS, min((block + 1) * _BLOCK_ROWS, len(rows)), run
+    panels = range(part * _TASK_PANELS, min((part + 1) * _TASK_PANELS, count))
+    return block, block * _BLOCK_ROWS, min((block + 1) * _BLOCK_ROWS, len(rows)), run, panels
 
 
 @formula
-def _find_ends(block: int, rows: Array, lows: Array, highs: Array) -> None:
-    first, end, run = _steps(block, rows)
+def _find_ends(task: int, rows: Array, lows: Array, highs: Array) -> None:
+    block, first, end, run, panels = _steps(task, rows)
     for top in range(first, end, run):
-        for panel in range(panel_count(rows.shape[1])):
+        for panel in panels:
             low, high = read_lanes(lows, block, panel), read_lanes(highs, block, panel)
             for i in range(top, min(top + run, end)):
                 x = read_lanes(rows, i, panel)
@@ -43,11 +48,12 @@ def _find_ends(block: int, rows: Array, lows: Array, highs: Array) -> None:
 
 
 @formula
-def _sum_powers(block: int, rows: Array, recipe: Array, sums: Array) -> None:
+def _sum_powers(task: int, rows: Array, recipe: Array, sums: Array) -> None:
     """The count, sum and sum of squares of each column's scaled and shifted values."""
-    (first, end, run), own = _steps(block, rows), sums[block]
+    block, first, end, run, panels = _steps(task, rows)
+    own = sums[block]
     for top in range(first, end, run):
-        for panel in range(panel_count(rows.shape[1])):
+        for panel in panels:
             scale, shift = read_lanes(recipe, 0, panel), read_lanes(recipe, 1, panel)
             count, total = read_lanes(own, 0, panel), read_lanes(own, 1, panel)
             squares = read_lanes(own, 2, panel)
@@ -62,10 +68,10 @@ def _sum_powers(block: int, rows: Array, recipe: Array, sums: Array) -> None:
 
 
 @formula
-def _write_scores(block: int, rows: Array, recipe: Array, scores: Array) -> None:
-    first, end, run = _steps(block, rows)
+def _write_scores(task: int, rows: Array, recipe: Array, scores: Array) -> None:
+    _, first, end, run, panels = _steps(task, rows)
     for top in range(first, end, run):
-        for panel in range(panel_count(rows.shape[1])):
+        for panel in panels:
             scale, shift = read_lanes(recipe, 0, panel), read_lanes(recipe, 1, panel)
             rest, deviation = read_lanes(recipe, 2, panel), read_lanes(recipe, 3, panel)
             for i in range(top, min(top + run, end)):
@@ -114,8 +120,9 @@ def zscore(X: Any, axis: int = 0) -> Array:
     require_memory(16 * table.shape[0] * table.shape[1], "zscore")
     rows = np.asarray(table.dense().T if axis else table.dense(), np.float64)
     blocks, d = -(-len(rows) // _BLOCK_ROWS), rows.shape[1]
+    tasks = blocks * -(-panel_count(d) // _TASK_PANELS)
     lows, highs = np.full((blocks, d), np.inf), np.full((blocks, d), -np.inf)
-    each(_find_ends, blocks, rows, lows, highs)
+    each(_find_ends, tasks, rows, lows, highs)
     low, high = lows.min(axis=0), highs.max(axis=0)
     _require_spread(low, high, table, axis)
 
@@ -126,7 +133,7 @@ def zscore(X: Any, axis: int = 0) -> Array:
     recipe[0] = scales_under(np.maximum(high, -low))
     recipe[1] = np.fmax(few[len(few) // 2], low) * recipe[0]
     for is_last in False, True:
-        each(_sum_powers, blocks, rows, recipe, sums := np.zeros((blocks, 3, d)))
+        each(_sum_powers, tasks, rows, recipe, sums := np.zeros((blocks, 3, d)))
         count, total, squares = sums.sum(axis=0)
         recipe[2] = total / count
         excess = total * recipe[2]
@@ -134,5 +141,5 @@ def zscore(X: Any, axis: int = 0) -> Array:
             break
         recipe[1] += recipe[2] * is_far
     recipe[3] = np.sqrt((squares - excess) / (count - 1))
-    each(_write_scores, blocks, rows, recipe, scores)
+    each(_write_scores, tasks, rows, recipe, scores)
     return (scores.T if axis else scores).reshape(shape)

@@ -45,6 +45,11 @@ def test_a_wrong_axis_is_refused():
         zscore([1, 2, 3], axis=1)
 
 
+def test_a_table_wider_than_a_task():
+    X = np.random.default_rng(0).normal(5, 3, (515, 2059))
+    assert np.allclose(zscore(X), (X - X.mean(axis=0)) / X.std(axis=0, ddof=1), 0, 1e-13)
+
+
 def test_the_layout_changes_no_bit():
     X = np.random.default_rng(0).normal(5, 3, (1100, 43))
     assert np.array_equal(zscore(np.asfortranarray(X)), zscore(X))
