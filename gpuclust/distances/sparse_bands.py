@@ -20,7 +20,7 @@ def _walk_pair(i: int, j: int, points: SparsePoints, band: Array) -> None:
 
 
 def _wanted(backend: Backend, left: SparsePoints, right: SparsePoints) -> Wanted:
-    """Right's rows, in the columns that left's have."""
+    """Right's rows, which must be distinct, in the columns that left's have."""
     xp, (m, d), data = backend.xp, right.shape, right.by_column.data
     place = xp.full(len(right.total), -1, np.int64)
     place[right.chosen] = xp.arange(m)
