@@ -16,6 +16,7 @@ from gpuclust.formulas.jit import Array, Real, formula
 from gpuclust.formulas.pairs import Squared
 from gpuclust.formulas.points import Points
 from gpuclust.partition.rough_cost import rough_cost
+from gpuclust.runtime.limits import require_memory
 
 LANES = 16
 # Rounding this many columns adds at most 512 to a length, so every squared distance fits int32.
@@ -41,6 +42,7 @@ class Grid(NamedTuple):
 
     def code(self, rows: Array, order: Array) -> Coded:
         """A point outside the grid, as a given centre may be, gets an infinite error."""
+        require_memory(4 * len(order) * rows.shape[1], "The rows' 16-bit copy and its panels")
         padded = -(-len(order) // LANES) * LANES
         pairs = np.zeros((len(order), -(-rows.shape[1] // 2)), np.int32)
         coded = Coded(pairs, np.zeros(padded, np.int32), np.zeros(padded, np.float32))
