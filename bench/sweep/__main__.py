@@ -27,8 +27,8 @@ JOBS = "linkage", "distances", "trees", "partitions", "plots", "faces", "command
 ROWS, COLUMNS = (103, 3011, 20_021), (2, 8, 16, 64, 768)
 REAL = "wine", "breast_cancer", "digits"
 SMALL_ROWS = 200
-# A call is repeated for this long, and at least three times if it takes less than that.
-_ENOUGH_SECONDS = 0.15
+# A call is repeated for this long, and at least three times if any run is quick.
+_ENOUGH_SECONDS, _QUICK_SECONDS = 0.15, 0.3
 # A first run under this is left out: memory that a virtual machine has not used lately is slow.
 _WARM_UP_SECONDS = 3.0
 # A peer is stopped at this many times our time, since the question is whether it is under 2.
@@ -58,8 +58,8 @@ def _tables(function):
 
 def _timed(function, hear=lambda: None):
     """The median seconds and the result. A run that compiles, or only warms up, is left out."""
-    times, is_first = [], True
-    while sum(times) < _ENOUGH_SECONDS or (len(times) < 3 and times[0] < _ENOUGH_SECONDS):
+    times, is_first, is_quick = [], True, False
+    while sum(times) < _ENOUGH_SECONDS or (len(times) < 3 and is_quick):
         result = None
         with event.install_recorder("numba:compile") as compiles:
             started = time.perf_counter()
@@ -68,7 +68,7 @@ def _timed(function, hear=lambda: None):
         hear()
         if not (compiles.buffer or (is_first and seconds < _WARM_UP_SECONDS)):
             times.append(seconds)
-        is_first = False
+        is_first, is_quick = False, is_quick or seconds < _QUICK_SECONDS
     return statistics.median(times), result
 
 
