@@ -98,7 +98,7 @@ def lower_bound(clusters: Record, gap: float, own_tag: float, low: float, high: 
 
 @generic
 def bound_is_value(clusters: Record) -> bool:
-    """Whether the `lower_bound` of one cluster is its value, but for the blur of positions."""
+    """Whether the `lower_bound` of one cluster gives its value, but for the blur of positions."""
     return False
 
 
@@ -106,6 +106,12 @@ def bound_is_value(clusters: Record) -> bool:
 def reach(clusters: Record, slot: int, found: float, blur: float) -> float:
     """The slot's value in the rough terms of `lower_bound`, if gaps may be too long by `blur`."""
     raise NotImplementedError
+
+
+@generic
+def reach_of_bound(clusters: Record, slot: int, bound: float, blur: float) -> float:
+    """The `reach` of a cluster whose bound this is, where `bound_is_value`."""
+    return reach(clusters, slot, bound, blur)
 
 
 @generic

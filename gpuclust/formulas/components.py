@@ -45,6 +45,12 @@ class Components(NamedTuple):
     def lower_bound(self, gap: float, own_tag: float, low: float, high: float) -> float:
         return math.inf if (low == own_tag) & (high == own_tag) else gap
 
+    def bound_is_value(self) -> bool:
+        return True
+
+    def reach_of_bound(self, slot: int, bound: float, blur: float) -> float:
+        return bound
+
     def reach(self, slot: int, found: float, blur: float) -> float:
         return rough_of(self.points.pair, found)
 

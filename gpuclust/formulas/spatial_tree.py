@@ -21,6 +21,7 @@ from gpuclust.formulas.clusters import (
     lower_bound,
     position,
     reach,
+    reach_of_bound,
     report,
     tag,
     value_within,
@@ -93,7 +94,8 @@ def _walk(tree: SpatialTree, clusters: Record, query: int) -> tuple[int, float, 
                 if bound <= within and tree.slot[place] != query:
                     slot = tree.slot[place]
                     if bound_is_value(clusters) and bound < put_off_bound:
-                        within = smaller(_widened(clusters, query, bound, blur + blur), within)
+                        farthest = reach_of_bound(clusters, query, bound, blur + blur)
+                        within = smaller(mul(farthest, SLACK), within)
                         slot, put_off, bound, put_off_bound = put_off, slot, put_off_bound, bound
                         if bound > within:
                             continue
