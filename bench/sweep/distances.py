@@ -130,7 +130,7 @@ FUNCTIONS = [
     Function("pdist binary", partial(_bits, "binary", np.asarray), "ends"),
     Function("pdist of PackedBits", partial(_bits, "jaccard", _packed), "ends"),
     Function("pdist symmetricsokalsneath", _sokal_sneath, "ends"),
-    Function("daisy", _daisy, most_work=1e11),
+    Function("daisy", _daisy),
     Function("pdist2", _pdist2),
     Function("pdist2 smallest", _smallest),
     Function("pdist2 largest", _largest, "ends"),

@@ -62,6 +62,6 @@ FUNCTIONS = [
         for m in ("single", "average", "centroid")
     ),
     Function("clusterdata", _clusterdata, "ends"),
-    Function("diana", _diana, most_work=1e10),
-    Function("mode_analysis", _mode_analysis, most_work=1e11),
+    Function("diana", _diana),
+    Function("mode_analysis", _mode_analysis),
 ]

@@ -67,7 +67,7 @@ FUNCTIONS = [
     Function("silhouette euclidean", partial(_silhouette, "euclidean")),
     Function("silhouette cosine", partial(_silhouette, "cosine")),
     Function("representatives", _representatives),
-    Function("evalclusters", _evalclusters, most_work=1e11),
+    Function("evalclusters", _evalclusters),
     Function("kmeans", _kmeans),
-    Function("kmedoids", _kmedoids, most_work=1e11),
+    Function("kmedoids", _kmedoids),
 ]
