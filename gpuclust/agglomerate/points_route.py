@@ -20,15 +20,10 @@ from gpuclust.formulas.centres import Centres
 from gpuclust.formulas.clusters import NOBODY
 from gpuclust.formulas.condensed import pair_count
 from gpuclust.formulas.jit import Array, Record
-from gpuclust.formulas.members import (
-    BoxedMembers,
-    CentredMembers,
-    Members,
-    centre_matrix,
-    members_of,
-)
+from gpuclust.formulas.members import Members, centre_matrix
 from gpuclust.formulas.methods import AVERAGE, COMPLETE, SINGLE, WEIGHTED, halves
 from gpuclust.formulas.sparse import SparsePoints
+from gpuclust.formulas.tree_members import BoxedMembers, CentredMembers, members_of
 from gpuclust.metrics import compact
 from gpuclust.runtime.backend import Backend
 from gpuclust.search.lists import ListSearch, has_squares

@@ -11,7 +11,8 @@ from gpuclust.agglomerate.matrix_round import update_matrix
 from gpuclust.formulas.clusters import NOBODY, Neighbours, join
 from gpuclust.formulas.jit import Array, Record, formula
 from gpuclust.formulas.matrix import Matrix
-from gpuclust.formulas.members import CentredMembers, Members, members_of
+from gpuclust.formulas.members import Members
+from gpuclust.formulas.tree_members import CentredMembers, members_of
 from gpuclust.runtime.backend import Backend
 
 # Rounds are thin when a merge costs this many searches, or when fewer than one cluster in this

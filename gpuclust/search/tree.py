@@ -7,7 +7,6 @@ from gpuclust.formulas.centres import Centres
 from gpuclust.formulas.clusters import Neighbours
 from gpuclust.formulas.components import Components
 from gpuclust.formulas.jit import Array, Record
-from gpuclust.formulas.members import BoxedMembers, members_of
 from gpuclust.formulas.pairs import Euclidean
 from gpuclust.formulas.points import Points
 from gpuclust.formulas.spatial_tree import (
@@ -18,6 +17,7 @@ from gpuclust.formulas.spatial_tree import (
     fit_subtree,
     locate,
 )
+from gpuclust.formulas.tree_members import BoxedMembers, members_of
 from gpuclust.runtime.backend import Backend
 from gpuclust.runtime.progress import Progress
 

@@ -1,0 +1,128 @@
+"""Clusters of members with what a spatial tree needs to bound their values: centres or boxes."""
+
+from typing import NamedTuple
+
+from gpuclust.formulas.arithmetic import larger, mul
+from gpuclust.formulas.centres import Centres
+from gpuclust.formulas.clusters import NOBODY, SLACK, join, position, value_within
+from gpuclust.formulas.jit import Array, Record, formula
+from gpuclust.formulas.members import Members
+from gpuclust.formulas.pairs import rough, rough_of, start, step
+from gpuclust.formulas.points import value
+
+# Two clusters of no more rows than this are quicker to compare than to guess about.
+_FEW_MEMBERS = 6
+
+
+class CentredMembers(NamedTuple):
+    """For a spatial tree. A norm is convex, so a mean distance is at least that of the centres."""
+
+    members: Members
+    centres: Centres
+    name: Array
+
+    def value_within(self, a: int, b: int, cap: float) -> float:
+        return value_within(self.members, a, b, cap)
+
+    def member_count(self, slot: int) -> int:
+        return self.members.count[slot]
+
+    def join(self, kept: int, gone: int, between: float) -> None:
+        join(self.members, kept, gone, between)
+        join(self.centres, kept, gone, between)
+
+    def position(self, slot: int, k: int, origin: float) -> float:
+        return position(self.centres, slot, k, origin)
+
+    def reach(self, slot: int, found: float, blur: float) -> float:
+        return rough_of(self.members.points.pair, found + blur)
+
+
+class BoxedMembers(NamedTuple):
+    """Complete linkage in few dimensions, where boxes rule out most pairs of rows.
+
+    A slot that has merged away keeps its box and its last row. So each row of a list heads a run
+    of rows with a known box, and the whole run can be skipped.
+    """
+
+    members: Members
+    box: Array  # slots x (low, high) x columns
+    outermost: Array  # the row that touches each side of each box
+    name: Array
+
+    def value_within(self, a: int, b: int, cap: float) -> float:
+        points, following, last = self.members.points, self.members.following, self.members.last
+        greatest = value(points, a, b)
+        row = a
+        if greatest <= cap and self.members.count[a] + self.members.count[b] > _FEW_MEMBERS:
+            greatest = larger(_across(self, a, b), greatest)
+        while row != NOBODY and greatest <= cap:
+            if last[row] != row and not _may_exceed(self, self.box[row], b, greatest):
+                row = following[last[row]]
+                continue
+            other = b
+            while other != NOBODY and greatest <= cap:
+                if last[other] != other and not _row_may_exceed(self, row, other, greatest):
+                    other = following[last[other]]
+                    continue
+                greatest = larger(value(points, row, other), greatest)
+                other = following[other]
+            row = following[row]
+        return greatest
+
+    def join(self, kept: int, gone: int, between: float) -> None:
+        join(self.members, kept, gone, between)
+        for k in range(self.box.shape[2]):
+            for side in range(2):
+                own, other = self.box[kept, side, k], self.box[gone, side, k]
+                if other > own if side else other < own:
+                    self.box[kept, side, k] = other
+                    self.outermost[kept, side, k] = self.outermost[gone, side, k]
+
+    def position(self, slot: int, k: int, origin: float) -> float:
+        """Any row will do: the greatest distance is at least that of the slots' own rows."""
+        return self.members.points.rows[slot, k] - origin
+
+    def reach(self, slot: int, found: float, blur: float) -> float:
+        return rough_of(self.members.points.pair, found + blur)
+
+
+@formula
+def _across(boxed: BoxedMembers, a: int, b: int) -> float:
+    """The distance of the two rows that lie farthest apart along one axis: a good first guess."""
+    widest, row, other = -1.0, a, b
+    for k in range(boxed.box.shape[2]):
+        for side in range(2):
+            span = abs(boxed.box[a, side, k] - boxed.box[b, 1 - side, k])
+            if span > widest:
+                widest, row, other = (
+                    span,
+                    boxed.outermost[a, side, k],
+                    boxed.outermost[b, 1 - side, k],
+                )
+    return value(boxed.members.points, row, other)
+
+
+@formula
+def _may_exceed(boxed: BoxedMembers, box: Array, slot: int, distance: float) -> bool:
+    pair = boxed.members.points.pair
+    state = start(pair, 0.0)
+    for k in range(box.shape[1]):
+        span = larger(box[1, k] - boxed.box[slot, 0, k], boxed.box[slot, 1, k] - box[0, k])
+        state = step(pair, state, span, 0.0)
+    return mul(rough(pair, state), SLACK) > rough_of(pair, distance)
+
+
+@formula
+def _row_may_exceed(boxed: BoxedMembers, row: int, slot: int, distance: float) -> bool:
+    rows, pair = boxed.members.points
+    state = start(pair, 0.0)
+    for k in range(rows.shape[1]):
+        span = larger(rows[row, k] - boxed.box[slot, 0, k], boxed.box[slot, 1, k] - rows[row, k])
+        state = step(pair, state, span, 0.0)
+    return mul(rough(pair, state), SLACK) > rough_of(pair, distance)
+
+
+def members_of(clusters: Record) -> Record:
+    """The clusters without what a spatial tree added."""
+    return clusters.members if isinstance(clusters, CentredMembers | BoxedMembers) else clusters
