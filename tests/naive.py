@@ -68,7 +68,7 @@ def to_union(method, D, size, a, b):
             return (na * da + nb * db) / (na + nb) - na * nb * between / (na + nb) ** 2
         case "median":
             return (da + db) / 2 - between / 4
-        case "ward":
+        case "ward" | "ward.D":
             return ((na + size) * da + (nb + size) * db - size * between) / (na + nb + size)
     raise ValueError(f"the oracle has no method {method!r}")
 

@@ -8,11 +8,10 @@ from gpuclust.agglomerate.methods import Method
 from gpuclust.agglomerate.points_route import MOST_MATRIX_CLUSTERS
 from gpuclust.formulas.clusters import MOST_ROWS
 from gpuclust.formulas.condensed import pair_count
-from gpuclust.formulas.jit import Array
-from gpuclust.formulas.methods import AVERAGE, COMPLETE, SINGLE, WEIGHTED
+from gpuclust.formulas.methods import AVERAGE, COMPLETE, SINGLE, WARD, WEIGHTED
 from gpuclust.inputs.dissimilarities import Given, identify
 from gpuclust.inputs.names import look_up
-from gpuclust.inputs.table import Table, is_sparse, outline, read_array
+from gpuclust.inputs.table import Table, is_sparse, outline
 from gpuclust.metrics.compact import stays_narrow, stays_sparse
 from gpuclust.metrics.counts import is_binary
 from gpuclust.runtime.device import WORK_A_DISTANCE
@@ -23,32 +22,12 @@ _BYTES_A_ROW = 330
 _ROW_COPIES_SINGLE, _ROW_COPIES = 2.5, 3.5
 _BYTES_A_SPARSE_ENTRY = 80
 _BYTES_A_PAIR = 9  # the matrix, and the ninth of it that it shrinks to
-_MOST_WEIGHT = 2**40
 
 
 def read_savememory(savememory: Any) -> bool:
     if savememory is None or isinstance(savememory, bool | np.bool_):
         return bool(savememory)
     return look_up(savememory, {"on": True, "off": False}, "value of savememory")
-
-
-def read_weights(weights: Any, n: int) -> Array:
-    if weights is None:
-        return np.ones(n)
-    counts = read_array(weights, "weights").dense().astype(np.float64)
-    if counts.shape != (n,):
-        raise ValueError(
-            f"weights must have one count for each of {n:,} rows, not shape {counts.shape}"
-        )
-    is_count = (counts >= 1) & (counts == np.floor(counts)) & (counts <= _MOST_WEIGHT)
-    if not is_count.all():
-        row = int(is_count.argmin())
-        raise ValueError(
-            f"weights must be whole numbers from 1 to 2^40, but row {row} has {counts[row]}"
-        )
-    if counts.sum() > _MOST_WEIGHT:
-        raise ValueError(f"weights must add up to at most 2^40, not {counts.sum():,.0f}")
-    return counts
 
 
 def why_matrix(given: Given, method: Method) -> str | None:
@@ -62,6 +41,8 @@ def why_matrix(given: Given, method: Method) -> str | None:
         return "it works on a condensed copy of the precomputed matrix"
     if definition is None:
         return f"{given.metric.name} is called once for all pairs"
+    if method.code == WARD and not method.on_squares:
+        return "that method is defined by updates of the distances alone"
     if method.on_squares and not definition.is_euclidean:
         return f"clusters have no centres under the {given.metric.name} metric"
     return None
@@ -124,7 +105,7 @@ def admit(given: Given, method: Method, savememory: bool) -> None:
             )
         advice = (
             f"It holds all distances because {reason}. From X, with a built-in metric (a Euclidean "
-            "one for ward, centroid and median), it would not."
+            "one for ward, centroid and median) and any method but ward.D, it would not."
         )
         require_matrix_memory(n, job, advice, _BYTES_A_PAIR)
     elif given.form == "rows":

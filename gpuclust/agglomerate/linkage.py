@@ -1,6 +1,7 @@
 """The public `linkage`."""
 
 import math
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,7 +11,6 @@ from gpuclust.agglomerate.admission import (
     admit,
     admit_outline,
     read_savememory,
-    read_weights,
     why_matrix,
     work_of,
 )
@@ -30,6 +30,7 @@ from gpuclust.formulas.clusters import SLACK
 from gpuclust.formulas.jit import Array
 from gpuclust.formulas.methods import SINGLE
 from gpuclust.inputs.dissimilarities import Given, Rows, identify
+from gpuclust.inputs.weights import read_weights
 from gpuclust.runtime.device import choose_backend
 from gpuclust.runtime.progress import Progress
 from gpuclust.runtime.warn import warn_caller
@@ -146,6 +147,7 @@ def linkage_up_to(
         admit(given, chosen, read_savememory(savememory))
         sizes = read_weights(weights, given.n)
         counts = None if weights is None else sizes
+        given = given._replace(table=replace(given.table, counts=counts))
         job = partial(fingerprint, given, method=chosen.name, weights=counts, height=height)
         with open_batch(ranks, checkpoint, job, input_bytes(given)) as batch:
             # MATLAB's single linkage takes the last of tied pairs, and its other methods the first.
@@ -176,7 +178,7 @@ def linkage(
     ----------
     X_or_y : n x d table, vector of distances in pdist order, or square matrix of distances
         A square matrix needs `metric="precomputed"`.
-    method : "single", "complete", "average", "weighted", "centroid", "median" or "ward"
+    method : "single", "complete", "average", "weighted", "centroid", "median", "ward" or "ward.D"
     metric : name, (name, parameter) or callable, optional
         As for `pdist`. Euclidean by default.
     savememory : "on", "off", True or False, optional
@@ -189,6 +191,7 @@ def linkage(
         By default a bar appears on a terminal once the call has run for 2 s.
     weights : n whole numbers, optional
         How many times each row occurs. Z is the tree of the repeated rows, above height 0.
+        The scales of seuclidean and the covariance of mahalanobis are theirs too.
     checkpoint : path of a folder, or Checkpoint, optional
         The work is saved there now and then, and on SIGTERM or SIGUSR1. The same call resumes it,
         on any device and any number of ranks.

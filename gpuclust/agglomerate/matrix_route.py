@@ -94,7 +94,7 @@ def _working_copy(backend: Backend, distances: Distances, scale: float, on_squar
     y = distances.condensed.y
     holder = CPU if isinstance(y, np.ndarray) else backend
     values = holder.xp.empty(len(y)) if distances.own is None else distances.own
-    if on_squares or distances.own is None:
+    if on_squares or scale != 1 or distances.own is None:
         holder.each_pair(_copy_entry, 1, len(y), y, scale, on_squares, values)
     return values
 
@@ -111,10 +111,16 @@ def merge_distances(job: Job, distances: Distances) -> MergeList:
         distances = distances._replace(condensed=source.get(distances.condensed))
     if is_single:
         return in_order(job.method, spanning_tree(job, distances.condensed))
-    scale = 2.0 ** min(TOP_EXPONENT - math.frexp(distances.largest)[1], 1000) if on_squares else 1.0
-    if on_squares:
-        job = job._replace(stop=(job.stop * scale) * (job.stop * scale))
+    # Squares, and the sizes that Ward's update multiplies by, need room above the largest distance.
+    top = TOP_EXPONENT if on_squares else 2 * TOP_EXPONENT
+    scale = 2.0 ** min(top - math.frexp(distances.largest)[1], 1000)
+    scale = scale if job.method.code >= WARD else 1.0
+    stop = job.stop * scale
+    job = job._replace(stop=stop * stop if on_squares else stop)
     merges = in_order(
         job.method, merge_matrix(job, _working_copy(job.backend, distances, scale, on_squares))
     )
-    return merges._replace(value=np.sqrt(merges.value) / scale) if on_squares else merges
+    with np.errstate(over="ignore"):  # the caller refuses infinite heights
+        return merges._replace(
+            value=(np.sqrt(merges.value) if on_squares else merges.value) / scale
+        )

@@ -24,10 +24,11 @@ METHODS = (
     Method("weighted wpgma mcquitty", methods.WEIGHTED),
     Method("centroid upgmc", methods.CENTROID, on_squares=True, is_reducible=False),
     Method("median wpgmc", methods.MEDIAN, on_squares=True, is_reducible=False),
-    Method("ward ward.d2", methods.WARD, on_squares=True),
+    Method("ward ward.D2", methods.WARD, on_squares=True),
+    Method("ward.D", methods.WARD),
 )
-_BY_NAME = {name: method for method in METHODS for name in method.names.split()}
+BY_NAME = {name: method for method in METHODS for name in method.names.lower().split()}
 
 
 def read_method(method: Any) -> Method:
-    return look_up(method, _BY_NAME, "method")
+    return look_up(method, BY_NAME, "method")

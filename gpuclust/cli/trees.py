@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import gpuclust
-from gpuclust.agglomerate.admission import read_weights, work_of
+from gpuclust.agglomerate.admission import work_of
 from gpuclust.agglomerate.methods import read_method
 from gpuclust.agglomerate.plan import plan_linkage
 from gpuclust.cli.arguments import count
@@ -14,6 +14,7 @@ from gpuclust.cli.job import Job
 from gpuclust.cli.pictures import leaf_names, save_plot
 from gpuclust.cli.source import Source
 from gpuclust.formulas.jit import Array
+from gpuclust.inputs.weights import read_weights
 from gpuclust.runtime.signals import handling
 
 _DEFAULT_METHOD = "single"

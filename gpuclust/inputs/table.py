@@ -35,6 +35,7 @@ class Table:
     column_labels: Any = None
     from_gpu: bool = False
     is_outline: bool = False  # only its shape is real
+    counts: Any = None  # how many times each row occurs, for what is estimated from the rows
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -1,6 +1,7 @@
 """Standardised Euclidean and Mahalanobis: Euclidean distance after a change of axes.
 
-Scales and covariances that are not given come from the first table alone.
+Scales and covariances that are not given come from the first table alone, with each of its rows
+counted as often as it occurs.
 """
 
 import math
@@ -16,7 +17,7 @@ from gpuclust.formulas.jit import Array, formula
 from gpuclust.formulas.pairs import Euclidean
 from gpuclust.inputs.table import Table, read_array
 from gpuclust.metrics.prepared import Prepared, clear_rows, has_gaps, in_steps, scaled, stacked
-from gpuclust.runtime.slices import interruptibly, product_slices
+from gpuclust.runtime.slices import interruptibly, product_slices, row_slices
 
 # A column counts as dependent when the others explain all but this share of its variance. Below
 # it, rounding in the covariance decides the distances.
@@ -41,38 +42,42 @@ def shifted(tables: Sequence[Table]) -> Array:
 
 
 @formula
-def _survey_columns(rows: Array, unit: Array, mean: Array, found: Array) -> None:
+def _survey_columns(rows: Array, counts: Array, unit: Array, mean: Array, found: Array) -> None:
     """Go on with each column's count, range, sum and sum of squares, in row order, skipping NaN."""
     for i in range(len(rows)):
         for k in range(rows.shape[1]):
             x = rows[i, k]
             centred = x / unit[k] - mean[k] if x == x else 0.0
-            found[0, k] += x == x
+            found[0, k] += counts[i] if x == x else 0.0
             found[1, k], found[2, k] = smaller(x, found[1, k]), larger(x, found[2, k])
-            found[3, k] += centred
-            found[4, k] += mul(centred, centred)
+            found[3, k] += mul(counts[i], centred)
+            found[4, k] += mul(mul(counts[i], centred), centred)
 
 
-def _surveyed(rows: Array, unit: Array, mean: Array) -> Array:
+def _counts(table: Table) -> Array:
+    return np.ones(table.shape[0]) if table.counts is None else table.counts
+
+
+def _surveyed(rows: Array, counts: Array, unit: Array, mean: Array) -> Array:
     found = np.zeros((5, rows.shape[1]))
     found[1], found[2] = math.inf, -math.inf
-    for some in in_steps(rows):
-        call(_survey_columns, some, unit, mean, found)
+    for part in row_slices(*rows.shape):
+        call(_survey_columns, rows[part], counts[part], unit, mean, found)
     return found
 
 
-def _deviations(rows: Array, table: Table, metric: str) -> Array:
+def _deviations(rows: Array, counts: Array, table: Table, metric: str) -> Array:
     """Each column's n - 1 standard deviation, skipping NaN."""
     zeros = np.zeros(rows.shape[1])
-    counts, least, greatest, _, _ = _surveyed(rows, zeros + 1, zeros)
+    total, least, greatest, _, _ = _surveyed(rows, counts, zeros + 1, zeros)
     if (is_constant := ~(greatest > least)).any():
         raise ValueError(
             f"{table.column(int(is_constant.argmax()))} of {table.name} is constant, so {metric} "
             "has no spread to divide it by: drop the column"
         )
     unit = np.ldexp(0.5, np.frexp(np.maximum(greatest, -least))[1])
-    mean = _surveyed(rows, unit, zeros)[3] / counts
-    return np.sqrt(_surveyed(rows, unit, mean)[4] / (counts - 1)) * unit
+    mean = _surveyed(rows, counts, unit, zeros)[3] / total
+    return np.sqrt(_surveyed(rows, counts, unit, mean)[4] / (total - 1)) * unit
 
 
 def read_parameter(parameter: Any, name: str, shape: tuple[int, ...]) -> Array:
@@ -94,7 +99,7 @@ def require_positive(values: Array, table: Table, name: str) -> None:
 def seuclidean(tables: Sequence[Table], scale: Any) -> Prepared:
     rows, (n, d) = shifted(tables), tables[0].shape
     if scale is None:
-        scale = _deviations(rows[:n], tables[0], "seuclidean")
+        scale = _deviations(rows[:n], _counts(tables[0]), tables[0], "seuclidean")
     else:
         scale = read_parameter(scale, "seuclidean's scale", (d,))
         require_positive(scale, tables[0], "seuclidean's scale")
@@ -104,12 +109,12 @@ def seuclidean(tables: Sequence[Table], scale: Any) -> Prepared:
 
 
 @formula
-def _add_products(block: int, rows: Array, products: Array) -> None:
+def _add_products(block: int, rows: Array, counts: Array, products: Array) -> None:
     first, d = block * _COVARIANCE_ROWS, rows.shape[1]
     for i in range(len(rows)):
         tail = rows[i, first:]
         for j in range(first, min(first + _COVARIANCE_ROWS, d)):
-            factor, total = rows[i, j], products[j, first:]
+            factor, total = mul(counts[i], rows[i, j]), products[j, first:]
             for k in range(len(tail)):
                 total[k] = fma(factor, tail[k], total[k])
 
@@ -150,19 +155,20 @@ def _whiten_row(i: int, rows: Array, upper: Array) -> None:
         _subtract_multiple(rows[i, j + 1 :], rows[i, j], upper[j, j + 1 :])
 
 
-def _own_correlations(complete: Array, table: Table) -> tuple[Array, Array]:
+def _own_correlations(complete: Array, counts: Array, table: Table) -> tuple[Array, Array]:
     n, d = complete.shape
     if n <= d:
         raise ValueError(
             f"the covariance of {table.name} is singular: mahalanobis needs more complete rows "
             f"than columns, and there are {n} rows of {d} columns"
         )
-    deviations = _deviations(complete, table, "mahalanobis (its covariance is singular)")
-    mean, products = _surveyed(complete, deviations, np.zeros(d))[3] / n, np.zeros((d, d))
+    deviations = _deviations(complete, counts, table, "mahalanobis (its covariance is singular)")
+    total, products = counts.sum(), np.zeros((d, d))
+    mean = _surveyed(complete, counts, deviations, np.zeros(d))[3] / total
     for part in product_slices(n, d):
         standard = complete[part] / deviations - mean
-        each(_add_products, -(-d // _COVARIANCE_ROWS), standard, products)
-    return deviations, products / (n - 1)
+        each(_add_products, -(-d // _COVARIANCE_ROWS), standard, counts[part], products)
+    return deviations, products / (total - 1)
 
 
 def _given_correlations(covariance: Any, table: Table) -> tuple[Array, Array]:
@@ -185,7 +191,7 @@ def mahalanobis(tables: Sequence[Table], covariance: Any) -> Prepared:
         complete = rows[: table.shape[0]]
         if (is_dropped := has_gap[: len(complete)]).any():
             complete = interruptibly(complete.size, complete.compress, ~is_dropped, 0)
-        deviations, upper = _own_correlations(complete, table)
+        deviations, upper = _own_correlations(complete, _counts(table)[~is_dropped], table)
     else:
         deviations, upper = _given_correlations(covariance, table)
     _factorise(upper, table)

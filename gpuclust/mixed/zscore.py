@@ -10,6 +10,7 @@ from gpuclust.formulas.arithmetic import fma, larger, mul, smaller, where
 from gpuclust.formulas.jit import Array, formula
 from gpuclust.inputs.counts import read_count
 from gpuclust.inputs.table import Table, read_array, require_rows
+from gpuclust.inputs.weights import read_weights
 from gpuclust.metrics.prepared import scales_under
 from gpuclust.mixed.column_lanes import panel_count, read_lanes, write_lanes
 from gpuclust.runtime.limits import require_memory
@@ -48,7 +49,7 @@ def _find_ends(task: int, rows: Array, lows: Array, highs: Array) -> None:
 
 
 @formula
-def _sum_powers(task: int, rows: Array, recipe: Array, sums: Array) -> None:
+def _sum_powers(task: int, rows: Array, counts: Array, recipe: Array, sums: Array) -> None:
     """The count, sum and sum of squares of each column's scaled and shifted values."""
     block, first, end, run, panels = _steps(task, rows)
     own = sums[block]
@@ -59,9 +60,10 @@ def _sum_powers(task: int, rows: Array, recipe: Array, sums: Array) -> None:
             squares = read_lanes(own, 2, panel)
             for i in range(top, min(top + run, end)):
                 x = mul(read_lanes(rows, i, panel), scale) - shift
-                known = where(x == x, x, 0.0)
-                count, total = count + where(x == x, repeated(1.0, WIDTH), 0.0), total + known
-                squares = fma(known, known, squares)
+                known, times = where(x == x, x, 0.0), repeated(counts[i], WIDTH)
+                weighted = mul(times, known)
+                count, total = count + where(x == x, times, 0.0), total + weighted
+                squares = fma(weighted, known, squares)
             write_lanes(own, 0, panel, count)
             write_lanes(own, 1, panel, total)
             write_lanes(own, 2, panel, squares)
@@ -90,7 +92,7 @@ def _require_spread(low: Array, high: Array, table: Table, axis: int) -> None:
             raise ValueError(f"{place} of X {fault}, so it cannot be standardised: drop it")
 
 
-def zscore(X: Any, axis: int = 0) -> Array:
+def zscore(X: Any, axis: int = 0, *, weights: Any = None) -> Array:
     """Give each column a mean of 0 and a standard deviation of 1, as R's `scale` does.
 
     Parameters
@@ -99,6 +101,8 @@ def zscore(X: Any, axis: int = 0) -> Array:
         Missing values are ignored, and stay NaN. A constant column is an error.
     axis : 0 or 1
         1 standardises each row.
+    weights : n whole numbers, optional
+        How many times each row occurs. The scores are those of the repeated rows.
 
     Returns
     -------
@@ -119,6 +123,8 @@ def zscore(X: Any, axis: int = 0) -> Array:
         raise ValueError(f"X has shape {shape}, and so no axis {axis}")
     require_memory(16 * table.shape[0] * table.shape[1], "zscore")
     rows = np.asarray(table.dense().T if axis else table.dense(), np.float64)
+    counts = read_weights(weights, table.shape[0])
+    counts = np.ones(len(rows)) if axis else counts  # a row's own scores are its copies' too
     blocks, d = -(-len(rows) // _BLOCK_ROWS), rows.shape[1]
     tasks = blocks * -(-panel_count(d) // _TASK_PANELS)
     lows, highs = np.full((blocks, d), np.inf), np.full((blocks, d), -np.inf)
@@ -133,7 +139,7 @@ def zscore(X: Any, axis: int = 0) -> Array:
     recipe[0] = scales_under(np.maximum(high, -low))
     recipe[1] = np.fmax(few[len(few) // 2], low) * recipe[0]
     for is_last in False, True:
-        each(_sum_powers, tasks, rows, recipe, sums := np.zeros((blocks, 3, d)))
+        each(_sum_powers, tasks, rows, counts, recipe, sums := np.zeros((blocks, 3, d)))
         count, total, squares = sums.sum(axis=0)
         recipe[2] = total / count
         excess = total * recipe[2]

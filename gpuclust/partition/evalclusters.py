@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpuclust.agglomerate.linkage import linkage
-from gpuclust.agglomerate.methods import METHODS
+from gpuclust.agglomerate.methods import BY_NAME
 from gpuclust.formulas.jit import Array
 from gpuclust.inputs.dissimilarities import Given, identify
 from gpuclust.inputs.names import look_up
@@ -21,15 +21,7 @@ from gpuclust.partition.silhouette import silhouette_scores
 from gpuclust.tree.cluster import cluster
 from gpuclust.tree.diana import diana
 
-_METHODS = {
-    name: name
-    for name in (
-        "kmeans",
-        "kmedoids",
-        "diana",
-        *" ".join(method.names for method in METHODS).split(),
-    )
-}
+_METHODS = {name: name for name in ("kmeans", "kmedoids", "diana", *BY_NAME)}
 
 
 @dataclass(frozen=True)

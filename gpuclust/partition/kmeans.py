@@ -19,6 +19,7 @@ from gpuclust.inputs.counts import read_count
 from gpuclust.inputs.dissimilarities import Rows
 from gpuclust.inputs.names import look_up
 from gpuclust.inputs.table import Table, read_array, read_table, require_finite
+from gpuclust.inputs.weights import refuse_zero_weights
 from gpuclust.metrics.table import Metric, read_metric
 from gpuclust.partition.assignment import Assigner
 from gpuclust.partition.centres import Directions, Means, Medians
@@ -115,19 +116,20 @@ def nearest_centres(
         backend.release()
 
 
-def _mean_variance(rows: Array) -> float:
+def _mean_variance(rows: Array, weights: Array | None) -> float:
     """Shifted first, or the rounded mean of a vast constant column would count as its spread."""
     gaps = rows - rows[0]
-    gaps -= gaps.mean(axis=0)
-    return float(np.square(gaps, out=gaps).mean())
+    gaps -= np.average(gaps, 0, weights)
+    squares = np.square(gaps, out=gaps)
+    return float((squares if weights is None else np.average(squares, 0, weights)).mean())
 
 
-def _least_move(rows: Array, tol: Any) -> float:
+def _least_move(rows: Array, weights: Array | None, tol: Any) -> float:
     if not isinstance(tol, Real) or isinstance(tol, bool):
         raise TypeError(f"tol must be a number, not {tol!r}")
     if not 0 <= float(tol) < math.inf:
         raise ValueError(f"tol must be finite and not negative, not {tol}")
-    return float(tol) * interruptibly(rows.size, _mean_variance, rows) if tol else 0.0
+    return float(tol) * interruptibly(rows.size, _mean_variance, rows, weights) if tol else 0.0
 
 
 def _read_weights(weights: Any, table: Table, metric: Metric) -> tuple[Array | None, float]:
@@ -139,6 +141,7 @@ def _read_weights(weights: Any, table: Table, metric: Metric) -> tuple[Array | N
     values, n = read_array(weights, "weights").dense().astype(np.float64), table.shape[0]
     if values.shape != (n,):
         raise ValueError(f"weights must have one for each of {n:,} rows, not shape {values.shape}")
+    refuse_zero_weights(values)
     if not (is_valid := (values > 0) & np.isfinite(values)).all():
         row = int(is_valid.argmin())
         raise ValueError(
@@ -203,7 +206,7 @@ def kmeans(
         As in scikit-learn, also stop once the centres' squared moves add up to no more than this
         times the columns' mean variance.
     weights : n positive numbers, optional
-        How much each row counts in the centres and in `withinss`. Not for "cityblock".
+        How much each row counts in the centres, `withinss` and `tol`. Not for "cityblock".
     seed : int
     device, progress
         As for `linkage`.
@@ -240,7 +243,7 @@ def kmeans(
         if (replicates or 1) > 1:
             raise ValueError("replicates of a given start would all be the same: leave one out")
         require_distinct(prepared.rows, k)
-    points, least_move = _unscaled(prepared), _least_move(prepared.rows, tol)
+    points, least_move = _unscaled(prepared), _least_move(prepared.rows, weights, tol)
     backend = choose_backend(device, points.rows.size * k * USUAL_ITERATIONS)
     try:
         with Progress(progress, "kmeans", 0, "iterations") as bar:

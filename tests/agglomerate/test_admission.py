@@ -112,8 +112,9 @@ def test_bad_types(data, metric, message):
         ({"weights": [1, 2]}, ValueError, "one count for each of 6 rows"),
         *(
             ({"weights": spoiled(np.ones(6), 3, count)}, ValueError, "whole numbers.* row 3")
-            for count in (0, -1, 1.5, NAN, INF)
+            for count in (-1, 1.5, NAN, INF)
         ),
+        ({"weights": [1, 0, 1, 0, 0, 1]}, ValueError, "row 1 and 2 more.*drop those rows"),
         ({"weights": np.full(6, 2**39)}, ValueError, "add up to at most"),
     ],
 )

@@ -8,7 +8,14 @@ from scipy.cluster import hierarchy
 from scipy.spatial import distance
 from sklearn import datasets
 
-from gpuclust import NonEuclideanWarning, NonMonotonicWarning, linkage, pdist, squareform
+from gpuclust import (
+    NonEuclideanWarning,
+    NonMonotonicWarning,
+    clusterdata,
+    linkage,
+    pdist,
+    squareform,
+)
 from tests import naive
 from tests.metrics.references import ANGLES, CONTINUOUS, scipy_pdist
 from tests.replay import assert_legal, assert_same_bits, assert_same_merges
@@ -163,6 +170,38 @@ def test_weights_give_the_tree_of_the_repeated_rows(monkeypatch, route, method):
     Z = linkage(pdist(X) if route == "y" else X, method, weights=weights)
     np.testing.assert_allclose(Z[:, 2], repeated[1 - len(X) :, 2], rtol=1e-9)
     assert_legal(Z, pdist(X), method, weights=weights)
+
+
+@pytest.mark.parametrize("metric", ["seuclidean", "mahalanobis", "gower"])
+@pytest.mark.parametrize("method", ["average", "ward.D"])
+def test_what_a_metric_estimates_is_that_of_the_repeated_rows(method, metric):
+    weights = np.random.default_rng(2).integers(1, 4, len(X)) ** 2
+    repeated = linkage(np.repeat(X, weights, axis=0), method, metric)
+    Z = linkage(X, method, metric, weights=weights)
+    np.testing.assert_allclose(Z[:, 2], repeated[1 - len(X) :, 2], rtol=1e-9)
+
+
+def test_a_heavy_row_narrows_the_scales_of_seuclidean():
+    Z = linkage([[0, 0], [1, 0], [0, 2], [5, 3]], "average", "seuclidean", weights=[20, 1, 1, 1])
+    np.testing.assert_allclose(Z[:, 2], [0.949, 2.726, 6.164], atol=5e-4)
+
+
+@pytest.mark.parametrize("scale", [1e-300, 1, 1e307])
+def test_ward_d_gives_the_heights_of_r(scale):
+    Z = linkage(pdist(np.c_[[0, 1, 4, 9]]) * scale, "ward.D")
+    assert_same_merges(Z / [1, 1, scale], [[1, 2, 1], [3, 5, 13 / 3], [4, 6, 29 / 3]])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("metric", ["euclidean", "cityblock", "cosine"])
+def test_ward_d_updates_the_distances_as_they_are(monkeypatch, metric):
+    expected = naive.linkage(y := naive.pdist(X, metric), "ward.D")
+    assert_same_merges(linkage(X, "ward.D", metric), expected)
+    steer(monkeypatch)
+    assert_same_merges(linkage(y, "ward.d"), expected)
+    assert clusterdata(y, method="ward.D", height=expected[-4:-2, 2].mean()).max() == 4
+    with pytest.raises(ValueError, match=r"ward\.D linkage needs the matrix"):
+        linkage(X, "ward.D", metric, savememory="on")
 
 
 @pytest.mark.parametrize("method", naive.METHODS)

@@ -59,3 +59,14 @@ def test_sampled_rows_that_lie_far_out_cost_no_digits():
     x = np.random.default_rng(0).normal(size=300_000)
     x[:: 1 + len(x) // _SAMPLE_ROWS] += 1e6
     assert_allclose(zscore(x), stats.zscore(x, ddof=1), 4e-15)
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_weights_give_the_scores_of_the_repeated_rows(axis):
+    rng = np.random.default_rng(5)
+    X, counts = rng.normal(1e3, 1, (600, 11)), rng.integers(1, 9, 600)
+    X[3, 4], X[7], counts[7] = np.nan, X[7] + 500, 20_000
+    expected = stats.zscore(X.repeat(counts, axis=0), axis, ddof=1, nan_policy="omit")
+    assert_allclose(zscore(X, axis, weights=counts).repeat(counts, axis=0), expected, atol=1e-9)
+    with pytest.raises(ValueError, match="drop those rows"):
+        zscore(X, axis, weights=counts - 1)

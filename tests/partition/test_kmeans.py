@@ -139,6 +139,15 @@ def test_weights_count_as_repeated_rows(either_search, start):
     assert weighted.withinss.sum() == pytest.approx(repeated.withinss.sum() * 1e250)
 
 
+def test_tol_is_measured_against_the_variance_of_the_repeated_rows():
+    X = np.r_[np.random.default_rng(0).random((200, 2)), [[1e3, 1e3]]]
+    counts, options = np.r_[np.full(200, 50), 1], {"start": X[[0, 1, 2, 3, -1]], "tol": 1e-5}
+    weighted = kmeans(X, 5, weights=counts, **options)
+    repeated = kmeans(X.repeat(counts, axis=0), 5, **options)
+    assert weighted.iterations == repeated.iterations
+    assert_allclose(weighted.centers, repeated.centers)
+
+
 @pytest.mark.parametrize("constant", [1.7000000001234568e18, 1e30])
 @pytest.mark.parametrize("is_weighted", [False, True])
 def test_a_vast_constant_column_changes_nothing(either_search, constant, is_weighted):
@@ -254,7 +263,8 @@ ROWS = [[0, 0], [1, 2], [1, 2], [5, 3]]
         (ROWS, 1, {"start": [[0, 0]], "replicates": 2}, "would all be the same"),
         (ROWS, 2, {"tol": -1}, "tol must be finite and not negative"),
         (ROWS, 2, {"weights": [1, 2]}, "each of 4 rows"),
-        (ROWS, 2, {"weights": [1, 2, 0, 1]}, "positive, but row 2 has 0"),
+        (ROWS, 2, {"weights": [1, 2, -1, 1]}, "positive, but row 2 has -1"),
+        (ROWS, 2, {"weights": [1, 2, 0, 1]}, "0 for row 2.*drop those rows"),
         (ROWS, 4, {"weights": [1, 1e-200, 1e200, 1]}, "cannot hold: drop row 1"),
         (ROWS, 2, {"weights": [1] * 4, "metric": "cityblock"}, "no weights under cityblock"),
         ([[0, 1], [2, np.nan]], 1, {}, "row 1, column 1"),
