@@ -5,7 +5,6 @@ import pytest
 
 import gpuclust
 from gpuclust import distance, hierarchy
-from tests.kernels.emulation.device_array import DeviceArray
 from tests.replay import assert_same_bits
 from tests.tree.shapes import balanced
 
@@ -15,6 +14,8 @@ X = np.random.default_rng(0).integers(-99, 99, (70, 37))
 @pytest.fixture
 def fetched(emulator, monkeypatch):
     """The size of each copy to the host."""
+    from tests.kernels.emulation.device_array import DeviceArray  # it needs CuPy
+
     sizes, get = [], DeviceArray.get
     gpuclust.pdist(X[:2], device="gpu")  # opening the device makes copies of its own
     monkeypatch.setattr(
