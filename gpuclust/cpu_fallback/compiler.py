@@ -1,7 +1,7 @@
 """Compiles formulas into functions that release the GIL, and caches them on disk."""
 
 import hashlib
-import platform
+import os
 import re
 import threading
 from collections.abc import Callable, Hashable
@@ -14,13 +14,30 @@ from typing import Any
 
 import numba
 import numpy as np
-from llvmlite import binding
 from numba.core.caching import FunctionCache
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
 
 from gpuclust.formulas.jit import OPTIONS
 from gpuclust.runtime.slices import on_another_thread
 
 _kernels: dict[Hashable, Callable[..., Any]] = {}
+
+
+def _wait_for_compiler() -> None:
+    """Python forks even if this raises, so it waits through Ctrl-C."""
+    while True:
+        with suppress(KeyboardInterrupt):
+            return global_compiler_lock.acquire()
+
+
+# A child has none of its parent's other threads, and would wait for ever for the locks they held.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_wait_for_compiler,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=global_compiler_lock.release,
+    )
 
 
 @cache
@@ -39,8 +56,7 @@ def fingerprint(functions: list[Callable[..., Any]], kind: Hashable) -> str:
     modules = sorted({*(function.__module__ for function in functions), *_modules_in(kind)})
     for module in modules:  # grows as it goes
         modules += [name for name in dict.fromkeys(_imports(module)) if name not in modules]
-    processor = platform.machine(), binding.get_host_cpu_name()
-    identity = processor, [f.__qualname__ for f in functions], kind, [*map(_source, modules)]
+    identity = [f.__qualname__ for f in functions], kind, [*map(_source, modules)]
     return hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
 
 
@@ -67,11 +83,21 @@ def _kind(value: Any) -> Any:
 class _QuickCache(FunctionCache):
     """Numba loads its whole compiler, and SciPy's BLAS, before it reads a cached function.
 
-    That takes as long as importing Numba, and kernels need none of it.
+    That takes as long as importing Numba, and kernels need none of it. And here a damaged file or
+    a full disk is only a miss.
     """
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        return super().load_overload(signature, _Unrefreshed(context))
+        try:
+            return super().load_overload(signature, _Unrefreshed(context))
+        except Exception:  # unpickling a damaged file may raise anything
+            with suppress(OSError):
+                self.flush()  # saving reads the index first
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(signature, compiled)
 
 
 class _Unrefreshed:
@@ -85,7 +111,16 @@ class _Unrefreshed:
         return getattr(self._context, name)
 
 
-def _compile(kernel: Callable[..., Any], example: tuple[Any, ...]) -> Callable[..., Any]:
+@global_compiler_lock
+def _compile(
+    wrap: Callable[..., Any], body: Callable[..., Any], example: tuple[Any, ...]
+) -> Callable[..., Any]:
+    # Nodes that share a home folder may have processors of one name and different features.
+    processor = cpu_target.target_context.codegen().magic_tuple()
+    kernel = wrap(body)
+    kernel.__qualname__ = (
+        f"{body.__name__}_{fingerprint([wrap, body], (_kind(example), processor))}"
+    )
     compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **OPTIONS)(kernel)
     with suppress(RuntimeError):  # no folder is writable
         compiled._cache = _QuickCache(kernel)
@@ -111,9 +146,7 @@ def kernel_for(
     """
     key = wrap, body, _kind(example)
     if (known := _kernels.get(key)) is None:
-        kernel = wrap(body)
-        kernel.__qualname__ = f"{body.__name__}_{fingerprint([wrap, body], key[2])}"
-        known = _kernels[key] = _off_main_thread(_compile, kernel, example)
+        known = _kernels[key] = _off_main_thread(_compile, wrap, body, example)
     return known
 
 

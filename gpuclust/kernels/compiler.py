@@ -20,11 +20,14 @@ import numba_cuda
 import numpy as np
 from cuda.core import Linker, LinkerOptions, ObjectCode
 from numba import cuda, types
+from numba.core.compiler_lock import global_compiler_lock
+from xxhash import xxh64_digest
 
 from gpuclust.cpu_fallback.compiler import fingerprint
 
 # Every card from the T4 on assembles the same PTX, so checking that one text covers them all.
 OLDEST_CAPABILITY = 75
+_DIGEST_BYTES = 8
 
 if not hasattr(np, "row_stack"):  # NumPy 2.5 drops it, and numba-cuda 0.30 names it on import
     vars(np)["row_stack"] = np.vstack
@@ -61,6 +64,7 @@ def _numba_type(kind: Any) -> Any:
     return types.BaseTuple.from_types([*map(_numba_type, kind[1:])], kind[0])
 
 
+@global_compiler_lock  # which a fork waits for
 def to_ptx(kernel: Callable[..., None], kind: Hashable, name: str) -> str:
     """`kernel(first_block, arguments)` as PTX whose entry is called `name`."""
     signature = types.void(types.int64, _numba_type(kind))
@@ -75,16 +79,18 @@ def to_cubin(ptx: str, capability: int) -> bytes:
 
 
 def _cached(name: str, build: Callable[[], bytes]) -> bytes:
-    """Beside CuPy's own kernels, so that one setting moves both."""
+    """Beside CuPy's own kernels, so that one setting moves both. A damaged file is a miss."""
     folder = Path(os.path.expanduser(os.environ.get("CUPY_CACHE_DIR", "~/.cupy/kernel_cache")))
     with suppress(OSError):
-        return (folder / name).read_bytes()
+        saved = (folder / name).read_bytes()
+        if xxh64_digest(cubin := saved[:-_DIGEST_BYTES]) == saved[-_DIGEST_BYTES:]:
+            return cubin
     cubin = build()
-    with suppress(OSError):  # a read-only home
+    with suppress(OSError):  # a read-only home, or a full disk
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder) as drafts:
             draft = Path(drafts, name)
-            draft.write_bytes(cubin)
+            draft.write_bytes(cubin + xxh64_digest(cubin))
             draft.replace(folder / name)  # other processes see all of it or none
     return cubin
 

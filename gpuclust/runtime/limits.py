@@ -72,25 +72,37 @@ def _field(path: Path, name: str) -> int | None:
 @cache
 def _memory_limits() -> list[tuple[Path, str]]:
     """Each control group's limit file, and the field of its memory.stat that counts against it."""
-    kinds = ("memory.max", "anon"), ("memory.limit_in_bytes", "total_rss")
+    kinds = ("memory.max", "anon"), ("memory.high", "anon"), ("memory.limit_in_bytes", "total_rss")
     found = [(group / name, in_use) for group in _cgroups("memory") for name, in_use in kinds]
     return [(path, in_use) for path, in_use in found if _words(path)]
 
 
+def _left_by_ulimit() -> float:
+    """By `ulimit -v` and `ulimit -d`, on the systems that enforce them."""
+    import psutil
+
+    if not hasattr(psutil, "RLIMIT_AS"):
+        return math.inf
+    process = psutil.Process()
+    kinds = (psutil.RLIMIT_AS, "vms"), (psutil.RLIMIT_DATA, "data")
+    left = [
+        limit - getattr(process.memory_info(), in_use)
+        for kind, in_use in kinds
+        if (limit := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY
+    ]
+    return min(left, default=math.inf)
+
+
 def available_memory() -> float:
-    """Bytes that can be taken without swapping or being killed; inf where that is unknown."""
-    free = _field(_PROC / "meminfo", "MemAvailable:")
-    if free is not None:
-        limits = [free * 1024.0]
-    elif hasattr(os, "sysconf"):
-        limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
-    else:
-        limits = [math.inf]
+    """Bytes that can be taken without swapping, or being refused, throttled or killed."""
+    import psutil  # small calls never ask, and so are spared its import
+
+    limits = [psutil.virtual_memory().available]
     for path, in_use in _memory_limits():
         words = _words(path)
         if words and words[0].isdigit() and int(words[0]) < _NO_LIMIT:
             limits.append(int(words[0]) - (_field(path.with_name("memory.stat"), in_use) or 0))
-    return min(limits) / sharing.get().node
+    return max(min(min(limits) / sharing.get().node, _left_by_ulimit()), 0)
 
 
 def require_memory(needed: float, job: str, advice: str = "") -> None:

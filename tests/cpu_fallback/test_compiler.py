@@ -1,5 +1,6 @@
 """The disk cache, in fresh processes that run a copy of the package."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -55,3 +56,57 @@ def test_runs_where_no_cache_folder_can_be_made(package, run_python, tmp_path):
     printed = run_python(ASK, HOME=home, XDG_CACHE_HOME=None, NUMBA_CACHE_DIR=None)
     assert printed == "1 compiled\n"
     assert not list(tmp_path.rglob("*.nbi"))
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+@pytest.mark.parametrize("share", [0, 0.5])
+def test_a_file_that_was_cut_short_is_replaced(package, run_python, suffix, share):
+    run_python(ASK, NUMBA_CACHE_DIR=None)
+    (file,) = package.rglob(f"*.{suffix}")
+    os.truncate(file, int(share * file.stat().st_size))
+    assert run_python(ASK, NUMBA_CACHE_DIR=None) == "1 compiled\n"
+    assert run_python(ASK, NUMBA_CACHE_DIR=None) == "1 cached\n"
+
+
+@pytest.mark.parametrize("room", [0, 2000], ids=["none", "for the index"])
+def test_a_full_disk_does_not_end_the_call(package, run_python, room):
+    pytest.importorskip("resource")
+    fill = f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({room}, {room}))"
+    assert run_python(fill + ASK, NUMBA_CACHE_DIR=None) == "1 compiled\n"
+    assert not list(package.rglob("*.nbc*"))
+    assert run_python(ASK, NUMBA_CACHE_DIR=None) == "1 compiled\n"
+
+
+def test_processors_with_other_features_have_files_of_their_own(package, run_python):
+    for features in None, "":
+        assert run_python(ASK, NUMBA_CACHE_DIR=None, NUMBA_CPU_FEATURES=features) == "1 compiled\n"
+    assert len(list(package.rglob("*.nbi"))) == 2
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
+def test_a_child_forked_after_ctrl_c_in_a_compile_can_compile(package, run_python):
+    interrupt_and_fork = """
+import os, signal, threading
+from gpuclust.cpu_fallback import compiler
+from gpuclust.formulas.caller import ask
+from gpuclust.formulas.jit import formula
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+load, forking = compiler._QuickCache.load_overload, threading.Event()
+os.register_at_fork(before=forking.set)
+
+def interrupted(*arguments):
+    compiler._QuickCache.load_overload = load
+    signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+    forking.wait()
+    return load(*arguments)
+
+compiler._QuickCache.load_overload = interrupted
+try:
+    compiler.call(formula(ask))
+except KeyboardInterrupt:
+    if os.fork():
+        os._exit(os.wait()[1])
+    signal.alarm(100)  # turns a hang into a failure
+"""
+    assert run_python(interrupt_and_fork + ASK, NUMBA_CACHE_DIR=None) == "1 cached\n"

@@ -77,3 +77,17 @@ def test_kernels_are_cached_on_disk_where_that_is_possible(gpu, monkeypatch, tmp
         gpu.each(_add_index, 2, counts)
     assert gpu.get(counts).tolist() == [2, 4]
     assert len(builds) == (1 if is_writable else 2)
+
+
+@pytest.mark.parametrize("share", [0, 0.5])
+def test_a_cached_kernel_that_was_cut_short_is_built_again(gpu, monkeypatch, tmp_path, share):
+    from gpuclust.kernels import compiler, launch
+
+    monkeypatch.setenv("CUPY_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(launch, "kernel_for", compiler.kernel_for.__wrapped__)
+    gpu.each(_add_index, 2, counts := gpu.put(np.zeros(2, np.int64)))
+    (file,) = tmp_path.glob("gpuclust_*.cubin")
+    whole = file.read_bytes()
+    file.write_bytes(whole[: int(share * len(whole))])
+    gpu.each(_add_index, 2, counts)
+    assert gpu.get(counts).tolist() == [2, 4] and file.stat().st_size == len(whole)

@@ -1,6 +1,9 @@
 """Cores and memory, read from made-up /proc and cgroup folders."""
 
 import os
+import re
+import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -17,17 +20,14 @@ def machine(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "_CGROUP_ROOT", tmp_path)
     monkeypatch.setattr(limits, "_cpu_quota", limits._cpu_quota.__wrapped__)
     monkeypatch.setattr(limits, "_memory_limits", limits._memory_limits.__wrapped__)
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=8_192_000_000))
+    monkeypatch.setattr(limits, "_left_by_ulimit", lambda: float("inf"))
     monkeypatch.setattr(os, "sched_getaffinity", lambda process: range(16), raising=False)
     for name in "NUMBA_NUM_THREADS", "OMP_NUM_THREADS":
         monkeypatch.delenv(name, raising=False)
 
     def build(membership, files):
-        meminfo = "MemTotal: 9000000 kB\nMemFree: 5 kB\nMemAvailable: 8000000 kB"
-        for name, text in {
-            "proc/self/cgroup": membership,
-            "proc/meminfo": meminfo,
-            **files,
-        }.items():
+        for name, text in {"proc/self/cgroup": membership, **files}.items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(f"{text}\n")
 
@@ -73,6 +73,8 @@ def test_the_environment_can_only_lower_the_threads(machine, monkeypatch, name, 
         (VERSION_2, {"pod/job/memory.max": "max"}, 8_192_000_000),
         (VERSION_2, {"pod/job/memory.max": 900, "pod/job/memory.stat": "anon 100\nfile 700"}, 800),
         (VERSION_2, {"pod/job/memory.max": 900, "pod/memory.max": 500}, 500),
+        (VERSION_2, {"pod/memory.max": "max", "pod/memory.high": 700}, 700),
+        (VERSION_2, {"pod/memory.high": 700, "pod/memory.stat": "anon 750"}, 0),
         (VERSION_1, {"memory/job/memory.limit_in_bytes": 2**63 - 4096}, 8_192_000_000),
         (
             VERSION_1,
@@ -92,3 +94,21 @@ def test_a_refusal_says_what_is_needed_and_what_would_fit(machine):
     wanted = "the job on 20,000 rows needs 1.60 GB .* 0.40 GB is available. About 10,000 rows"
     with pytest.raises(MemoryError, match=wanted):
         limits.require_matrix_memory(20_000, "the job")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems may not enforce these limits")
+@pytest.mark.parametrize(("kind", "field"), [("AS", "VmSize"), ("DATA", "VmData")])
+def test_a_job_over_a_ulimit_is_refused_before_it_starts(run_python, kind, field):
+    code = f"""
+        import resource, numpy as np
+        from gpuclust import pdist
+
+        status = open("/proc/self/status").read().split()
+        limit = 1024 * int(status[status.index("{field}:") + 1]) + 3 * 10**8
+        resource.setrlimit(resource.RLIMIT_{kind}, (limit, limit))
+        try:
+            pdist(np.zeros((10_000, 1)), device="cpu")
+        except MemoryError as error:
+            print(error)
+    """
+    assert re.search(r"needs 0.40 GB of memory, and 0.(2.|30) GB is available", run_python(code))
