@@ -2,7 +2,7 @@
 
 import sys
 
-from gpuclust.agglomerate import matrix_route, points_route, rounds, schedule
+from gpuclust.agglomerate import matrix_route, rounds, route, schedule
 from gpuclust.search import lists, tree, window
 
 SEARCHES = "tree", "lists"
@@ -16,9 +16,9 @@ SCHEDULES = {
 
 def steer(monkeypatch, search="lists", pace="mixed"):
     """Only norms can take the "tree" search. `pace` is a key of SCHEDULES."""
-    monkeypatch.setattr(points_route, "_suits_tree", lambda *points: search == "tree")
-    monkeypatch.setattr(points_route, "FEW_ROWS", 1)
-    monkeypatch.setattr(points_route, "MOST_MATRIX_CLUSTERS", 24)
+    monkeypatch.setattr(route, "suits_tree", lambda *points: search == "tree")
+    monkeypatch.setattr(route, "FEW_ROWS", 1)
+    monkeypatch.setattr(route, "MOST_MATRIX_CLUSTERS", 24)
     monkeypatch.setattr(matrix_route, "SEQUENTIAL_CLUSTERS", 8)
     monkeypatch.setattr(schedule, "QUICK_SCAN", 0)
     monkeypatch.setattr(window, "_MOST_ROWS", 8)

@@ -69,7 +69,21 @@ def find_neighbours(job: Job, search: Search, forest: Forest, queries: Array) ->
         partner[queries], value[queries] = job.backend.put(known[1:])
 
 
-def merges_of(backend: Backend, forest: Forest) -> MergeList:
-    gone, name = forest.gone[: forest.merged], forest.clusters.name
+def _merges_among(forest: Forest, part: slice) -> MergeList:
+    gone, name = forest.gone[part], forest.clusters.name
     _, value, owner = forest.neighbours
-    return backend.get(MergeList(name[owner[gone]], name[gone], value[gone]))
+    return MergeList(name[owner[gone]], name[gone], value[gone])
+
+
+def merges_of(backend: Backend, forest: Forest) -> MergeList:
+    return backend.get(_merges_among(forest, slice(forest.merged)))
+
+
+def announce_merges(job: Job, forest: Forest, first: int, count: int) -> None:
+    """Tell the progress bar and the checkpoint of the merges from `forest.gone[first]` on.
+
+    Every driver must, for every merge: a checkpoint that lacked one would give a wrong tree.
+    """
+    if count:
+        job.batch.journal.note_merges(lambda: _merges_among(forest, slice(first, first + count)))
+    job.progress.advance(count)

@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+from gpuclust.agglomerate.merges import NO_MERGES, MergeList
 from gpuclust.agglomerate.methods import Method
 from gpuclust.batch.batch import PLAIN, Batch
 from gpuclust.formulas.jit import Array
@@ -18,6 +19,8 @@ class Job(NamedTuple):
     progress: Progress
     batch: Batch = PLAIN
     stop: float = math.inf  # merges above this are not wanted, though some may be made
+    last_first: bool = False  # whether names run from the last row to the first
+    inherited: MergeList = NO_MERGES  # from a checkpoint of another schedule, to be made first
 
     def of_rows(self, rows: Array) -> "Job":
         return self._replace(name=self.name[rows], size=self.size[rows])

@@ -7,19 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from gpuclust.agglomerate.admission import (
-    admit,
-    admit_outline,
-    read_savememory,
-    why_matrix,
-    work_of,
-)
+from gpuclust.agglomerate.admission import admit, admit_outline, read_savememory
 from gpuclust.agglomerate.euclidean_check import seems_euclidean
 from gpuclust.agglomerate.job import Job
 from gpuclust.agglomerate.matrix_route import merge_distances
 from gpuclust.agglomerate.merges import MergeList, assemble, completed_above
 from gpuclust.agglomerate.methods import Method, read_method
 from gpuclust.agglomerate.points_route import merge_points
+from gpuclust.agglomerate.route import Route
+from gpuclust.agglomerate.schedule_tag import schedule_tag
 from gpuclust.batch.batch import PLAIN, Batch, open_batch
 from gpuclust.batch.fingerprint import fingerprint, input_bytes
 from gpuclust.batch.ranks import joined
@@ -47,29 +43,28 @@ class NonMonotonicWarning(UserWarning):
     """A merge is lower than one before it, as centroid and median linkage allow."""
 
 
-def _merges(given: Given, job: Job, last_first: bool) -> tuple[MergeList, bool]:
+def _merges(given: Given, route: Route, job: Job) -> tuple[MergeList, bool]:
     """The merges in order, and whether the distances suit a method that assumes centres."""
     data = given.checked()
     if given.n == 1:
         return MergeList(job.name[:0], job.name[:0], np.empty(0)), True
-    if isinstance(data, Rows) and why_matrix(given, job.method) is None:
+    if isinstance(data, Rows) and route.from_points:
         points = defined_points(data, job.backend)
-        return merge_points(
-            job, take(job.backend, points, job.name[::-1]) if last_first else points
-        ), True
+        points = take(job.backend, points, job.name[::-1]) if job.last_first else points
+        return merge_points(job, route, points), True
     is_built_in = isinstance(data, Rows) and data.metric.definition is not None
     if isinstance(data, Rows):
         data = defined_distances(data, job.backend, job.progress, job.batch)
     suits = not job.method.on_squares or (
         not is_built_in and seems_euclidean(data.condensed, job.backend)
     )
-    job = job._replace(name=job.name[::-1].copy()) if last_first else job
+    job = job._replace(name=job.name[::-1].copy()) if job.last_first else job
     return merge_distances(job, data), suits
 
 
 def find_merges(
     given: Given,
-    method: Method,
+    route: Route,
     sizes: Array,
     device: Any,
     progress: Any,
@@ -78,8 +73,8 @@ def find_merges(
     batch: Batch = PLAIN,
 ) -> tuple[MergeList, bool]:
     """`build_tree` before clusters are numbered. Single linkage's merges are a spanning tree."""
-    n, ranks = given.n, batch.ranks
-    backend = choose_backend(device, work_of(given), given.table.is_on_gpu, ranks.rank_on_node)
+    n, method, ranks = given.n, route.method, batch.ranks
+    backend = choose_backend(device, route.work, given.table.is_on_gpu, ranks.rank_on_node)
     if backend is CPU:
         given = given._replace(table=given.table.on_host())
     try:
@@ -87,8 +82,8 @@ def find_merges(
             False if ranks.rank else progress, f"{method.name} linkage", n - 1, "merges"
         ) as bar:
             bar.advance(0)
-            job = Job(method, np.arange(n), sizes, backend, bar, batch, height * SLACK)
-            merges, suits = _merges(given, job, last_first)
+            job = Job(method, np.arange(n), sizes, backend, bar, batch, height * SLACK, last_first)
+            merges, suits = _merges(given, route, job)
     finally:
         backend.release()
     if not np.isfinite(merges.value.max(initial=0)):
@@ -98,7 +93,7 @@ def find_merges(
 
 def build_tree(
     given: Given,
-    method: Method,
+    route: Route,
     sizes: Array,
     device: Any,
     progress: Any,
@@ -107,7 +102,7 @@ def build_tree(
     batch: Batch = PLAIN,
 ) -> tuple[Array, bool]:
     """Z, and whether the distances suit the method. `last_first` reverses the order of ties."""
-    merges, suits = find_merges(given, method, sizes, device, progress, last_first, height, batch)
+    merges, suits = find_merges(given, route, sizes, device, progress, last_first, height, batch)
     if height < math.inf:
         merges = completed_above(merges, height, given.n)
     names = np.arange(given.n)
@@ -144,15 +139,15 @@ def linkage_up_to(
     with joined(comm) as ranks:
         admit_outline(X_or_y, metric, chosen := read_method(method))
         given = identify(X_or_y, metric, resident=True, missing=missing)
-        admit(given, chosen, read_savememory(savememory))
+        route = admit(given, chosen, read_savememory(savememory))
         sizes = read_weights(weights, given.n)
         counts = None if weights is None else sizes
         given = given._replace(table=replace(given.table, counts=counts))
         job = partial(fingerprint, given, method=chosen.name, weights=counts, height=height)
-        with open_batch(ranks, checkpoint, job, input_bytes(given)) as batch:
+        with open_batch(ranks, checkpoint, job, input_bytes(given), schedule_tag) as batch:
             # MATLAB's single linkage takes the last of tied pairs, and its other methods the first.
             options = sizes, device, progress, chosen.code == SINGLE, height, batch
-            Z, suits = batch.journal.result(partial(build_tree, given, chosen, *options))
+            Z, suits = batch.journal.result(partial(build_tree, given, route, *options))
     _warn(Z, chosen, suits)
     return Z
 
@@ -194,7 +189,7 @@ def linkage(
         The scales of seuclidean and the covariance of mahalanobis are theirs too.
     checkpoint : path of a folder, or Checkpoint, optional
         The work is saved there now and then, and on SIGTERM or SIGUSR1. The same call resumes it,
-        on any device and any number of ranks.
+        on any device, any number of ranks and any later version.
     comm : mpi4py communicator, optional
         Its ranks share the work. Each must make the same call, and each gets Z.
 

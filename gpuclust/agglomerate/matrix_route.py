@@ -1,13 +1,17 @@
 """Linkage from stored dissimilarities."""
 
 import math
+from functools import partial
 
 import numpy as np
 
-from gpuclust.agglomerate.forest import merges_of, plant
+from gpuclust.agglomerate.forest import merges_of
+from gpuclust.agglomerate.format_1 import decode_distances
 from gpuclust.agglomerate.job import Job
-from gpuclust.agglomerate.merges import MergeList, concatenated, in_order
+from gpuclust.agglomerate.merges import NO_MERGES, MergeList, concatenated, in_order
 from gpuclust.agglomerate.prim import prim
+from gpuclust.agglomerate.repeating import plant_inherited
+from gpuclust.agglomerate.resuming import Scale, resumed
 from gpuclust.agglomerate.schedule import merge_one_by_one, merge_reducible
 from gpuclust.agglomerate.spanning import boruvka
 from gpuclust.cpu_fallback import relay
@@ -32,6 +36,7 @@ _DEVICE_SHARE = 0.8
 
 def on_device_for_matrix(job: Job, nbytes: int) -> Job:
     """The host takes matrices that are small, sequential, or too large for the device."""
+    nbytes *= 2 if len(job.inherited.value) else 1  # it comes back from the host as a second copy
     if job.backend is CPU or (
         len(job.name) > SEQUENTIAL_CLUSTERS
         and job.method.is_reducible
@@ -61,16 +66,17 @@ def merge_matrix(job: Job, values: Array) -> MergeList:
         # Dead columns waste cache, so the matrix is copied smaller now and then.
         until = 1 if m <= SEQUENTIAL_CLUSTERS else max(m // _SHRINK, SEQUENTIAL_CLUSTERS)
         if until > 1 and job.method.is_reducible:
-            forest = merge_reducible(job, plant(backend, matrix, job.stop), ListSearch, until)
+            forest = merge_reducible(job, plant_inherited(job, backend, matrix), ListSearch, until)
         else:
-            backend, forest = CPU, plant(CPU, backend.get(matrix), job.stop)
-            if m >= relay.FEWEST_CLUSTERS:
+            backend, forest = CPU, plant_inherited(job, CPU, backend.get(matrix))
+            if m >= relay.FEWEST_CLUSTERS and not forest.merged:
                 CPU.each(find_nearest_later, m - 1, forest.clusters, forest.neighbours)
             forest = merge_one_by_one(job, forest, ListSearch, until)
         parts.append(merges_of(backend, forest))
         if not forest.goes_on():
             break
         matrix = _shrunk(backend, forest.clusters, forest.live)
+        job = job._replace(inherited=NO_MERGES)
     return concatenated(*parts)
 
 
@@ -80,7 +86,9 @@ def spanning_tree(job: Job, distances: Condensed) -> MergeList:
         job.progress.advance(distances.n - 1)
         return prim(distances, job.name)
     on_device, name = job.backend.put(distances), job.backend.put(job.name)
-    return boruvka(job.backend, on_device, name, ListSearch, job.stop, job.progress, job.batch)
+    return boruvka(
+        job.backend, on_device, name, ListSearch, job.stop, job.progress, job.batch, job.inherited
+    )
 
 
 @formula
@@ -99,28 +107,34 @@ def _working_copy(backend: Backend, distances: Distances, scale: float, on_squar
     return values
 
 
+def _heights(factor: float, on_squares: bool, values: Array) -> Array:
+    with np.errstate(over="ignore"):  # the caller refuses infinite heights
+        return (np.sqrt(values) if on_squares else values) / factor
+
+
+def _working_values(factor: float, on_squares: bool, heights: Array) -> Array:
+    scaled = heights * factor
+    return scaled * scaled if on_squares else scaled
+
+
 def merge_distances(job: Job, distances: Distances) -> MergeList:
     """Gives the merges in order, with heights for values."""
-    y, on_squares, is_single = (
-        distances.condensed.y,
-        job.method.on_squares,
-        job.method.code == SINGLE,
+    y, method, on_squares = distances.condensed.y, job.method, job.method.on_squares
+    # Squares, and the sizes that Ward's update multiplies by, need room above the largest distance.
+    top = TOP_EXPONENT if on_squares else 2 * TOP_EXPONENT
+    factor = 2.0 ** min(top - math.frexp(distances.largest)[1], 1000)
+    factor = factor if method.code >= WARD else 1.0
+    scale = Scale(
+        partial(_heights, factor, on_squares), partial(_working_values, factor, on_squares)
     )
-    source, job = job.backend, on_device_for_matrix(job, y.nbytes if is_single else 8 * len(y))
+    job = resumed(job, scale, np.arange(distances.n), partial(decode_distances, job))
+    is_single, source = method.code == SINGLE, job.backend
+    job = on_device_for_matrix(job, y.nbytes if is_single else 8 * len(y))
     if job.backend is CPU:
         distances = distances._replace(condensed=source.get(distances.condensed))
     if is_single:
-        return in_order(job.method, spanning_tree(job, distances.condensed))
-    # Squares, and the sizes that Ward's update multiplies by, need room above the largest distance.
-    top = TOP_EXPONENT if on_squares else 2 * TOP_EXPONENT
-    scale = 2.0 ** min(top - math.frexp(distances.largest)[1], 1000)
-    scale = scale if job.method.code >= WARD else 1.0
-    stop = job.stop * scale
-    job = job._replace(stop=stop * stop if on_squares else stop)
-    merges = in_order(
-        job.method, merge_matrix(job, _working_copy(job.backend, distances, scale, on_squares))
-    )
-    with np.errstate(over="ignore"):  # the caller refuses infinite heights
-        return merges._replace(
-            value=(np.sqrt(merges.value) if on_squares else merges.value) / scale
-        )
+        return in_order(method, spanning_tree(job, distances.condensed))
+    job = job._replace(stop=scale.values(job.stop))
+    values = _working_copy(job.backend, distances, factor, on_squares)
+    merges = in_order(method, merge_matrix(job, values))
+    return merges._replace(value=scale.heights(merges.value))

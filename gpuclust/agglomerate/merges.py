@@ -23,6 +23,16 @@ class MergeList(NamedTuple):
     value: Array
 
 
+NO_MERGES = MergeList(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
+
+
+def copies_merged(first_equal: Array) -> MergeList:
+    """In order, the merges of each name with the first one whose row is equal."""
+    copies = np.flatnonzero(first_equal != np.arange(len(first_equal)))
+    copies = copies[np.argsort(first_equal[copies], kind="stable")]
+    return MergeList(first_equal[copies], copies, np.zeros(len(copies)))
+
+
 def concatenated(*parts: MergeList) -> MergeList:
     filled = [part for part in parts if len(part.value)]
     if len(filled) == 1:
@@ -83,6 +93,13 @@ def find_root(parent: Array, node: int) -> int:
     return node
 
 
+def roots_of(parent: Array) -> Array:
+    """Roots are their own parents. Pointer jumping takes log(depth) passes on either device."""
+    while not bool(((above := parent.take(parent)) == parent).all()):
+        parent = above
+    return parent
+
+
 @formula
 def _number_clusters(merges: MergeList, parent: Array, Z: Array) -> None:
     for i in range(len(Z)):
@@ -103,16 +120,31 @@ def assemble(merges: MergeList, leaves: Array) -> Array:
 
 
 @formula
-def _join_all(merges: MergeList, parent: Array) -> None:
-    for i in range(len(merges.value)):
+def _find_least_names(merges: MergeList, parent: Array, kept: Array, gone: Array) -> None:
+    for i in range(len(kept)):
         a, b = find_root(parent, merges.first[i]), find_root(parent, merges.second[i])
-        parent[max(a, b)] = min(a, b)
+        kept[i], gone[i] = min(a, b), max(a, b)
+        if a != b:
+            parent[gone[i]] = kept[i]
+
+
+def by_least_names(merges: MergeList, n: int) -> MergeList:
+    """The same merges, of each cluster's least name, the lower first. All names are under n."""
+    kept, gone = np.empty((2, len(merges.value)), np.int64)
+    call(_find_least_names, merges, np.full(n, -1), kept, gone)
+    return MergeList(kept, gone, merges.value)
 
 
 def completed_above(merges: MergeList, height: float, n: int) -> MergeList:
     """The ordered merges until one is above `height`; then all else joins name 0, at inf."""
     count = np.argmax(np.append(merges.value, np.inf) > height)
-    low, parent = MergeList(*(column[:count] for column in merges)), np.full(n, -1)
-    call(_join_all, low, parent)
-    roots = np.flatnonzero(parent < 0)[1:]
+    low = MergeList(*(column[:count] for column in merges))
+    roots = np.delete(np.arange(n), by_least_names(low, n).second)[1:]
     return concatenated(low, MergeList(np.zeros_like(roots), roots, np.full(len(roots), np.inf)))
+
+
+def between_slots(merges: MergeList, name: Array) -> MergeList:
+    """The same merges, of the places at which `name` holds their names."""
+    slot = np.empty(name.max() + 1, np.int64)
+    slot[name] = np.arange(len(name))
+    return MergeList(slot[merges.first], slot[merges.second], merges.value)

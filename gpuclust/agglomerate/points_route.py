@@ -1,16 +1,22 @@
 """Linkage from prepared rows, in memory that grows with their number and no faster."""
 
 import math
+from functools import partial
 
 import numpy as np
 
 from gpuclust.agglomerate.duplicates import first_equal_rows
-from gpuclust.agglomerate.forest import Forest, SearchKind, merges_of, plant
+from gpuclust.agglomerate.forest import Forest, SearchKind, merges_of
+from gpuclust.agglomerate.format_1 import decode_points
 from gpuclust.agglomerate.job import Job
 from gpuclust.agglomerate.matrix_route import merge_matrix, on_device_for_matrix
-from gpuclust.agglomerate.merges import MergeList, concatenated, in_order
+from gpuclust.agglomerate.merges import NO_MERGES, MergeList, concatenated, copies_merged, in_order
+from gpuclust.agglomerate.repeating import plant_inherited
+from gpuclust.agglomerate.resuming import Scale, resumed
+from gpuclust.agglomerate.route import Clusters, Route
 from gpuclust.agglomerate.schedule import is_quick_to_scan, merge_reducible, merge_without_rounds
 from gpuclust.agglomerate.spanning import boruvka
+from gpuclust.batch.checkpoint_files import between_prepared
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.distances import row_sets
 from gpuclust.distances.banded import fill_from_groups, fill_from_points
@@ -21,55 +27,21 @@ from gpuclust.formulas.clusters import NOBODY
 from gpuclust.formulas.condensed import pair_count
 from gpuclust.formulas.jit import Array, Record
 from gpuclust.formulas.members import Members, centre_matrix
-from gpuclust.formulas.methods import AVERAGE, COMPLETE, SINGLE, WEIGHTED, halves
-from gpuclust.formulas.sparse import SparsePoints
+from gpuclust.formulas.methods import COMPLETE, halves
 from gpuclust.formulas.tree_members import BoxedMembers, CentredMembers, members_of
 from gpuclust.metrics import compact
-from gpuclust.runtime.backend import Backend
 from gpuclust.search.lists import ListSearch, has_squares
 from gpuclust.search.member_rows import groups_of
-from gpuclust.search.probe import lies_flat
 from gpuclust.search.tree import TreeSearch, depth_for
-
-# Up to this many rows, a matrix and one compiled loop beat any search.
-FEW_ROWS = 1024
-# The most clusters of members that are handed to a matrix: 1 GiB.
-MOST_MATRIX_CLUSTERS = 16384
-
-# The rows for which a sweep costs as much as a tree would in no columns: exact, and filtered.
-_SWEEP_ROWS = 24, 110
-
-
-def _suits_tree(backend: Backend, points: Record) -> bool:
-    """A tree's work a row grows about 2.2 times with each column, and a sweep's with the rows."""
-    pair, (n, d) = points.pair, points.shape
-    is_norm = isinstance(pair, pairs.NORMS) or (
-        isinstance(pair, pairs.Minkowski) and pair.exponent > 1
-    )
-    if not is_norm or isinstance(points, SparsePoints):
-        return False
-    has_few_columns = d <= 4 or (d < 32 and n >= _SWEEP_ROWS[has_squares(points)] * (11**d // 5**d))
-    return has_few_columns or lies_flat(backend, points)
-
-
-def _needs_members(points: Record, method: int) -> bool:
-    if isinstance(points, SparsePoints):
-        return method != SINGLE
-    is_mean = method in (AVERAGE, WEIGHTED)
-    return method == COMPLETE or (is_mean and not isinstance(points.pair, pairs.Squared))
-
-
-def matrix_clusters(n: int, in_tree: bool) -> int:
-    """When members give way to a matrix: in a tree rescans cost n^2 / this, and it this^2."""
-    return min(8 * math.isqrt(n), MOST_MATRIX_CLUSTERS) if in_tree else MOST_MATRIX_CLUSTERS
 
 
 def _merge_by_matrix(job: Job, points: Record) -> MergeList:
     count = pair_count(len(job.name))
     holder = on_device_for_matrix(job, 8 * count)
     values = holder.backend.xp.empty(count)
+    between = between_prepared(len(job.name))
     with job.progress.part("distances", count, "pairs") as progress:
-        fill_from_points(job.batch, job.backend, points, values, progress)
+        fill_from_points(job.batch, job.backend, points, values, progress, between=between)
     return merge_matrix(holder, values)
 
 
@@ -108,13 +80,13 @@ def _merge(job: Job, clusters: Record, kind: SearchKind, until: int) -> Forest:
         and is_quick_to_scan(clusters, len(job.name))
     )
     drive = merge_reducible if job.method.is_reducible and not is_few else merge_without_rounds
-    return drive(job, plant(job.backend, clusters, job.stop), kind, until)
+    return drive(job, plant_inherited(job, job.backend, clusters), kind, until)
 
 
-def _merge_members(job: Job, points: Record, kind: SearchKind) -> MergeList:
+def _merge_members(job: Job, route: Route, points: Record, kind: SearchKind) -> MergeList:
     backend, n = job.backend, len(job.name)
-    clusters = _members(job, points, kind is TreeSearch)
-    forest = _merge(job, clusters, kind, matrix_clusters(n, kind is TreeSearch))
+    clusters = _members(job, points, route.in_tree)
+    forest = _merge(job, clusters, kind, route.last_clusters)
     if isinstance(clusters, BoxedMembers):
         # Boxes need no matrix. But the last searches are few and long, which starves a GPU.
         on_host = job._replace(backend=CPU), backend.get(forest)
@@ -131,7 +103,8 @@ def _merge_members(job: Job, points: Record, kind: SearchKind) -> MergeList:
         fill_from_groups(job.batch, backend, groups_of(backend, members, live), values, progress)
     if job.method.on_squares:
         backend.each_pair(centre_matrix, len(live), len(live), members, live, values)
-    rest = job._replace(name=backend.get(members.name[live]), size=backend.get(members.size[live]))
+    name, size = backend.get((members.name[live], members.size[live]))
+    rest = job._replace(name=name, size=size, inherited=NO_MERGES)
     return concatenated(merges, merge_matrix(rest, values))
 
 
@@ -146,10 +119,9 @@ def _order_of_slots(job: Job, points: Record) -> Array:
     return backend.put(journal.step("order", choose)[0])
 
 
-def _merge_distinct(job: Job, points: Record) -> MergeList:
-    backend, method, n = job.backend, job.method.code, len(job.name)
-    in_tree, needs_members = _suits_tree(backend, points), _needs_members(points, method)
-    if n <= FEW_ROWS or (needs_members and not in_tree and n <= MOST_MATRIX_CLUSTERS):
+def _merge_distinct(job: Job, route: Route, points: Record) -> MergeList:
+    backend, in_tree = job.backend, route.in_tree
+    if route.matrix_clusters == route.n:
         return _merge_by_matrix(job, points)
     kind: SearchKind = TreeSearch if in_tree else ListSearch
     if (
@@ -161,15 +133,17 @@ def _merge_distinct(job: Job, points: Record) -> MergeList:
     if in_tree:
         order = _order_of_slots(job, points)
         job, points = job.of_rows(backend.get(order)), points.take(order)
-    if method == SINGLE:
+    if route.clusters is Clusters.COMPONENTS:
         name = backend.put(job.name)
-        return boruvka(backend, points, name, kind, job.stop, job.progress, job.batch)
-    if needs_members:
-        return _merge_members(job, points, kind)
+        return boruvka(
+            backend, points, name, kind, job.stop, job.progress, job.batch, job.inherited
+        )
+    if route.clusters is Clusters.MEMBERS:
+        return _merge_members(job, route, points, kind)
     return merges_of(backend, _merge(job, _centres(job, points), kind, 1))
 
 
-def _heights(values: Array, pair: Record, on_squares: bool) -> Array:
+def _heights(pair: Record, on_squares: bool, values: Array) -> Array:
     """From the values that `_working_pair` gave."""
     unit = getattr(pair, "unit", 1.0)
     with np.errstate(over="ignore"):
@@ -178,8 +152,8 @@ def _heights(values: Array, pair: Record, on_squares: bool) -> Array:
         return (np.sqrt(values) if on_squares else values) * unit
 
 
-def _working_value(height: float, pair: Record, on_squares: bool) -> float:
-    scaled = height / getattr(pair, "unit", 1.0)
+def _working_values(pair: Record, on_squares: bool, heights: Array) -> Array:
+    scaled = heights / getattr(pair, "unit", 1.0)
     if isinstance(pair, pairs.Squared):
         return scaled / (pair.unit * pair.factor)
     return scaled * scaled if on_squares else scaled
@@ -192,20 +166,22 @@ def _working_pair(pair: Record, on_squares: bool) -> Record:
     return pair._replace(unit=1.0) if hasattr(pair, "unit") else pair
 
 
-def merge_points(job: Job, points: Record) -> MergeList:
+def merge_points(job: Job, route: Route, points: Record) -> MergeList:
     """Rows are in the order of their names. Gives the merges in order, with heights for values."""
     backend, pair, on_squares = job.backend, points.pair, job.method.on_squares
+    scale = Scale(partial(_heights, pair, on_squares), partial(_working_values, pair, on_squares))
     points = backend.put(points._replace(pair=_working_pair(pair, on_squares)))
-    collapses = len(job.name) > FEW_ROWS and is_zero_on_equal_rows(pair)
+    collapses = not route.has_few_rows and is_zero_on_equal_rows(pair)
     first = first_equal_rows(backend, points) if collapses else job.name
-    if len(copies := np.flatnonzero(first != job.name)):
+    job = resumed(job, scale, first, partial(decode_points, job, points))
+    merges = copies_merged(first)
+    if len(merges.value):
         distinct = np.flatnonzero(first == job.name)
         job = job._replace(size=np.bincount(first, job.size)).of_rows(distinct)
         points = points.take(backend.put(distinct))
-        copies = copies[np.argsort(first[copies], kind="stable")]
-        job.progress.advance(len(copies))
-    merges = MergeList(first[copies], copies, np.zeros(len(copies)))
+        job.batch.journal.note_merges(lambda: merges)
+        job.progress.advance(len(merges.value))
     if len(job.name) > 1:
-        job = job._replace(stop=_working_value(job.stop, pair, on_squares))
-        merges = concatenated(merges, in_order(job.method, _merge_distinct(job, points)))
-    return merges._replace(value=_heights(merges.value, pair, on_squares))
+        job, route = job._replace(stop=scale.values(job.stop)), route.for_distinct(backend, points)
+        merges = concatenated(merges, in_order(job.method, _merge_distinct(job, route, points)))
+    return merges._replace(value=scale.heights(merges.value))

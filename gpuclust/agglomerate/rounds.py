@@ -5,7 +5,7 @@ and the tree is the one that merging the nearest pair each time would give.
 Bruynooghe, "Classification ascendante hierarchique des grands ensembles de donnees" (1978).
 """
 
-from gpuclust.agglomerate.forest import Forest, Search, SearchKind, find_neighbours
+from gpuclust.agglomerate.forest import Forest, Search, SearchKind, announce_merges, find_neighbours
 from gpuclust.agglomerate.job import Job
 from gpuclust.agglomerate.matrix_round import update_matrix
 from gpuclust.formulas.clusters import NOBODY, Neighbours, join
@@ -80,7 +80,8 @@ def merge_in_rounds(job: Job, forest: Forest, kind: SearchKind, until: int) -> F
         find_neighbours(job, search, forest, queries)
         searched, (forest, queries) = len(queries), _merge_mutual(backend, forest, search)
         left, cost = len(forest.live), len(queries)
-        progress.advance(merged := before - left)
+        merged = before - left
+        announce_merges(job, forest, forest.merged - merged, merged)
         if isinstance(clusters, Members | CentredMembers) and cost:
             # A search costs as much as the cluster has members, so the large ones wait their turn.
             counts = members_of(clusters).count[queries]

@@ -78,6 +78,8 @@ def merge_reducible(job: Job, forest: Forest, kind: SearchKind, until: int) -> F
 
 def merge_without_rounds(job: Job, forest: Forest, kind: SearchKind, until: int) -> Forest:
     """As centroid and median must: the device finds the first neighbours, and the host merges."""
+    if not forest.goes_on(until):
+        return job.backend.get(forest)
     search = kind(job.backend, forest.clusters, forest.neighbours, job.progress, job.batch)
     find_neighbours(job, search, forest, forest.live)
     del search  # its lists are large

@@ -13,19 +13,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuclust.agglomerate.forest import Forest
+from gpuclust.agglomerate.forest import Forest, announce_merges
 from gpuclust.agglomerate.job import Job
+from gpuclust.agglomerate.merges import MergeList
+from gpuclust.agglomerate.repeating import repeat_merges
 from gpuclust.cpu_fallback.compiler import call, compiled
 from gpuclust.cpu_fallback.relay import Helpers
 from gpuclust.cpu_fallback.simd import fetch
 from gpuclust.formulas.clusters import MOST_ROWS, NOBODY, Neighbours, pair_key
 from gpuclust.formulas.finders import is_ready, member_count, merge, nearest
-from gpuclust.formulas.hints import natural
 from gpuclust.formulas.jit import Array, Record, formula
 
 _SECONDS_A_CALL = 0.05  # between chances for Ctrl-C
 _FIRST_CALL_PAIRS = 2**20
-_REPEATED_PAIRS = 2**24  # a merge from a checkpoint may go through every slot
 
 
 class Tournament(NamedTuple):
@@ -129,13 +129,6 @@ def _advance(
     return merged, False
 
 
-@formula
-def _repeat(forest: Forest, finder: Record, gone: Array, kept: Array, values: Array) -> None:
-    for i in range(len(gone)):
-        forest.neighbours.owner[gone[i]], forest.neighbours.value[gone[i]] = kept[i], values[i]
-        merge(finder, forest.clusters, forest.neighbours, natural(kept[i]), natural(gone[i]))
-
-
 def _outcome(forest: Forest, merged: int) -> tuple[Array, ...]:
     """The merges since the forest was handed over, and the neighbours of the clusters left."""
     (partner, value, owner), gone = forest.neighbours, forest.gone[forest.merged : merged]
@@ -148,12 +141,7 @@ def _restore(job: Job, forest: Forest, finder: Record, outcome: tuple[Array, ...
     """Gives the merges so far."""
     gone, kept, live, partners, heights, values = outcome
     job.batch.journal.require(np.array_equal(np.sort(np.append(gone, live)), forest.live))
-    step = 1 + _REPEATED_PAIRS // len(forest.clusters.name)
-    for first in range(0, len(gone), step):
-        part = slice(first, first + step)
-        call(_repeat, forest, finder, gone[part], kept[part], heights[part])
-        job.progress.advance(len(gone[part]))
-    forest.gone[forest.merged :][: len(gone)] = gone
+    repeat_merges(job, forest, finder, MergeList(kept, gone, heights))
     forest.neighbours.partner[live], forest.neighbours.value[live] = partners, values
     return forest.merged + len(gone)
 
@@ -186,7 +174,7 @@ def _merge_until(
             held.make_ready()
         else:
             steps = 1 + int(steps * min(_SECONDS_A_CALL / (perf_counter() - started + 1e-9), 4))
-        job.progress.advance(merged - before)
+        announce_merges(job, forest, before, merged - before)
     live = forest.live[neighbours.owner[forest.live] == forest.live]
     is_stale = tournament.changed_at[neighbours.partner[live]] > tournament.searched_at[live]
     neighbours.partner[live[is_stale]] = NOBODY

@@ -6,7 +6,14 @@ from functools import partial
 import numpy as np
 
 from gpuclust.agglomerate.forest import Search, SearchKind, no_neighbours
-from gpuclust.agglomerate.merges import MergeList, concatenated
+from gpuclust.agglomerate.merges import (
+    NO_MERGES,
+    MergeList,
+    between_slots,
+    by_least_names,
+    concatenated,
+    roots_of,
+)
 from gpuclust.batch.batch import PLAIN, Batch
 from gpuclust.formulas.arithmetic import LARGEST, to_bits
 from gpuclust.formulas.clusters import NOBODY, Neighbours
@@ -16,13 +23,6 @@ from gpuclust.runtime.backend import Backend
 from gpuclust.runtime.progress import Progress
 
 _NO_KEY = np.iinfo(np.int64).max
-
-
-def _roots(parent: Array) -> Array:
-    """Pointer jumping, which takes log(depth) passes however long a chain is."""
-    while not bool(((above := parent.take(parent)) == parent).all()):
-        parent = above
-    return parent
 
 
 @formula
@@ -53,6 +53,14 @@ def _first_edges(
     return chosen, neighbours.partner[chosen], neighbours.value[chosen]
 
 
+def _components_of(edges: MergeList, name: Array) -> Array:
+    """Each row's component, numbered from 0."""
+    kept, gone, _ = by_least_names(between_slots(edges, name), len(name))
+    parent = np.arange(len(name))
+    parent[gone] = kept
+    return np.unique(roots_of(parent), return_inverse=True)[1]
+
+
 def boruvka(
     backend: Backend,
     points: Record,
@@ -61,14 +69,28 @@ def boruvka(
     stop: float,
     progress: Progress,
     batch: Batch = PLAIN,
+    inherited: MergeList = NO_MERGES,
 ) -> MergeList:
-    """In each round, every component but the largest takes the first edge that leaves it."""
+    """In each round, every component but the largest takes the first edge that leaves it.
+
+    `inherited` are edges that are known to be in the tree.
+    """
     xp, n = backend.xp, len(name)
     components = Components(points, xp.arange(n), xp.empty(n, np.int64), xp.zeros(n), name)
     neighbours, group = no_neighbours(backend, n), components.group
     search = kind(backend, components, neighbours, progress, batch)
-    edges, count, rows, sizes = [], n, xp.arange(n), xp.ones(n)
-    while count > 1:
+    edges, rows, sizes = [], xp.arange(n), xp.ones(n)
+
+    def add(found: MergeList) -> None:
+        edges.append(found)
+        batch.journal.note_merges(lambda: found)
+        progress.advance(len(found.value))
+
+    if len(inherited.value):
+        group[:] = backend.put(_components_of(inherited, backend.get(name)))
+        sizes = xp.bincount(group, sizes)
+        add(inherited)
+    while (count := len(sizes)) > 1:
         find = partial(_first_edges, backend, search, components, neighbours, rows, sizes, batch)
         chosen, partner, lengths = backend.put(batch.journal.step("edges", find))
         batch.journal.require(len(chosen) == count)
@@ -76,12 +98,10 @@ def boruvka(
         parent[largest] = largest
         is_root = (parent[parent] == own) & (own <= parent)  # of two that chose the same edge
         taken = xp.flatnonzero(~is_root)
-        edges.append(MergeList(name[chosen[taken]], name[partner[taken]], lengths[taken]))
-        number = (xp.cumsum(is_root) - 1).take(_roots(xp.where(is_root, own, parent)))
+        add(MergeList(name[chosen[taken]], name[partner[taken]], lengths[taken]))
+        number = (xp.cumsum(is_root) - 1).take(roots_of(xp.where(is_root, own, parent)))
         backend.each(_renumber, n, group, number)
         sizes = xp.bincount(number, sizes)
-        count -= len(taken)
-        progress.advance(len(taken))
         if stop < math.inf and edges[-1].value.min() > stop:
             break
     return concatenated(*map(backend.get, edges))

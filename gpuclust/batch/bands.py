@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from gpuclust.batch.batch import Batch
+from gpuclust.batch.checkpoint_files import BETWEEN_ROWS
 from gpuclust.formulas.condensed import row_offset
 from gpuclust.formulas.jit import Array
 from gpuclust.runtime.backend import Backend
@@ -40,8 +41,12 @@ def fill_in_bands(
     out: Array,
     progress: Progress,
     to_all: bool = True,
+    between: str = BETWEEN_ROWS,
 ) -> None:
-    """Unless `to_all`, only rank 0 has an `out`. `columns` is a pair's work, if that is known."""
+    """Unless `to_all`, only rank 0 has an `out`. `columns` is a pair's work, if that is known.
+
+    `between` tells a checkpoint which matrix this is.
+    """
     (ranks, journal), n = batch, len(pairs_of_rows)
     if not batch.cuts_steps:
         fill(0, out)
@@ -49,7 +54,7 @@ def fill_in_bands(
     place = backend.get if out is None or isinstance(out, np.ndarray) else backend.put
     rows, done = np.arange(n), 0
     starts = row_offset(n, rows) + rows + 1  # type: ignore[arg-type]
-    for part, values in journal.saved_distances():
+    for part, values in journal.saved_distances(between):
         out[part], done = place(values), part.stop
     top = int(np.searchsorted(starts, done, "right")) - 1
     work, most_work = np.cumsum(pairs_of_rows) - pairs_of_rows, batch.task_size(backend).work

@@ -61,7 +61,11 @@ def _require_same_job(ranks: Ranks, fingerprint: Callable[[], dict[str, str]]) -
 
 @contextmanager
 def open_batch(
-    ranks: Ranks, checkpoint: Any, fingerprint: Callable[[], dict[str, str]], input_bytes: int
+    ranks: Ranks,
+    checkpoint: Any,
+    fingerprint: Callable[[], dict[str, str]],
+    input_bytes: int,
+    schedule_tag: Callable[[], str] = str,
 ) -> Iterator[Batch]:
     """Only rank 0 touches the checkpoint. The others hold signals, so as not to die before it."""
     fingerprint = cache(fingerprint)  # it reads all the input
@@ -74,4 +78,4 @@ def open_batch(
             signals = stack.enter_context(HeldSignals())
             if ranks.rank == 0:
                 saver = stack.enter_context(closing(Saver(checkpoint, fingerprint, input_bytes)))
-        yield Batch(ranks, Journal(ranks, saver, signals))
+        yield Batch(ranks, Journal(ranks, saver, signals, schedule_tag() if saver else ""))

@@ -1,15 +1,23 @@
-"""The results of a call's costly steps, in order, which is all that a checkpoint holds.
+"""What a call has achieved so far: its merges, and the results of its costly steps in order.
 
-A driver's course depends on exact values alone. So a resumed call simply starts again, takes each
-step's result from the journal while there is one, and comes to the same state on any device.
+A driver's course depends on exact values alone. So under the same schedule a resumed call starts
+again, takes each step's result from the journal while there is one, and comes to the same bits on
+any device. Under another schedule the steps mean nothing, and the call starts from the merges.
 """
 
 from collections.abc import Callable, Iterator
-from typing import TypeAlias
 
 import numpy as np
 
-from gpuclust.batch.checkpoint_files import Entry
+from gpuclust.batch.checkpoint_files import (
+    BETWEEN_GROUPS,
+    FORMAT_1_TAG,
+    NO_WORK,
+    Arrays,
+    Cache,
+    Entry,
+    Work,
+)
 from gpuclust.batch.ranks import ALONE, Ranks
 from gpuclust.batch.saver import Saver
 from gpuclust.batch.signals import HeldSignals
@@ -17,25 +25,72 @@ from gpuclust.formulas.jit import Array
 from gpuclust.inputs.table import home_of
 from gpuclust.runtime.slices import row_slices
 
-Arrays: TypeAlias = tuple[Array, ...]
-_RESULT = "tree"
 
-
-def _on_host(kind: str, arrays: Arrays) -> Entry:
-    return Entry(kind, tuple(np.array(a) if np.isscalar(a) else home_of(a).get(a) for a in arrays))
+def _on_host(arrays: Arrays) -> Arrays:
+    return tuple(np.array(a) if np.isscalar(a) else home_of(a).get(a) for a in arrays)
 
 
 class Journal:
     """Every rank replays it, and rank 0 adds to it and saves it. Without a saver it is empty."""
 
     def __init__(
-        self, ranks: Ranks = ALONE, saver: Saver | None = None, signals: HeldSignals | None = None
+        self,
+        ranks: Ranks = ALONE,
+        saver: Saver | None = None,
+        signals: HeldSignals | None = None,
+        schedule: str = "",
     ) -> None:
         self._ranks, self._saver, self._signals = ranks, saver, signals or HeldSignals()
-        saved = saver.read() if saver else None
-        self._steps, self._unfinished = ranks.of_first(saved[1:3] if saved else ([], None))
+        self._saved_merges, cache, self._tree = ranks.of_first(saver.read() if saver else NO_WORK)
+        self.is_saved, schedule = ranks.of_first((saver is not None, schedule))
+        self._format_1 = cache.entries if cache.schedule == FORMAT_1_TAG else None
+        if cache.schedule != schedule:
+            cache = Cache(schedule, self._saved_merges, [], None)
+            if saver and saver.distances.between == BETWEEN_GROUPS:
+                saver.forget_distances()
+        self._schedule, self._start, self._steps, self._unfinished = cache
         self._taken = 0
-        self.is_saved = ranks.of_first(saver is not None)
+        self._merges: list[Arrays] = []  # as the route has noted them
+        self._as_saved: Callable[..., Arrays] | None = None
+
+    def begin_merging(
+        self,
+        as_saved: Callable[..., Arrays],
+        decode_format_1: Callable[[list[Entry]], tuple[Arrays, str]],
+    ) -> Arrays:
+        """The merges that the route must make before its first step, as (row, row, height).
+
+        `as_saved` puts the route's own merges in those terms. `decode_format_1` finds such merges
+        in that format's entries, and tells what its distances are between.
+        """
+        self._as_saved = as_saved
+        if self._format_1 is not None:
+            try:
+                merges, between = decode_format_1(self._format_1)
+            except IndexError as error:
+                raise _misfit("a step") from error
+            self._start = self._saved_merges = as_saved(*merges)
+            self._format_1 = None
+            if self._saver is not None:
+                self._saver.distances.between = between
+                if between == BETWEEN_GROUPS:
+                    self._saver.forget_distances()
+        return self._start
+
+    def note_merges(self, merges: Callable[[], Arrays]) -> None:
+        """A route reports each of its merges once, children first, be it new or made again."""
+        if self._saver is not None:
+            self._merges.append(_on_host(merges()))
+
+    def _merges_so_far(self) -> Arrays:
+        """The saved ones, until a resumed call has caught up with them."""
+        if self._as_saved is None or self._count_noted() <= len(self._saved_merges[0]):
+            return self._saved_merges
+        self._merges = [tuple(map(np.concatenate, zip(*self._merges, strict=True)))]
+        return self._as_saved(*self._merges[0])
+
+    def _count_noted(self) -> int:
+        return sum(len(part[0]) for part in self._merges)
 
     def recall(self, kind: str) -> Arrays | None:
         """The next step's result, if it is known. The caller must not change it."""
@@ -47,15 +102,12 @@ class Journal:
 
     def require(self, fits: bool) -> None:
         if not fits:
-            raise ValueError(
-                f"step {self._taken} of the checkpoint does not fit this job. The checkpoint was "
-                "left as it is: remove its folder to start again"
-            )
+            raise _misfit(f"step {self._taken}")
 
     def record(self, kind: str, result: Callable[[], Arrays]) -> None:
         """After a step that could not be recalled. Its arrays must not change afterwards."""
         if self._saver is not None:
-            self._steps.append(_on_host(kind, result()))
+            self._steps.append(Entry(kind, _on_host(result())))
             self._taken, self._unfinished = len(self._steps), None
 
     def step(self, kind: str, compute: Callable[[], Arrays]) -> Arrays:
@@ -86,16 +138,24 @@ class Journal:
         """The last chance to save the whole matrix, since merging overwrites it."""
         saver = self._saver
         if saver and self._repays(seconds_an_entry) and saver.distances.count < len(distances):
-            saver.save(self._steps, self._unfinished, distances)
+            self._save(saver, self._unfinished, distances)
 
     def _repays(self, seconds_an_entry: float) -> bool:
         return self._saver is not None and self._saver.repays(8, seconds_an_entry)
 
-    def saved_distances(self) -> Iterator[tuple[slice, Array]]:
-        """The start of the matrix, in parts, on every rank."""
+    def saved_distances(self, between: str) -> Iterator[tuple[slice, Array]]:
+        """The start of the call's one matrix, in parts, on every rank. Another's is dropped."""
         saver, ranks = self._saver, self._ranks
+        if saver and saver.distances.between != between:
+            saver.forget_distances()
+            saver.distances.between = between
         for part in row_slices(ranks.of_first(saver.distances.count if saver else 0), 1):
             yield part, ranks.of_first(saver and saver.distances.read(part))
+
+    def _save(self, saver: Saver, unfinished: Entry | None, distances: Array) -> None:
+        if not self._format_1:  # or its file must stay, since its merges have not been read yet
+            cache = Cache(self._schedule, self._start, self._steps, unfinished)
+            saver.save(Work(self._merges_so_far(), cache, None), distances)
 
     def _save_if_due(self, kind: str, state: Callable[[], Arrays] | None, distances: Array) -> None:
         self._ranks.stop_if_one_failed()
@@ -103,22 +163,26 @@ class Journal:
         if saver is None or not (is_asked or saver.is_due()):
             return
         arrays = state() if state else ()
-        held = [*arrays, *(array for entry in self._steps for array in entry.arrays)]
-        if is_asked or saver.is_due(sum(array.nbytes for array in held)):
-            saver.save(
-                self._steps, _on_host(kind, arrays) if state else self._unfinished, distances
-            )
+        parts = arrays, self._start, *self._merges, *(entry.arrays for entry in self._steps)
+        if is_asked or saver.is_due(sum(array.nbytes for part in parts for array in part)):
+            unfinished = Entry(kind, _on_host(arrays)) if state else self._unfinished
+            self._save(saver, unfinished, distances)
         if is_asked:
             self._signals.pass_on()
 
     def result(self, compute: Callable[[], Arrays]) -> Arrays:
-        """The call's result. It replaces the steps, so that a finished job is not done again."""
-        if self._steps and self._steps[0].kind == _RESULT:
-            result = self._steps[0].arrays
-        else:
-            result = compute()
+        """The call's result. It replaces all else, so that a finished job is not done again."""
+        if (tree := self._tree) is None:
+            tree = compute()
             if self._saver is not None:
-                self._saver.save_result(_on_host(_RESULT, result), bool(self._signals.heard))
+                self._saver.save_tree(_on_host(tree), bool(self._signals.heard))
         if self._saver is not None:
             self._signals.pass_on()
-        return result
+        return tree
+
+
+def _misfit(part: str) -> ValueError:
+    return ValueError(
+        f"{part} of the checkpoint does not fit this job. The checkpoint was left as it is: "
+        "remove its folder to start again"
+    )

@@ -9,7 +9,7 @@ from pathlib import Path
 from time import monotonic
 
 from gpuclust.batch import checkpoint_files as files
-from gpuclust.batch.checkpoint_files import DistancesFile, Entry, Saved
+from gpuclust.batch.checkpoint_files import NO_WORK, Arrays, DistancesFile, Saved, Work
 from gpuclust.batch.claim import Claim
 from gpuclust.batch.fingerprint import differences
 from gpuclust.formulas.jit import Array
@@ -72,16 +72,17 @@ class Saver:
         self.distances = DistancesFile(self.folder)
         self._started = self._last = monotonic()
         self._writing, self._exists, self._has_room = 0.0, False, True
+        self._promised = 0  # how many distances the checkpoint on disk says that there are
         self._claim = Claim(self.folder)
 
     def close(self) -> None:
         self._claim.release()
 
-    def read(self) -> Saved | None:
-        if (saved := files.read_steps(self.folder)) is not None:
+    def read(self) -> Work:
+        if (saved := files.read_work(self.folder)) is not None:
             self._resume(saved)
         self._claim.take_over()
-        return saved
+        return NO_WORK if saved is None else saved.work
 
     def _resume(self, saved: Saved) -> None:
         if differing := differences(self._fingerprint(), saved.fingerprint):
@@ -89,8 +90,8 @@ class Saver:
                 f"the checkpoint in {self.folder} belongs to another job, with different "
                 f"{differing}. It was left as it is: choose another folder, or remove that one"
             )
-        self.distances.verify(saved)
-        self._hashing, self._exists = 0.0, True
+        self.distances.verify(saved.distances)
+        self._hashing, self._exists, self._promised = 0.0, True, saved.distances.length
         _log.info("resuming from the checkpoint in %s", self.folder)
 
     def _seconds_for(self, nbytes: int) -> float:
@@ -107,8 +108,16 @@ class Saver:
         """Whether what took so long to compute is worth the time to write it."""
         return self._every == 0 or seconds_of_work >= _WORK_TO_DISTANCES * nbytes / _WRITING
 
+    def forget_distances(self) -> None:
+        """They stay on disk until a save no longer speaks of them."""
+        self.distances = DistancesFile(self.folder)
+
+    def _write(self, fingerprint: dict[str, str], work: Work) -> None:
+        files.write_work(self.folder, Saved(fingerprint, work, self.distances.saved))
+        self._promised = self.distances.count
+
     def _extend_distances(self, distances: Array) -> None:
-        """After a failure, what room there is goes to the steps and the tree."""
+        """After a failure, what room there is goes to the merges and the tree."""
         try:
             self.distances.extend_to(distances if self._has_room else ())
         except OSError as error:
@@ -118,17 +127,16 @@ class Saver:
                 RuntimeWarning,
             )
 
-    def save(self, steps: list[Entry], unfinished: Entry | None, distances: Array = ()) -> bool:
+    def save(self, work: Work, distances: Array = ()) -> bool:
         """`distances` is the start of a matrix. A failed save must not end a job that can go on."""
-        fingerprint, file = self._fingerprint(), self.distances
-        self._hashing = 0.0
+        fingerprint, self._hashing = self._fingerprint(), 0.0
         try:
             self._claim.require()
+            if len(distances) and self._promised > self.distances.count:
+                self._write(fingerprint, work)  # before the forgotten distances are overwritten
             self._extend_distances(distances)
             started = monotonic()
-            files.write_steps(
-                self.folder, Saved(fingerprint, steps, unfinished, file.count, file.digest)
-            )
+            self._write(fingerprint, work)
         except OSError as error:
             warn_caller(
                 f"no checkpoint could be saved in {self.folder} ({error.strerror or error}). "
@@ -142,11 +150,11 @@ class Saver:
         _log.info("saved a checkpoint in %s", self.folder)
         return True
 
-    def save_result(self, result: Entry, is_asked: bool) -> None:
-        """In place of the steps, unless the whole call was too quick to repay that."""
-        seconds = self._seconds_for(sum(array.nbytes for array in result.arrays))
+    def save_tree(self, tree: Arrays, is_asked: bool) -> None:
+        """In place of all other work, unless the whole call was too quick to repay that."""
+        seconds = self._seconds_for(sum(array.nbytes for array in tree))
         allowed = max((monotonic() - self._started) / _WORK_TO_SAVING, _UNNOTICED_SECONDS)
         if is_asked or self._exists or self._every is not None or seconds <= allowed:
-            self.distances = DistancesFile(self.folder)
-            if self.save([result], None):
+            self.forget_distances()
+            if self.save(NO_WORK._replace(tree=tree)):
                 self.distances.remove()

@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import gpuclust
-from gpuclust.agglomerate.admission import work_of
 from gpuclust.agglomerate.methods import read_method
-from gpuclust.agglomerate.plan import plan_linkage
+from gpuclust.agglomerate.route import choose_route
 from gpuclust.cli.arguments import count
 from gpuclust.cli.job import Job
 from gpuclust.cli.pictures import leaf_names, save_plot
@@ -61,10 +60,9 @@ def begin_tree(job: Job) -> tuple[Source, dict[str, Any]] | None:
     source = job.read(is_shared=True)
     if arguments.dry_run:  # or else `linkage` checks them
         read_weights(source.dataset.weights, source.n)
-    device = arguments.device if job.is_first else "cpu"  # others must not open the first's card
-    plan = plan_linkage(source.given, method, device)
+    route = choose_route(source.given, method)
     task = f"{method.name} linkage of {source.describe()}"
-    if not job.begin(task, plan.route, plan.memory, plan.device == "gpu", work_of(source.given)):
+    if not job.begin(task, route.describe(), route.memory, job.wants_gpu(route.work), route.work):
         return None
     keywords = {
         "method": method.name,

@@ -7,6 +7,7 @@ import numpy as np
 
 from gpuclust.batch.bands import fill_in_bands
 from gpuclust.batch.batch import Batch
+from gpuclust.batch.checkpoint_files import BETWEEN_GROUPS, BETWEEN_ROWS
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.distances import row_sets
 from gpuclust.formulas.groups import Groups
@@ -39,6 +40,7 @@ def fill_from_points(
     out: Array,
     progress: Progress,
     to_all: bool = True,
+    between: str = BETWEEN_ROWS,
 ) -> None:
     """Fill `out` in pdist order."""
     n = points.shape[0]
@@ -46,8 +48,8 @@ def fill_from_points(
     def fill(top: int, part: Array) -> None:
         row_sets.distances(backend, points.take(slice(top, n)), None, part, progress)
 
-    pairs = np.arange(n)[::-1]
-    fill_in_bands(batch, backend, fill, pairs, work_of_a_pair(points), out, progress, to_all)
+    pairs, work = np.arange(n)[::-1], work_of_a_pair(points)
+    fill_in_bands(batch, backend, fill, pairs, work, out, progress, to_all, between)
 
 
 def fill_from_function(
@@ -75,5 +77,5 @@ def fill_from_groups(
         later = Groups(*rest, groups.mass[top:], groups.farthest)
         row_sets.group_distances(backend, later, None, part, progress)
 
-    pairs = np.diff(start) * (start[-1] - start[1:])
-    fill_in_bands(batch, backend, fill, pairs, work_of_a_pair(groups.points), out, progress)
+    pairs, work = np.diff(start) * (start[-1] - start[1:]), work_of_a_pair(groups.points)
+    fill_in_bands(batch, backend, fill, pairs, work, out, progress, between=BETWEEN_GROUPS)

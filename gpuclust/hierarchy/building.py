@@ -6,6 +6,7 @@ import numpy as np
 
 from gpuclust.agglomerate.linkage import build_tree
 from gpuclust.agglomerate.methods import Method, read_method
+from gpuclust.agglomerate.route import choose_route
 from gpuclust.formulas.jit import Array
 from gpuclust.hierarchy.flat_clusters import flat_labels
 from gpuclust.hierarchy.reading import read_linkage, read_observations
@@ -27,7 +28,8 @@ def _require_centres(y: Any, metric: Any, given: Given, method: Method) -> None:
 
 
 def _grow(given: Given, method: Method, device: str | None, progress: bool | None) -> Tree:
-    Z, _ = build_tree(given, method, np.ones(given.n), device, progress, last_first=False)
+    route = choose_route(given, method)
+    Z, _ = build_tree(given, route, np.ones(given.n), device, progress, last_first=False)
     return read_tree(Z)
 
 

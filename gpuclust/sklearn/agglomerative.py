@@ -27,8 +27,8 @@ def _grow(X: Any, linkage: str, metric: Any, device: str | None) -> Tree:
         X, metric = metric(X), "precomputed"
     method = read_method(linkage)
     given = identify_as_scipy(X, metric)
-    admit(given, method, savememory=False)
-    merges, _ = find_merges(given, method, np.ones(given.n), device, None, last_first=False)
+    route = admit(given, method, savememory=False)
+    merges, _ = find_merges(given, route, np.ones(given.n), device, None, last_first=False)
     tree = read_tree(assemble(merges, np.arange(1, given.n + 1)))
     if method.name == "single" and metric not in _CHILDREN_ASCEND:
         return turned_from_first_row(tree, merges)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuclust.agglomerate import points_route
+from gpuclust.agglomerate import route
 from gpuclust.agglomerate.forest import SearchKind
 from gpuclust.agglomerate.linkage import linkage
 from gpuclust.agglomerate.merges import assemble, in_order
@@ -102,7 +102,7 @@ def _read(given: Given, backend: Backend, progress: Progress) -> Points | Distan
     """Distances are listed where they are few, or take less room than sparse rows made dense."""
     n, is_sparse = given.n, given.form == "rows" and stays_sparse([given.table], given.metric)
     is_wide = is_sparse and n <= _ROWS_A_COLUMN * given.table.shape[1]
-    is_listed = n <= points_route.FEW_ROWS or is_wide
+    is_listed = n <= route.FEW_ROWS or is_wide
     data = points_or_distances(given, "mode_analysis", backend, progress, compactly=is_listed)
     if isinstance(data, Distances) or not is_listed:
         return data

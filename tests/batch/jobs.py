@@ -8,9 +8,11 @@ from scipy import sparse
 import gpuclust
 from gpuclust.agglomerate import sequential
 from gpuclust.batch import bands
+from gpuclust.batch.journal import Journal
 from gpuclust.batch.saver import Saver
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.runtime.backend import TaskSize
+from gpuclust.runtime.progress import Progress
 from gpuclust.search import tree
 from tests.routes import steer
 
@@ -67,10 +69,10 @@ def run_until(monkeypatch, job, folder, chances, **options):
     """Saves at that chance to save, and stops. Gives Z if the job ends first, and the chances."""
     save, seen = Saver.save, []
 
-    def counted(saver, *state):
-        seen.append(state)
-        if len(seen) == chances or any(map(len, state[2:])):  # distances are saved as they come
-            save(saver, *state)
+    def counted(saver, work, distances=()):
+        seen.append(work)
+        if len(seen) == chances or len(distances):  # distances are saved as they come
+            save(saver, work, distances)
         if len(seen) == chances:
             raise Stopped
         return True
@@ -81,3 +83,28 @@ def run_until(monkeypatch, job, folder, chances, **options):
             return job.run(checkpoint=gpuclust.Checkpoint(folder, every=0), **options), len(seen)
         except Stopped:
             return None, chances
+
+
+def watch_progress(monkeypatch):
+    """A list that gains each number of merges by which the progress bar advances."""
+    advance, merged = Progress.advance, []
+
+    def counted(progress, amount):
+        advance(progress, amount)
+        merged.append(int(amount) * (progress._unit == "merges"))
+
+    monkeypatch.setattr(Progress, "advance", counted)
+    return merged
+
+
+def watch_inheritance(monkeypatch):
+    """A list that gains, for each call, how many merges it takes over from another schedule."""
+    begin, counts = Journal.begin_merging, []
+
+    def counted(*arguments):
+        merges = begin(*arguments)
+        counts.append(len(merges[0]))
+        return merges
+
+    monkeypatch.setattr(Journal, "begin_merging", counted)
+    return counts

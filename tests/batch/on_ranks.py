@@ -1,5 +1,6 @@
 """Run under mpiexec by test_ranks.py. Each rank compares what the ranks give with its own."""
 
+import shutil
 import sys
 import warnings
 from pathlib import Path
@@ -9,14 +10,25 @@ import pytest
 from mpi4py import MPI
 
 import gpuclust
-from gpuclust.agglomerate import linkage
+from gpuclust.agglomerate import linkage, rounds
 from gpuclust.batch import saver
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.metrics import compact
 from gpuclust.runtime import limits
 from gpuclust.runtime.backend import TaskSize
 from gpuclust.runtime.launcher import launched_ranks
-from tests.batch.jobs import JOBS, PLAIN, SPARSE, root_of_cityblock
+from tests.batch.jobs import (
+    JOBS,
+    PLAIN,
+    SPARSE,
+    Stopped,
+    root_of_cityblock,
+    run_until,
+    watch_inheritance,
+)
+from tests.batch.test_format import JOBS as KEPT_JOBS
+from tests.batch.test_format import KEPT
+from tests.batch.test_other_schedule import stop_halfway
 from tests.replay import assert_same_bits
 
 WORLD = launched_ranks()
@@ -76,6 +88,34 @@ def a_job_resumes_on_any_number_of_ranks(patch, folder):
                     job.run(comm=comm, checkpoint=checkpoint)
             elif comm:
                 assert_same_bits(job.run(comm=comm, checkpoint=checkpoint), expected)
+
+
+def ranks_take_over_the_merges_of_another_schedule(patch, folder):
+    inherited = watch_inheritance(patch)
+
+    def resume(job, stopped):
+        """Alone from a copy, and then together, with one more stop."""
+        own = shutil.copytree(stopped, folder / f"{stopped.name} {WORLD.rank}")
+        expected, count = job.run(checkpoint=own), inherited[-1]
+        WORLD.Barrier()
+        with pytest.raises(RuntimeError if WORLD.rank else Stopped):
+            if run_until(patch, job, stopped, 1, comm=WORLD)[0] is None:
+                raise Stopped
+        assert_same_bits(job.run(comm=WORLD, checkpoint=stopped), expected)
+        assert inherited[-1] == count > 0
+
+    for name in "equal rows", "ward":
+        if WORLD.rank == 0:
+            shutil.copytree(KEPT / "1" / name, folder / name)
+        WORLD.Barrier()
+        resume(KEPT_JOBS[name][0], folder / name)
+    for name in "average, lists", "ward, y", "complete, tree":
+        JOBS[name].steer(patch)
+        if WORLD.rank == 0:
+            stop_halfway(patch, JOBS[name], folder / name)
+        WORLD.Barrier()
+        patch.setattr(rounds, "THIN_SEARCHES", 5)
+        resume(JOBS[name], folder / name)
 
 
 def the_input_is_hashed_once(patch, folder):

@@ -1,19 +1,23 @@
-"""Checkpoints that earlier versions wrote must resume, under the constants that users run with.
+"""Checkpoints that earlier versions wrote keep their work, and resume to the right tree.
 
-`python -m tests.batch.test_format` writes those that are missing. Never rewrite old ones.
+`python -m tests.batch.test_format` writes those of the present format that are missing. Never
+rewrite old ones. Their schedules are gone, so trees are compared to rounding.
 """
 
+import json
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import sparse
 
-from gpuclust import Checkpoint, linkage
-from gpuclust.agglomerate import sequential
-from gpuclust.batch.checkpoint_files import FORMAT_VERSION, read_steps
-from tests.batch.jobs import Job, run_until
-from tests.replay import assert_same_bits
+from gpuclust import Checkpoint, pdist
+from gpuclust.agglomerate import format_1, sequential
+from gpuclust.batch.checkpoint_files import FORMAT_VERSION, read_work
+from gpuclust.distances import row_sets
+from tests.batch.jobs import Job, root_of_cityblock, run_until, watch_inheritance, watch_progress
+from tests.replay import assert_legal
 
 KEPT = Path(__file__).with_name("kept")
 
@@ -24,6 +28,12 @@ def table(n, d):
     return (index**3 % 1_000_003 / 1_000_003).reshape(n, d)
 
 
+SMALL = table(100, 8)[20:]
+SPARSE = sparse.csr_array(SMALL * (SMALL > 0.3))
+# Each row is a little farther out than the last, so that rounds grow thin.
+SPIRAL = (SMALL - 0.5) * np.cumprod(np.full((len(SMALL), 1), 1.0625), axis=0)
+REPEATED = np.round(table(1300, 2) * 60)
+
 # Each job, and the chance to save at which it was stopped.
 JOBS = {
     "single": (Job(table(1100, 2), "single"), 3),
@@ -32,38 +42,116 @@ JOBS = {
     "lists": (Job(table(1100, 200), "ward"), 3),
     "centroid": (Job(table(1100, 2), "centroid"), 400),
     "matrix": (Job(table(90, 3), "median"), 150),
-    # These two stopped just after a change of driver, so they pin where that comes.
     "rounds": (Job(table(2100, 20), "average", "y"), 3),
     "boxes": (Job(table(1100, 2), "complete"), 10),
     "finished": (Job(table(90, 3), "complete"), None),
+    "equal rows": (Job(REPEATED, "single"), 2),
+    "quick scan": (Job(table(1100, 20), "ward"), 400),
+    "callable": (Job(table(60, 3), "ward", metric=root_of_cityblock), 70),
+    "distances alone": (Job(table(60, 3), "average"), 1),
+    # These were saved under the small thresholds of `Job.steer`. Under the real ones their routes
+    # take over 16,384 rows, and megabytes.
+    "small window": (Job(SPIRAL, "average"), 122),
+    "small groups": (Job(SMALL, "complete"), 67),
+    "small sparse": (Job(SPARSE, "centroid"), 100),
+    "small tree": (Job(SPIRAL, "weighted", "tree"), 365),
+    "small y": (Job(SMALL, "single", "y"), 24),
 }
+JOBS_OF_FORMAT = {
+    1: set(JOBS),
+    2: {*JOBS} - {"lists", "rounds", "boxes", "quick scan", "average", "centroid"},
+}
+FOLDERS = [
+    KEPT / str(version) / name
+    for version, names in JOBS_OF_FORMAT.items()
+    for name in sorted(names)
+]
+
+
+def distances_of(job):
+    X = job.data.toarray() if sparse.issparse(job.data) else job.data
+    return pdist(X, job.metric or "euclidean")
+
+
+@pytest.fixture
+def kept(request, tmp_path, monkeypatch):
+    """A copy of the checkpoint, its job, and how many merges its writer had made."""
+    folder = request.param
+    if folder.name.startswith("small"):
+        monkeypatch.setattr(format_1, "_FEW_ROWS", 1)
+        monkeypatch.setattr(format_1, "_MOST_MATRIX_CLUSTERS", 24)
+        monkeypatch.setattr(format_1, "_SEQUENTIAL_CLUSTERS", 8)
+    merges = json.loads((folder.parent / "merges.json").read_text())[folder.name]
+    return shutil.copytree(folder, tmp_path / "copy"), JOBS[folder.name][0], merges
+
+
+def among(*names):
+    folders = [folder for folder in FOLDERS if not names or folder.name in names]
+    ids = [f"{folder.parent.name} {folder.name}" for folder in folders]
+    return pytest.mark.parametrize("kept", folders, ids=ids, indirect=True)
 
 
 def test_the_present_format_is_kept():
-    assert {folder.name for folder in (KEPT / str(FORMAT_VERSION)).iterdir()} == set(JOBS)
+    assert FORMAT_VERSION in JOBS_OF_FORMAT
+    assert set(KEPT.glob("*/*/checkpoint.npz")) == {f / "checkpoint.npz" for f in FOLDERS}
 
 
-@pytest.mark.parametrize(
-    "kept", sorted(KEPT.glob("*/*")), ids=lambda p: f"{p.parent.name} {p.name}"
-)
-def test_a_kept_checkpoint_resumes_to_the_same_bits(tmp_path, caplog, kept):
-    job, folder = JOBS[kept.name][0], shutil.copytree(kept, tmp_path / "copy")
-    with caplog.at_level("INFO", "gpuclust"):
-        Z = job.run(checkpoint=folder)
-    assert "resuming" in caplog.text
-    assert_same_bits(Z, linkage(job.data, job.method))
+@among()
+def test_a_kept_checkpoint_keeps_its_merges(monkeypatch, kept):
+    folder, job, merges = kept
+    monkeypatch.setattr(sequential, "A_CHANGE_OF_SCHEDULE", 1, raising=False)
+    inherited = watch_inheritance(monkeypatch)
+    Z = job.run(checkpoint=folder)
+    assert inherited == ([] if merges is None else [merges])
+    assert_legal(Z, distances_of(job), job.method)
+
+
+@among("callable", "distances alone")
+def test_a_kept_checkpoint_keeps_its_distances(monkeypatch, kept):
+    folder, job, _ = kept
+    y = distances_of(job)
+    monkeypatch.setattr(row_sets, "distances", None)
+    monkeypatch.setattr("gpuclust.distances.banded.call_distfun", None)
+    assert_legal(job.run(checkpoint=folder), y, job.method)
+
+
+@among("small window", "small y", "callable")
+def test_a_kept_checkpoint_is_saved_again_in_the_present_format(monkeypatch, kept):
+    folder, job, merges = kept
+    job.steer(monkeypatch)
+    assert run_until(monkeypatch, job, folder, 2)[0] is None
+    assert (
+        json.loads(np.load(folder / "checkpoint.npz")["header"].item())["version"] == FORMAT_VERSION
+    )
+    assert len(read_work(folder).work.merges[0]) >= merges
+    assert_legal(job.run(checkpoint=folder), distances_of(job), job.method)
+
+
+def test_format_1_is_not_overwritten_before_its_merges_are_read(monkeypatch, tmp_path):
+    """That takes the whole matrix, which this one does not hold."""
+    folder, job = shutil.copytree(KEPT / "1" / "callable", tmp_path / "copy"), JOBS["callable"][0]
+    arrays = dict(np.load(folder / "checkpoint.npz"))
+    arrays["header"] = json.dumps({**json.loads(arrays["header"].item()), "distances": 0})
+    np.savez(folder / "checkpoint.npz", **arrays)
+    assert run_until(monkeypatch, job, folder, 1)[0] is None
+    merges = json.loads((KEPT / "1" / "merges.json").read_text())["callable"]
+    assert len(read_work(folder).work.merges[0]) >= merges > 0
 
 
 if __name__ == "__main__":
-    for name, (job, chance) in JOBS.items():
-        if (folder := KEPT / str(FORMAT_VERSION) / name).exists():
-            continue
+    counts = KEPT / str(FORMAT_VERSION) / "merges.json"
+    made = json.loads(counts.read_text()) if counts.exists() else {}
+    for name in sorted(JOBS_OF_FORMAT[FORMAT_VERSION] - made.keys()):
+        (job, chance), folder = JOBS[name], counts.parent / name
         with pytest.MonkeyPatch.context() as patch:
+            if name.startswith("small"):
+                job.steer(patch)
             patch.setattr(sequential, "_SECONDS_A_CALL", 0)
             patch.setattr(sequential, "_FIRST_CALL_PAIRS", 0)
+            merged = watch_progress(patch)
             if chance is None:
                 job.run(checkpoint=Checkpoint(folder, every=0))
             else:
                 run_until(patch, job, folder, chance)
-        saved = read_steps(folder)
-        print(name, [step.kind for step in saved.steps], saved.unfinished and saved.unfinished.kind)
+        made[name] = chance and sum(merged)
+    counts.write_text(json.dumps(made, indent=0, sort_keys=True) + "\n")

@@ -17,6 +17,7 @@ CHECKS = (
     "linkage_has_the_same_bits",
     "pdist_has_the_same_bits",
     "a_job_resumes_on_any_number_of_ranks",
+    "ranks_take_over_the_merges_of_another_schedule",
     "the_input_is_hashed_once",
     "an_error_on_one_rank_is_raised_on_all",
     "ranks_share_the_cores",

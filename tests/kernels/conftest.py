@@ -17,8 +17,8 @@ from tests.kernels.sources import SMALL_SWEEPS
 # Small enough that inputs of these sizes take every route and cross every kind of boundary.
 _EMULATED_SIZES = check.Sizes(rows=141, many_rows=523)
 _SMALL_CONSTANTS = {
-    "agglomerate.points_route.FEW_ROWS": 16,
-    "agglomerate.points_route.MOST_MATRIX_CLUSTERS": 150,
+    "agglomerate.route.FEW_ROWS": 16,
+    "agglomerate.route.MOST_MATRIX_CLUSTERS": 150,
     "agglomerate.matrix_route.SEQUENTIAL_CLUSTERS": 24,
     "agglomerate.schedule.QUICK_SCAN": 0,
     "agglomerate.rounds.FEW_CLUSTERS": 32,

@@ -1,11 +1,15 @@
 """A job with a checkpoint cuts its sweeps into tasks, which take other calls of a back end."""
 
+import shutil
+
 import numpy as np
 import pytest
 
 import gpuclust
 from gpuclust.kernels import check
 from gpuclust.runtime.backend import TaskSize
+from tests.batch.jobs import Job, watch_inheritance
+from tests.batch.test_other_schedule import stop_halfway
 from tests.replay import assert_same_bits
 
 
@@ -22,3 +26,18 @@ def test_a_job_with_a_checkpoint_gives_the_bits_of_the_cpu(gpu, monkeypatch, tmp
     Z = gpuclust.linkage(X, "ward", device="gpu", checkpoint=tmp_path / "job")
     assert calls
     assert_same_bits(Z, gpuclust.linkage(X, "ward", device="cpu"))
+
+
+@pytest.mark.parametrize(
+    ("method", "form"), [("single", "rows"), ("ward", "rows"), ("average", "y")]
+)
+def test_the_merges_of_another_schedule_are_taken_over(gpu, monkeypatch, tmp_path, method, form):
+    job = Job(np.random.default_rng(0).standard_normal((check.SIZES.rows, 3)), method, form)
+    with monkeypatch.context() as patch:
+        patch.setenv("GPUCLUST_DEVICE", "cpu")
+        patch.setattr("gpuclust.agglomerate.rounds.THIN_SEARCHES", 23)
+        stop_halfway(patch, job, folder := tmp_path / "stopped", share=0)
+    inherited = watch_inheritance(monkeypatch)
+    expected = job.run(device="cpu", checkpoint=shutil.copytree(folder, tmp_path / "copy"))
+    assert_same_bits(job.run(device="gpu", checkpoint=folder), expected)
+    assert inherited[0] == inherited[1] > 0

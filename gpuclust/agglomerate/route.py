@@ -1,0 +1,193 @@
+"""The route of a `linkage` call: how it holds clusters, how it searches, and what that takes.
+
+It is chosen once, from the input's shape and the metric. The memory check, `--dry-run` and the run
+all read that one value.
+"""
+
+import math
+from enum import Enum, auto
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuclust.agglomerate.methods import Method
+from gpuclust.formulas import pairs
+from gpuclust.formulas.condensed import pair_count
+from gpuclust.formulas.jit import Record
+from gpuclust.formulas.methods import AVERAGE, COMPLETE, SINGLE, WARD, WEIGHTED
+from gpuclust.formulas.sparse import SparsePoints
+from gpuclust.inputs.dissimilarities import Given
+from gpuclust.inputs.table import Table
+from gpuclust.metrics.compact import stays_narrow, stays_sparse
+from gpuclust.metrics.counts import is_binary
+from gpuclust.runtime.backend import Backend
+from gpuclust.runtime.device import WORK_A_DISTANCE
+from gpuclust.search.lists import has_squares
+from gpuclust.search.probe import lies_flat
+
+# Up to this many rows, a matrix and one compiled loop beat any search.
+FEW_ROWS = 1024
+# The most clusters of members that are handed to a matrix: 1 GiB.
+MOST_MATRIX_CLUSTERS = 16384
+# The rows at which a tree starts to beat a sweep, before the factor for the columns: for an exact
+# sweep, and for a filtered one.
+_SWEEP_ROWS = 24, 110
+
+# Peak memory, from bench/: each row's neighbours, lists and merge, and copies of the prepared rows.
+_BYTES_A_ROW = 330
+_ROW_COPIES_SINGLE, _ROW_COPIES = 2.5, 3.5
+_BYTES_A_SPARSE_ENTRY = 80
+BYTES_A_PAIR = 9  # the matrix, and the ninth of it that it shrinks to
+
+
+class Clusters(Enum):
+    """What stands for a cluster."""
+
+    COMPONENTS = auto()  # of a spanning tree
+    CENTRES = auto()
+    MEMBERS = auto()  # lists of rows
+    MATRIX = auto()  # a row of the matrix of all distances
+
+
+class Route(NamedTuple):
+    method: Method
+    n: int
+    clusters: Clusters
+    from_points: bool  # whether it works on prepared rows, and not on stored distances
+    in_tree: bool  # whether it searches a spatial tree, and not all the clusters
+    why_matrix: str | None  # why it must hold all n (n - 1) / 2 distances, if it must
+    bytes_a_row: float
+    work: float  # coordinates compared
+
+    @property
+    def has_few_rows(self) -> bool:
+        return self.from_points and self.n <= FEW_ROWS
+
+    @property
+    def last_clusters(self) -> int:
+        """So few clusters of members are finished another way: by a matrix, or on the host."""
+        # In a tree, going through members costs n^2 / this, and a matrix this^2.
+        most = 8 * math.isqrt(self.n) if self.in_tree else self.n
+        return min(most, self.n, MOST_MATRIX_CLUSTERS)
+
+    @property
+    def matrix_clusters(self) -> int:
+        """At how many clusters a matrix takes over: n if it holds all distances, 1 if never."""
+        if self.clusters is Clusters.MATRIX or self.has_few_rows:
+            return self.n
+        if self.clusters is not Clusters.MEMBERS or (self.in_tree and self.method.code == COMPLETE):
+            return 1
+        return self.last_clusters
+
+    @property
+    def memory(self) -> float:
+        """Peak bytes, besides the input."""
+        return self.n * self.bytes_a_row + BYTES_A_PAIR * pair_count(self.matrix_clusters)
+
+    def for_distinct(self, backend: Backend, points: Record) -> "Route":
+        """With what only the values tell: how many rows differ, and whether they lie flat."""
+        return self._replace(n=points.shape[0], in_tree=suits_tree(backend, points))
+
+    def describe(self) -> str:
+        if self.why_matrix is not None:
+            return f"a matrix of all distances, because {self.why_matrix}"
+        if not self.from_points:
+            return "a spanning tree, from the distances where they are"
+        if self.matrix_clusters == self.n:
+            return "a matrix of all distances, which is the quickest for so few rows"
+        if self.clusters is Clusters.COMPONENTS:
+            merging = "a spanning tree of the rows"
+        else:
+            pace = "rounds of merges" if self.method.is_reducible else "one merge at a time"
+            merging = f"{pace} on the clusters' {self.clusters.name.lower()}"
+        search = " through a spatial tree" * self.in_tree
+        if self.matrix_clusters == 1:
+            return f"{merging}{search}, in linear memory"
+        return f"{merging}{search}, and a matrix of at most {self.matrix_clusters:,} clusters"
+
+
+def _has_few_columns(shape: tuple[int, ...], is_filtered: bool) -> bool:
+    """A tree's work a row grows about 2.2 times with each column, and a sweep's with the rows."""
+    n, d = shape
+    return d <= 4 or (d < 32 and n >= _SWEEP_ROWS[is_filtered] * (11**d // 5**d))
+
+
+def suits_tree(backend: Backend, points: Record) -> bool:
+    pair = points.pair
+    is_norm = isinstance(pair, pairs.NORMS) or (
+        isinstance(pair, pairs.Minkowski) and pair.exponent > 1
+    )
+    if not is_norm or isinstance(points, SparsePoints):
+        return False
+    return _has_few_columns(points.shape, has_squares(points)) or lies_flat(backend, points)
+
+
+def _will_suit_tree(given: Given) -> bool:
+    """`suits_tree`, as far as it is known before the rows are prepared."""
+    metric, definition = given.metric, given.metric.definition
+    assert definition is not None
+    is_filtered = definition.is_euclidean or definition.is_squared
+    is_norm = definition.family == "norm" and (metric.name != "minkowski" or metric.parameter > 1)
+    return (is_filtered or is_norm) and _has_few_columns(given.table.shape, is_filtered)
+
+
+def _why_matrix(given: Given, method: Method) -> str | None:
+    definition = given.metric.definition
+    if given.form == "vector":
+        values = given.table.values
+        is_streamed = values.dtype in (np.float64, np.float32) and values.flags.c_contiguous
+        return None if method.code == SINGLE and is_streamed else "it works on a copy of y"
+    if given.form == "square":
+        return "it works on a condensed copy of the precomputed matrix"
+    if definition is None:
+        return f"{given.metric.name} is called once for all pairs"
+    if method.code == WARD and not method.on_squares:
+        return "that method is defined by updates of the distances alone"
+    if method.on_squares and not definition.is_euclidean:
+        return f"clusters have no centres under the {given.metric.name} metric"
+    return None
+
+
+def _clusters_of_rows(given: Given, method: Method, is_sparse: bool) -> Clusters:
+    """Sparse rows would have dense centres. A mean of squared distances follows from centres."""
+    assert given.metric.definition is not None
+    if method.code == SINGLE:
+        return Clusters.COMPONENTS
+    is_plain_mean = method.code in (AVERAGE, WEIGHTED) and not given.metric.definition.is_squared
+    has_members = is_sparse or method.code == COMPLETE or is_plain_mean
+    return Clusters.MEMBERS if has_members else Clusters.CENTRES
+
+
+def _bytes_a_row(given: Given, method: Method, is_sparse: bool) -> float:
+    """A row's share of the searches, its prepared form, and the searches' copies of that."""
+    table, metric, d = given.table, given.metric, given.table.shape[1]
+    if is_sparse:
+        return _BYTES_A_ROW + _BYTES_A_SPARSE_ENTRY * table.values.nnz / given.n
+    if table.is_on_gpu:
+        return _BYTES_A_ROW
+    counts = metric.definition is not None and metric.definition.family == "counts"
+    # If later rows are not bits, preparing them checks the memory again.
+    is_bits = counts and (not table.is_dense or is_binary(Table(table.values[:2])))
+    copies = _ROW_COPIES_SINGLE if method.code == SINGLE else _ROW_COPIES
+    words = -(-d // 64) if is_bits else d
+    return _BYTES_A_ROW + 8 * words * (copies - stays_narrow(table, metric))
+
+
+def _work(given: Given) -> float:
+    """A spatial tree makes few columns much cheaper than their pairs."""
+    n, d = given.n, given.table.shape[1] if given.form == "rows" else WORK_A_DISTANCE
+    return min(pair_count(n) * d, n * 2e4 * 2.0 ** min(d, 64))
+
+
+def choose_route(given: Given, method: Method) -> Route:
+    """A job that would not fit is no error here."""
+    n, work = given.n, _work(given)
+    if (reason := _why_matrix(given, method)) is not None:
+        return Route(method, n, Clusters.MATRIX, False, False, reason, 0, work)
+    if given.form == "vector":
+        return Route(method, n, Clusters.COMPONENTS, False, False, None, _BYTES_A_ROW, work)
+    is_sparse = stays_sparse([given.table], given.metric)
+    clusters = _clusters_of_rows(given, method, is_sparse)
+    in_tree = not is_sparse and _will_suit_tree(given)
+    bytes_a_row = _bytes_a_row(given, method, is_sparse)
+    return Route(method, n, clusters, True, in_tree, None, bytes_a_row, work)
