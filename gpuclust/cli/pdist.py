@@ -57,7 +57,7 @@ def run(job: Job) -> None:
     n, dtype = source.n, np.dtype(np.float32 if arguments.float32 else np.float64)
     is_mapped = extension_of(path) == ".npy" and not arguments.square and n > 1
     size = dtype.itemsize * pair_count(n)
-    check_size(path, size * (2 if arguments.square else 1))
+    check_size(path, dtype.itemsize * n * n if arguments.square else size)
     held = 0 if is_mapped else size + arguments.square * n * n * (8 + 4 * arguments.float32)
     route = f"{log.size(size)} of distances, {'straight to disk' if is_mapped else 'in memory'}"
     task, work = f"pdist of {source.describe()}", source.all_pairs_work

@@ -1,7 +1,6 @@
 """Writing named columns as CSV, TSV or Parquet."""
 
-import csv
-import io
+import re
 from collections.abc import Sequence
 from typing import Any, BinaryIO
 
@@ -12,6 +11,7 @@ from gpuclust.files.spelling import FORMULA, number_pattern
 from gpuclust.runtime.arrow import from_numpy, from_texts, matches
 
 _BATCH_CELLS = 2**20
+_is_plain = re.compile(r"(\w[\w.+-]*)?").fullmatch
 
 
 def _inert(texts: Any) -> Any:
@@ -22,8 +22,16 @@ def _inert(texts: Any) -> Any:
     import pyarrow.compute as pc
 
     guarded = pc.replace_substring_regex(texts, f"^({FORMULA})", r"'\1")
-    is_plain = pc.match_substring_regex(texts, number_pattern(".").replace("|inf|infinity", ""))
-    return pc.if_else(is_plain, texts, guarded)
+    is_number = pc.match_substring_regex(texts, number_pattern(".").replace("|inf|infinity", ""))
+    return pc.if_else(is_number, texts, guarded)
+
+
+def _header_line(headers: list[str], separator: str) -> bytes:
+    """All but plain words are quoted, since a reader may split at other separators than ours."""
+    if not all(map(_is_plain, headers)):
+        headers = _inert(from_texts(headers)).to_pylist()
+    quoted = (h if _is_plain(h) else '"' + h.replace('"', '""') + '"' for h in headers)
+    return f"{separator.join(quoted)}\n".encode()
 
 
 def write_columns(file: BinaryIO, extension: str, columns: Sequence[tuple[str, Any]]) -> None:
@@ -37,11 +45,8 @@ def write_columns(file: BinaryIO, extension: str, columns: Sequence[tuple[str, A
         return
     from pyarrow.csv import WriteOptions, write_csv
 
-    separator, line = "\t" if extension == ".tsv" else ",", io.StringIO()
-    if not all(header.replace("_", "").isalnum() for header in headers):
-        headers = _inert(from_texts(headers)).to_pylist()
-    csv.writer(line, delimiter=separator).writerow(headers)
-    file.write(line.getvalue().removesuffix("\r\n").encode() + b"\n")
+    separator = "\t" if extension == ".tsv" else ","
+    file.write(_header_line(headers, separator))
     arrays = [_inert(array) if pa.types.is_large_string(array.type) else array for array in arrays]
     rows = max(_BATCH_CELLS // len(arrays), 1)
     options = WriteOptions(include_header=False, delimiter=separator, batch_size=rows)
