@@ -6,7 +6,10 @@ from pathlib import Path
 from typing import Any
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
-_FORMATS = ".csv .tsv .txt (also .gz), .parquet, .npy, .npz, .mat or .h5; - reads CSV from a pipe"
+_FORMATS = (
+    ".csv .tsv .txt (also .gz), .parquet or a folder of them, .npy, .npz, .mat, .h5 or .h5ad; "
+    "- reads CSV from a pipe"
+)
 
 
 def count(word: str, least: int = 0) -> int:
@@ -31,6 +34,12 @@ def _separator(word: str) -> str:
     if len(separator) != 1 or not separator.isascii() or separator in '"\r\n':
         raise argparse.ArgumentTypeError(f"{word!r} is not one character, tab or space")
     return separator
+
+
+def _mark(word: str) -> str:
+    if not word.strip():
+        raise argparse.ArgumentTypeError("a comment needs a character to start with")
+    return word
 
 
 def _assignment(word: str) -> tuple[str, str]:
@@ -132,12 +141,17 @@ def add_reading_and_running(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="give each column a mean of 0 and a standard deviation of 1",
     )
+    add = parser.add_argument_group("a table's rows, by name or by number from 1").add_argument
+    add("--drop-rows", metavar="NAMES", help="leave these out, such as a second header or totals")
+    add("--keep-rows", metavar="NAMES", help="cluster these, though they look like no observation")
     add = parser.add_argument_group("how DATA is stored, where the file leaves doubt").add_argument
     add("--variable", metavar="NAME", help="the array in a .npz, .mat or HDF5 file")
     add("--header", action=argparse.BooleanOptionalAction, help="whether the first row has names")
     add("--skip", metavar="N", type=count, help="lines above the table")
+    add("--comment", metavar="CHAR", type=_mark, help="skip each line that starts with this")
     add("--separator", metavar="C", type=_separator, help="a character, tab or space")
     add("--decimal", metavar="C", choices=[".", ","], help="the decimal mark, . or ,")
+    add("--bits", action=argparse.BooleanOptionalAction, help="whether 0110 is a string of bits")
     add("--encoding", metavar="NAME", help="such as cp1252 or utf-16 (default: UTF-8)")
     running = parser.add_argument_group("running")
     add_device(running)

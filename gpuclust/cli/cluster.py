@@ -9,13 +9,13 @@ import numpy as np
 import gpuclust
 from gpuclust.cli.arguments import add_files, add_metric, add_reading_and_running, count, numbers
 from gpuclust.cli.job import Job, as_job
-from gpuclust.cli.labels import labels_result
+from gpuclust.cli.labels import write_labels
 from gpuclust.cli.source import from_arguments
 from gpuclust.cli.trees import add_tree_arguments, begin_tree, draw_tree, surviving_save_requests
 from gpuclust.files.dataset import Dataset
 from gpuclust.files.options import Choice, Storage
 from gpuclust.files.reading import read_row_names, read_stored_tree
-from gpuclust.files.writing import ARRAY_FORMATS, check_size, write_result
+from gpuclust.files.writing import ARRAY_FORMATS, check_names_size, check_size
 from gpuclust.formulas.jit import Array
 from gpuclust.tree.cluster import Cuts, read_cuts
 from gpuclust.tree.cuts import by_first_row
@@ -32,9 +32,18 @@ examples:
 _WAYS = "maxclust", "height", "cutoff"
 _BUILDING_OPTIONS = (
     "method metric parameter missing weights standardize type ordered column_weight checkpoint "
-    "checkpoint_every columns exclude"
+    "checkpoint_every columns exclude keep_rows bits"
 )
-_READING_OPTIONS = "names", "header", "skip", "separator", "decimal", "encoding"
+_READING_OPTIONS = (
+    "names",
+    "drop_rows",
+    "header",
+    "skip",
+    "comment",
+    "separator",
+    "decimal",
+    "encoding",
+)
 _BYTES_A_LEAF = 100  # Z, the checked tree, and the labels of its nodes
 
 
@@ -69,7 +78,7 @@ def _height_of_cut(Z: Array, cuts: Cuts) -> float | None:
     return float(max(below / 2 + above / 2, np.nextafter(below, np.inf))) if below < above else None
 
 
-def _saved_tree(job: Job) -> tuple[Array, Dataset] | None:
+def _saved_tree(job: Job, cuts: Cuts) -> tuple[Array, Dataset] | None:
     arguments, dataset = job.arguments, Dataset(None)
     unused = _BUILDING_OPTIONS.split() + ([] if arguments.data else list(_READING_OPTIONS))
     for option in unused:
@@ -77,6 +86,7 @@ def _saved_tree(job: Job) -> tuple[Array, Dataset] | None:
             needs = "needs DATA" if option in _READING_OPTIONS else "does not go with --tree"
             raise ValueError(f"--{option.replace('_', '-')} {needs}")
     Z = read_stored_tree(arguments.tree, None if arguments.data else arguments.variable)
+    job.note([f"read a tree of {len(Z) + 1:,} rows"], arguments.tree)
     if arguments.data is not None:
         storage, choice = (from_arguments(kind, arguments) for kind in (Storage, Choice))
         dataset = read_row_names(arguments.data, storage, choice)
@@ -86,6 +96,8 @@ def _saved_tree(job: Job) -> tuple[Array, Dataset] | None:
                 f"{arguments.tree} is a tree of {len(Z) + 1:,} rows, but {arguments.data} has "
                 f"{len(dataset.names):,}"
             )
+    check_size(arguments.output, 8 * (len(Z) + 1) * cuts.limits.size)
+    check_names_size(arguments.output, dataset.names)
     task = f"cutting a tree of {len(Z) + 1:,} rows"
     return (Z, dataset) if job.begin(task, "one pass", _BYTES_A_LEAF * len(Z), False, 0) else None
 
@@ -96,13 +108,13 @@ def _write(job: Job, labels: Array, dataset: Dataset, cut: dict[str, Any]) -> No
         labels = np.apply_along_axis(by_first_row, 0, labels)
     limits = [repr(limit).removesuffix(".0") for limit in getattr(job.arguments, way)]
     headers = [f"{way}_{limit}" for limit in limits] if limits[1:] else ["cluster"]
-    write_result(job.arguments.output, labels_result(dataset, {"T": labels}, headers))
+    write_labels(job.arguments.output, dataset, {"T": labels}, headers)
 
 
 def _cluster(job: Job, cut: dict[str, Any], cuts: Cuts) -> None:
     arguments = job.arguments
     if arguments.tree is not None:
-        if not job.is_first or (saved := _saved_tree(job)) is None:
+        if not job.is_first or (saved := _saved_tree(job, cuts)) is None:
             return
         Z, dataset = saved
     else:

@@ -10,15 +10,16 @@ from pathlib import Path
 from gpuclust.batch.ranks import joined
 from gpuclust.cli import log
 from gpuclust.cli.source import Source, read_source
-from gpuclust.files.destination import check_destinations
+from gpuclust.files.destination import AN_INPUT, check_destinations
 from gpuclust.files.formats import STANDARD_STREAM, require_package
+from gpuclust.files.writing import check_names_size
 from gpuclust.runtime import device, limits
 from gpuclust.runtime.launcher import launched_ranks
 from gpuclust.runtime.progress import duration
 
 _PLOT_FORMATS = ".png", ".svg", ".pdf"
 _OTHER_PATHS = {
-    **dict.fromkeys(["data", "tree", "start", "parameter"], "an input"),
+    **dict.fromkeys(["data", "tree", "start", "parameter"], AN_INPUT),
     "checkpoint": "the --checkpoint",
 }
 
@@ -45,9 +46,10 @@ class Job:
             {Path(given[name]): role for name, role in _OTHER_PATHS.items() if name in given},
         )
 
-    def note(self, notes: Sequence[str]) -> None:
+    def note(self, notes: Sequence[str], about: Path | None = None) -> None:
+        """They are about DATA, unless another file is given."""
         if not self.arguments.quiet and self.is_first:
-            self._lines.held += [f"{self.arguments.data}: {note}" for note in notes]
+            self._lines.held += [f"{about or self.arguments.data}: {note}" for note in notes]
 
     def read(self, takes_distances: bool = True, is_shared: bool = False) -> Source:
         self.is_shared = is_shared and self.ranks is not None
@@ -57,7 +59,8 @@ class Job:
             with joined(self.ranks):
                 self._threads, self._memory = limits.thread_count(), limits.available_memory()
         source = read_source(self.arguments, takes_distances)
-        self.note(source.dataset.notes)
+        check_names_size(self.arguments.output, source.dataset.names)
+        self.note(source.report())
         return source
 
     def wants_gpu(self, work: float) -> bool:

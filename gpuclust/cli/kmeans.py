@@ -6,7 +6,7 @@ from pathlib import Path
 import gpuclust
 from gpuclust.cli.arguments import add_files, add_partition, add_reading_and_running, positive
 from gpuclust.cli.job import Job, as_job
-from gpuclust.cli.labels import labels_result
+from gpuclust.cli.labels import write_labels
 from gpuclust.cli.pictures import save_plot
 from gpuclust.files.reading import read_numbers
 from gpuclust.files.writing import ARRAY_FORMATS, Result, check_size, write_result
@@ -52,7 +52,9 @@ def run(job: Job) -> None:
     source = job.read(takes_distances=False)
     read_cluster_count(k, source.n)
     n, d, work = source.n, source.d, source.n * source.d * k * USUAL_ITERATIONS
-    check_size(arguments.output, 8 * n)
+    check_size(arguments.output, 8 * max(n, k * d))
+    if arguments.centers is not None:
+        check_size(arguments.centers, 8 * k * d)
     task, memory = f"{k:,} means of {source.describe()}", n * (8 * d + _BYTES_A_ROW)
     if not job.begin(task, "Lloyd's iterations", memory, job.wants_gpu(work), work):
         return
@@ -68,7 +70,7 @@ def run(job: Job) -> None:
         progress=job.progress,
     )
     variables = {"idx": found.labels, "C": found.centers, "sumd": found.withinss}
-    write_result(arguments.output, labels_result(source.dataset, variables))
+    write_labels(arguments.output, source.dataset, variables)
     if arguments.centers is not None:
         headers = source.dataset.headers or [f"column_{j + 1}" for j in range(d)]
         columns = list(zip(headers, found.centers.T, strict=True))

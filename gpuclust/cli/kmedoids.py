@@ -8,7 +8,7 @@ import numpy as np
 import gpuclust
 from gpuclust.cli.arguments import add_files, add_metric, add_partition, add_reading_and_running
 from gpuclust.cli.job import Job, as_job
-from gpuclust.cli.labels import labels_result, with_names
+from gpuclust.cli.labels import with_names, write_labels
 from gpuclust.cli.pictures import save_plot
 from gpuclust.files.dataset import Dataset
 from gpuclust.files.writing import ARRAY_FORMATS, Result, check_size, write_result
@@ -86,7 +86,7 @@ def run(job: Job) -> None:
         source.X, k, source.metric, algorithm=arguments.algorithm, seed=arguments.seed, **shared
     )
     variables = {"idx": found.labels, "midx": found.medoids + 1}
-    write_result(arguments.output, labels_result(source.dataset, variables))
+    write_labels(arguments.output, source.dataset, variables)
     if arguments.medoids is not None:
         write_result(arguments.medoids, _medoids_result(found, source.dataset))
     if arguments.plot is not None:

@@ -1,11 +1,17 @@
-"""Cluster labels as a result."""
+"""Cluster labels as a result, and in the log."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from gpuclust.cli.log import LOG
 from gpuclust.files.dataset import Dataset
-from gpuclust.files.writing import Result
+from gpuclust.files.writing import Result, write_result
 from gpuclust.formulas.jit import Array
+
+_MOST_SIZES = 20
 
 
 def with_names(dataset: Dataset, columns: Sequence[tuple[str, Any]]) -> list[tuple[str, Any]]:
@@ -16,10 +22,29 @@ def with_names(dataset: Dataset, columns: Sequence[tuple[str, Any]]) -> list[tup
     return [(f"{header}_name" if is_taken else header, dataset.names), *columns]
 
 
-def labels_result(
-    dataset: Dataset, variables: Mapping[str, Array], headers: Sequence[str] = ("cluster",)
-) -> Result:
+def _sizes(labels: Array, weights: Array | None) -> str:
+    """In the order of the labels, or only the largest and the smallest of many."""
+    sizes = np.bincount(labels, weights)[1:]
+    unit = "row(s)" if weights is None else "row(s), counting the weights"
+    if len(sizes) <= _MOST_SIZES:
+        return f"{len(sizes)} cluster(s) of {', '.join(f'{size:.0f}' for size in sizes)} {unit}"
+    return (
+        f"{len(sizes):,} clusters of {sizes.min():,.0f} to {sizes.max():,.0f} {unit}; the median "
+        f"is {np.median(sizes):,.10g}"
+    )
+
+
+def write_labels(
+    path: Path,
+    dataset: Dataset,
+    variables: Mapping[str, Array],
+    headers: Sequence[str] = ("cluster",),
+) -> None:
     """The first of the `variables` holds the labels, with a column for each header."""
     labels = next(iter(variables.values()))
     columns = list(zip(headers, labels.reshape(len(labels), -1).T, strict=True))
-    return Result({**variables, "labels": dataset.names}, lambda: with_names(dataset, columns))
+    named = {**variables, "labels": dataset.names}
+    write_result(path, Result(named, lambda: with_names(dataset, columns)))
+    for header, cut in columns:
+        where = f" at {header}" if columns[1:] else ""
+        LOG.info("%s", f"found {_sizes(cut, dataset.weights)}{where}")

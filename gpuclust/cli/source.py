@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuclust.cli.arguments import numbers
-from gpuclust.files.dataset import Dataset
+from gpuclust.files.dataset import PAIR_LIST_ADVICE, Dataset
 from gpuclust.files.options import Choice, Storage
 from gpuclust.files.reading import read_dataset, read_numbers
 from gpuclust.formulas.condensed import pair_count
@@ -53,6 +53,17 @@ class Source(NamedTuple):
             return f"{self.n:,} rows x {self.d:,} columns, {self.given.metric.name}"
         return f"the distances of {self.n:,} rows"
 
+    def report(self) -> list[str]:
+        """What was read, so that a wrong guess or a forgotten option shows."""
+        dataset = self.dataset
+        read = self.describe()
+        if self.has_rows:
+            read = f"{self.n:,} rows x {self.d:,} columns: {dataset.clustered or 'all'}"
+        notes = [*dataset.notes, f"read {read}"]
+        if dataset.weights is not None:
+            notes.append(f"the weights stand for {dataset.weights.sum(dtype=float):,.0f} rows")
+        return notes + ["the rows have no names, and go by position"] * (dataset.names is None)
+
 
 def from_arguments(kind: Any, arguments: argparse.Namespace) -> Any:
     """A `Storage` or a `Choice`, whose fields are named as the options are."""
@@ -79,9 +90,30 @@ def _metric_name(arguments: argparse.Namespace, takes_distances: bool) -> str | 
         raise ValueError("mixed columns have no centres: use kmedoids for --metric gower")
     if getattr(arguments, "parameter", None) and name in (None, "gower", "precomputed"):
         raise ValueError("--parameter needs --metric minkowski, seuclidean or mahalanobis")
-    if arguments.standardize and name in ("gower", "precomputed"):
-        raise ValueError(f"--standardize does not go with --metric {name}")
+    for option in ("standardize", "bits") if name in ("gower", "precomputed") else ():
+        if getattr(arguments, option):
+            raise ValueError(f"--{option} does not go with --metric {name}")
     return name
+
+
+def _compares_bits(name: str | None) -> bool:
+    definition = None if name in (None, "precomputed") else read_metric(name).definition
+    return definition is not None and definition.family == "counts"
+
+
+def _as_distances(dataset: Dataset) -> Table:
+    """A list of pairs is never taken for a y, whose order it need not have."""
+    X = dataset.X
+    rows, columns = X.shape
+    if rows == columns and (rows > 1 or X.values[0, 0] == 0):
+        return X
+    if dataset.has_other_columns and 1 in X.shape:
+        raise ValueError(f"{X.name} has other columns beside its distances. {PAIR_LIST_ADVICE}")
+    if columns == 1:
+        return type(X)(X.values[:, 0], X.name)
+    if rows == 1 and not dataset.headers:  # as MATLAB stores a y
+        return X
+    raise ValueError(f"{X.name} has {rows:,} rows x {columns:,} columns. {PAIR_LIST_ADVICE}")
 
 
 def _shaped(dataset: Dataset, name: str | None, takes_distances: bool) -> tuple[Any, str | None]:
@@ -89,9 +121,10 @@ def _shaped(dataset: Dataset, name: str | None, takes_distances: bool) -> tuple[
     X = dataset.X
     if not isinstance(X, Table) or not X.is_dense or len(X.shape) != 2:
         return X, name
-    if name == "precomputed" and X.shape[1] == 1 and (X.shape[0] > 1 or X.values[0, 0] != 0):
-        return type(X)(X.values[:, 0], X.name), name
-    if name is None and takes_distances and list(dataset.headers) == [DISTANCE_HEADER]:
+    if name == "precomputed":
+        return _as_distances(dataset), name
+    is_like_y = list(dataset.headers) == [DISTANCE_HEADER] and not dataset.has_other_columns
+    if name is None and takes_distances and is_like_y:
         raise ValueError(
             f"{X.name} may be the output of pdist. Pass --metric precomputed if it is, or "
             "--metric euclidean to cluster its values"
@@ -104,7 +137,9 @@ def read_source(arguments: argparse.Namespace, takes_distances: bool) -> Source:
     word = getattr(arguments, "parameter", None)
     parameter = None if word is None else _read_parameter(word)
     choice = from_arguments(Choice, arguments)._replace(
-        is_mixed=name == "gower", may_hold_ids=name == "precomputed"
+        is_mixed=name == "gower",
+        compares_bits=_compares_bits(name),
+        content="distances" if name == "precomputed" else "observations",
     )
     dataset = read_dataset(arguments.data, from_arguments(Storage, arguments), choice)
     X, name = _shaped(dataset, name, takes_distances)
@@ -120,6 +155,6 @@ def read_source(arguments: argparse.Namespace, takes_distances: bool) -> Source:
     if given.form == "rows" and (arguments.standardize or arguments.dry_run or not takes_distances):
         given.checked()
     if arguments.standardize:
-        X = replace(X, values=zscore(X))
+        X = replace(X, values=zscore(X, weights=dataset.weights))
         given = given._replace(table=X)
     return Source(dataset._replace(X=X), metric, missing, given)

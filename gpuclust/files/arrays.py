@@ -1,13 +1,15 @@
 """Arrays from .npy, .npz, .mat and HDF5 files. Nothing is unpickled."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from math import prod
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, NamedTuple
 from zipfile import ZipFile
 
 import numpy as np
 
+from gpuclust.files.anndata import axis_names
 from gpuclust.files.formats import decoding, require_package
 
 _MATLAB_NUMBERS = {"double", "single", "logical", "sparse"} | {
@@ -17,6 +19,17 @@ _ANNDATA_SPARSE = {"csr_matrix": "csr", "csc_matrix": "csc"}
 _MOST_LISTED = 20
 
 Shapes = Mapping[str, tuple[int, ...]]
+
+
+class StoredArray(NamedTuple):
+    values: Any  # a NumPy array or a sparse matrix
+    variable: str | None = None  # its name, in a file that can hold several
+    row_names: list[str] | None = None
+    headers: list[str] | None = None
+
+    @property
+    def notes(self) -> list[str]:
+        return [] if self.variable is None else [f"took the variable {self.variable!r}"]
 
 
 def _choose(shapes: Shapes, path: Path, wanted: str | None, usual: str | None) -> str:
@@ -55,18 +68,18 @@ def _compressed(layout: str, parts: tuple[Any, Any, Any], shape: Any) -> Any:
     return _checked(kind(parts, shape=tuple(map(int, shape))))
 
 
-def _read_npy(path: Path) -> Any:
+def _read_npy(path: Path) -> StoredArray:
     with decoding(path, "a .npy array of numbers"):
-        return np.lib.format.open_memmap(path, "r")
+        return StoredArray(np.lib.format.open_memmap(path, "r"))
 
 
-def _read_npz(path: Path, wanted: str | None, usual: str | None) -> Any:
+def _read_npz(path: Path, wanted: str | None, usual: str | None) -> StoredArray:
     shapes = {}
     with decoding(path, "a .npz archive"), ZipFile(path) as archive:
         if {"format.npy", "shape.npy", "data.npy"} <= set(archive.namelist()):
             from scipy import sparse
 
-            return _checked(sparse.load_npz(path))
+            return StoredArray(_checked(sparse.load_npz(path)))
         for name in (entry[:-4] for entry in archive.namelist() if entry.endswith(".npy")):
             with archive.open(f"{name}.npy") as member:
                 is_first = np.lib.format.read_magic(member) == (1, 0)
@@ -76,7 +89,7 @@ def _read_npz(path: Path, wanted: str | None, usual: str | None) -> Any:
                 shapes[name] = shape
     name = _choose(shapes, path, wanted, usual)
     with decoding(path, "a .npz archive"), np.load(path, allow_pickle=False) as archive:
-        return archive[name]
+        return StoredArray(archive[name], name)
 
 
 def _attribute(node: Any, name: str) -> str:
@@ -116,7 +129,7 @@ def _hdf5_values(node: Any, shape: tuple[int, ...], is_matlab: bool) -> Any:
     return values.astype(bool) if _attribute(node, "MATLAB_class") == "logical" else values
 
 
-def _read_hdf5(path: Path, wanted: str | None, usual: str | None, is_matlab: bool) -> Any:
+def _read_hdf5(path: Path, wanted: str | None, usual: str | None, is_matlab: bool) -> StoredArray:
     require_package("h5py", f"reading {path}")
     import h5py
 
@@ -131,28 +144,46 @@ def _read_hdf5(path: Path, wanted: str | None, usual: str | None, is_matlab: boo
     with decoding(path, "HDF5"), h5py.File(path, "r", locking=False) as file:
         is_matlab = is_matlab or any("MATLAB_class" in node.attrs for node in file.values() if node)
         file.visititems(note)
-    name = _choose(shapes, path, wanted, usual)
+    is_anndata = path.suffix.lower() == ".h5ad"
+    name = _choose(shapes, path, wanted, "X" if is_anndata else usual)
     with decoding(path, "HDF5"), h5py.File(path, "r", locking=False) as file:
-        return _hdf5_values(file[name], shapes[name], is_matlab)
+        values = _hdf5_values(file[name], shapes[name], is_matlab)
+        names = axis_names(file, name, shapes[name]) if is_anndata else (None, None)
+    return StoredArray(values, name, *names)
 
 
-def _read_mat(path: Path, wanted: str | None, usual: str | None) -> Any:
+def _matlab_variables(file: BinaryIO) -> list[tuple[str, tuple[int, ...], str]]:
+    """The name, shape and class of each, but for objects such as strings and tables."""
+    from scipy.io import matlab
+
+    with suppress(TypeError):  # `whosmat` fails on an object, which has no shape
+        return matlab.whosmat(file)
+    variables = []
+    for _, part in matlab.varmats_from_mat(file):  # this copies the whole file into memory
+        with suppress(TypeError):
+            variables += matlab.whosmat(part)
+    return variables
+
+
+def _read_mat(path: Path, wanted: str | None, usual: str | None) -> StoredArray:
     from scipy.io import matlab
 
     with decoding(path, "a MATLAB file"), path.open("rb") as file:
         is_hdf5 = matlab.matfile_version(file)[0] == 2  # v7.3
-        variables = [] if is_hdf5 else matlab.whosmat(file)
+        variables = [] if is_hdf5 else _matlab_variables(file)
     if is_hdf5:
         return _read_hdf5(path, wanted, usual, is_matlab=True)
     shapes = {name: shape for name, shape, kind in variables if kind in _MATLAB_NUMBERS}
+    shapes.pop("__function_workspace__", None)  # the objects' contents, stored as bytes
     name = _choose(shapes, path, wanted, usual)
     with decoding(path, "a MATLAB file"), path.open("rb") as file:
         values = _checked(matlab.loadmat(file, variable_names=[name])[name])
-    return values.astype(bool) if (name, shapes[name], "logical") in variables else values
+    is_logical = (name, shapes[name], "logical") in variables
+    return StoredArray(values.astype(bool) if is_logical else values, name)
 
 
-def read_stored_array(path: Path, kind: str, wanted: str | None, usual: str | None) -> Any:
-    """A NumPy array or a sparse matrix. `usual` is the name to take if none is `wanted`."""
+def read_stored_array(path: Path, kind: str, wanted: str | None, usual: str | None) -> StoredArray:
+    """`usual` is the name to take if none is `wanted`."""
     if kind == "npy":
         return _read_npy(path)
     if kind == "hdf5":

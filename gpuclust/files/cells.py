@@ -15,12 +15,14 @@ from gpuclust.files.spelling import (
     MISSING,
     QUANTITY,
     is_number,
+    is_word,
     number_pattern,
 )
 from gpuclust.formulas.jit import Array
 from gpuclust.runtime.arrow import as_texts, matches, to_numpy
 
 _LONGEST_QUOTED = 40
+_SAMPLED_ROWS = 200
 _TEXT_TYPES = {
     kind.id
     for kind in (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary())
@@ -40,6 +42,17 @@ def texts_of(sheet: Sheet, k: int) -> Any:
         raise ValueError(f"{title} holds {kind} values: leave it out with --exclude") from None
 
 
+def first_texts(column: Any) -> list[str]:
+    """Enough cells to tell what kind a column is."""
+    cells = column[:_SAMPLED_ROWS].to_pylist()
+    texts = (cell.decode(errors="replace") if isinstance(cell, bytes) else cell for cell in cells)
+    return ["" if text is None else str(text).strip() for text in texts]
+
+
+def holds_words(column: Any) -> bool:
+    return is_text(column) and 2 * sum(map(is_word, cells := first_texts(column))) > len(cells)
+
+
 def is_unique(texts: Any) -> bool:
     return pc.count_distinct(texts).as_py() == len(texts)
 
@@ -55,14 +68,16 @@ def names_of(sheet: Sheet, k: int) -> Any:
     return pc.replace_substring_regex(texts_of(sheet, k), INERT_FORMULA, r"\1")
 
 
-def refuse_cell(sheet: Sheet, k: int, row: int, wanted: str = "a number") -> ValueError:
+def refuse_cell(
+    sheet: Sheet, k: int, row: int, wanted: str = "a number", advice: str | None = None
+) -> ValueError:
     cell = texts_of(sheet, k)[row].as_py()
     if wanted == "a number" and is_number(cell):
         advice = "If that is its decimal mark, pass --decimal; remove any thousands separators"
-    elif row == 0 and sheet.has_header:
-        advice = "Mend it; if the header has two lines, remove one or pass --skip"
-    else:
-        advice = "Mend it, or leave the column out with --exclude"
+    elif advice is None and row == 0 and sheet.has_header:
+        advice = "Mend it. If the header has two lines, leave one out with --drop-rows or --skip"
+    elif advice is None:
+        advice = "Mend it, or leave the column out with --exclude, or the row with --drop-rows"
     shown = cell if len(cell) <= _LONGEST_QUOTED else f"{cell[:_LONGEST_QUOTED]}..."
     return ValueError(
         f"{sheet.place(row)}, {column_title(sheet.headers, k)}: {shown!r} is not {wanted}. {advice}"

@@ -8,6 +8,11 @@ from gpuclust.files.selection import row_number
 from gpuclust.formulas.jit import Array
 from gpuclust.inputs.table import Table
 
+PAIR_LIST_ADVICE = (
+    "--metric precomputed takes a square matrix, or the lone column that pdist writes. A list of "
+    "pairs may be in any order: make a matrix of it first"
+)
+
 
 @dataclass(frozen=True)
 class FileTable(Table):
@@ -30,3 +35,5 @@ class Dataset(NamedTuple):
     weights: Array | None = None
     gower: dict[str, Any] | None = None  # that metric's parameter
     notes: Sequence[str] = ()  # what was decided without asking
+    clustered: str = ""  # the file's columns that X holds, for the log
+    has_other_columns: bool = False  # whether the file has more than X and the rows' numbers

@@ -3,6 +3,7 @@
 import re
 import sys
 from collections import deque
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from gpuclust.files.comments import blank_comments, comment_advice, without_blanked
 from gpuclust.files.formats import COMPRESSIONS, STANDARD_STREAM, decoding
 from gpuclust.files.layout import Layout, find_layout, find_separator
 from gpuclust.files.options import Storage
@@ -68,15 +70,16 @@ def _refuse_ragged(data: bytes, layout: Layout) -> None:
             )
 
 
-def _parse(data: bytes, layout: Layout) -> Any:
+def _parse(data: bytes, layout: Layout, has_comments: bool) -> Any:
     names, blank = [str(k) for k in range(len(layout.headers))], f' \t"{layout.separator}'
     start = sum(len(line.encode()) for line in islice(lines_of(data), layout.lines_above))
-    if not re.compile(rb"\S").search(data, start):
+    body = without_blanked(memoryview(data)[start:]) if has_comments else memoryview(data)[start:]
+    if not re.search(rb"\S", body):
         raise ValueError("there is a header, but no rows below it")
     block = min(max(_LEAST_BLOCK, _BLOCK_BYTES_A_COLUMN * len(names)), _MOST_BLOCK)
     try:
         return csv.read_csv(
-            pa.BufferReader(pa.py_buffer(data).slice(start)),
+            pa.BufferReader(pa.py_buffer(body)),
             csv.ReadOptions(column_names=names, block_size=block, use_threads=False),
             csv.ParseOptions(
                 delimiter=layout.separator,
@@ -102,13 +105,12 @@ def _is_filled(table: Any) -> Array:
 
 
 def _read(data: bytes, storage: Storage) -> Sheet:
-    data = _as_utf8(data, storage.encoding)
     separator = storage.separator or find_separator(data, storage.skip or 0)
     if storage.separator is None and storage.decimal == separator == "," and b'"' not in data:
         separator = ";"  # one column of numbers with decimal commas
     data = _with_single_blanks(data) if separator == " " else data
     layout = find_layout(data, separator, storage)
-    parsed = _parse(data, layout)
+    parsed = _parse(data, layout, storage.comment is not None)
     if b'"' in data and any(matches(column, r"[\r\n]").any() for column in parsed.columns):
         # A stray quote would swallow the rows after it.
         deque(records_of(data, separator, layout.lines_above, strict=True), maxlen=0)
@@ -135,6 +137,9 @@ def _read(data: bytes, storage: Storage) -> Sheet:
 def read_delimited(path: Path, storage: Storage) -> Sheet:
     data = _load(path)
     try:
-        return _read(data, storage)
+        data = _as_utf8(data, storage.encoding)
+        if storage.comment is not None:
+            data = blank_comments(data, storage.comment)
+        return _read(data, storage)._replace(advice=partial(comment_advice, data))
     except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
+        raise ValueError(f"{path}: {error}{comment_advice(data)}") from None

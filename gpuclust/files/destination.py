@@ -8,9 +8,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from gpuclust.files.formats import STANDARD_STREAM
+from gpuclust.files.formats import PARQUET_FORMATS, STANDARD_STREAM
 from gpuclust.runtime.signals import handling
 from gpuclust.runtime.whole_file import written_whole
+
+AN_INPUT = "an input"
 
 
 def extension_of(path: Path) -> str:
@@ -50,6 +52,9 @@ def check_destinations(
         for other, role in taken.items():
             if _is_same(path, other):
                 raise ValueError(f"{option} {path}: that is also {role}, and would be overwritten")
+            is_inside = Path(os.path.realpath(path)).is_relative_to(os.path.realpath(other))
+            if is_inside and role == AN_INPUT and extension_of(path) in PARQUET_FORMATS:
+                raise ValueError(f"{option} {path}: it would become a part of the table {other}")
         if path != STANDARD_STREAM:
             _check_writable(path, option)
         taken[path] = f"where {option} goes"

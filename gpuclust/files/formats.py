@@ -5,9 +5,10 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
+PARQUET_FORMATS = ".parquet", ".pq"
 _EXTENSIONS = {
     "text": ".csv .tsv .tab .txt .dat",
-    "parquet": ".parquet .pq",
+    "parquet": " ".join(PARQUET_FORMATS),
     "npy": ".npy",
     "npz": ".npz",
     "mat": ".mat",
@@ -19,6 +20,8 @@ STANDARD_STREAM = Path("-")
 
 
 def input_format(path: Path) -> str:
+    if path != STANDARD_STREAM and path.is_dir():
+        return "parquet"
     is_compressed = path.suffix.lower() in COMPRESSIONS
     extension = Path(path.stem if is_compressed else path).suffix.lower()
     for name, extensions in _EXTENSIONS.items():

@@ -1,4 +1,4 @@
-"""Telling what is no data: a column that identifies the rows, or a row of totals."""
+"""Telling a column of whole numbers that is no data: it identifies the rows, or sorts them."""
 
 import re
 from collections.abc import Sequence
@@ -7,57 +7,77 @@ import numpy as np
 
 from gpuclust.files.selection import column_title
 from gpuclust.formulas.jit import Array
+from gpuclust.inputs.square import is_distance_or_similarity
 
-_ID_HEADER = re.compile(r"(?i:(^|[\W_])(id|uid|rowid)($|[\W_]))|[a-z]I[Dd]$")
-_SERIAL_HEADER = re.compile(r"(?i)(^|[\W_])(index|idx|key|no|nr|row|rownames|serial)\.?$|^#$")
-_TOTAL = re.compile(r"(?i)(grand )?(totals?|sum)\b")
+# These are matched against a header's words, in lower case and with one blank between them.
+_WORDS_IN_ID = "acid|covid|fluid|grid|humid|hybrid|lipid|liquid|paid|solid|thyroid|valid"
+_THINGS = (
+    "account|animal|barcode|case|client|customer|donor|employee|individual|item|member|participant|"
+    "patient|person|record|respondent|sample|specimen|student|subject|user"
+)
+_ID_NAME = re.compile(
+    rf"\bu?ids?\b|^(?!.*({_WORDS_IN_ID}|\bmid|\bbid)$).*id$|^({_THINGS}) ?(code|no|nr|num|number)?$"
+)
+_SERIAL_NAME = re.compile(r"\b(index|idx|key|no|nr|row|rownames|serial|code|identifier)$")
+CLASS_NAME = re.compile(
+    r"\b(batch|category|class|classes|cluster|diagnosis|group|labels?|outcome|species|targets?)$"
+)
+# Cluster 3.0 and TreeView keep each gene's weight and place beside its values.
+_SETTING_NAME = re.compile(r"^g(order|weight)$")
 # Fewer rows than these show the patterns by chance.
-_FEWEST_COUNTED, _FEWEST_SHUFFLED, _FEWEST_RISING = 4, 10, 20
+_FEWEST_COUNTED, _FEWEST_SHUFFLED, _FEWEST_DISTINCT = 4, 10, 20
 _FIRST_LOOK = 1000  # rows, which spare most columns a pass over the rest
-_ROUNDED_TOTAL = 1e-3
 
 
-def _why_identifier(values: Array, header: str, is_first: bool) -> str | None:
-    """What makes a column of numbers look like an identifier, if anything does."""
-    n = len(values)
-    if values.ndim != 1 or values.dtype == bool or float(values[0]) % 1 > 0:
+def words_of(name: str) -> str:
+    """From "trueLabel", "TRUE_LABEL" or "true.label", "true label"."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name))).casefold()
+
+
+def holds_distances(X: Array) -> bool:
+    """Such a table has rows and columns that only seem to be no data."""
+    return X.shape[0] == X.shape[1] and is_distance_or_similarity(X)
+
+
+def _is_whole(values: Array) -> bool:
+    return values.dtype.kind != "f" or bool(((values == np.floor(values)) | np.isnan(values)).all())
+
+
+def _is_distinct(values: Array) -> bool:
+    return all(len(np.unique(part)) == len(part) for part in (values[:_FIRST_LOOK], values))
+
+
+def _likeness(values: Array, header: str, is_first: bool) -> str | None:
+    """What a column of numbers looks like, and why, if that is not data."""
+    if values.ndim != 1 or float(values[0]) % 1 > 0:
         return None
-    is_named, top = bool(_ID_HEADER.search(header)), values[:_FIRST_LOOK]
-    if not is_named and len(np.unique(top)) < len(top):
+    n, words = len(values), words_of(header)
+    if _SETTING_NAME.match(words):
+        return "a setting of Cluster 3.0"
+    if CLASS_NAME.search(words) and _is_whole(values):
+        return "classes: it is named like them"
+    if values.dtype == bool:
         return None
-    if not ((values == np.floor(values)) | (values != values)).all():
+    if _ID_NAME.search(words) and _is_whole(values):
+        return "an identifier: it is named like one"
+    if not (_is_distinct(values) and _is_whole(values)):
         return None
-    if is_named:
-        return "it is named like one"
+    if _SERIAL_NAME.search(words) or header == "#":
+        return "an identifier: it is named like one"
     is_rising = bool((values[1:] > values[:-1]).all())
-    if not is_rising and len(np.unique(values)) < n:
-        return None
-    if _SERIAL_HEADER.search(header):
-        return "it is named like one"
     fewest = _FEWEST_COUNTED if is_rising and is_first else _FEWEST_SHUFFLED
-    if (
-        (is_rising or is_first)
-        and n >= fewest
-        and float(values.max()) - float(values.min()) == n - 1
-    ):
-        return "it numbers the rows"
-    if is_rising and is_first and n >= _FEWEST_RISING:
-        return "its whole numbers rise from row to row"
+    is_unbroken = float(values.max()) - float(values.min()) == n - 1
+    if (is_rising or is_first) and n >= fewest and is_unbroken:
+        return "an identifier: it numbers the rows"
+    if is_first and n >= _FEWEST_DISTINCT:
+        return "an identifier: it comes first, and has another whole number in each row"
     return None
 
 
-def refuse_identifier(values: Array, headers: Sequence[str], k: int) -> None:
+def refuse_identifier(values: Array, headers: Sequence[str], k: int, is_first: bool) -> None:
     """`values` are the numbers in column `k`."""
-    if reason := _why_identifier(values, headers[k], k == 0):
+    if likeness := _likeness(values, headers[k], is_first):
         raise ValueError(
-            f"{column_title(headers, k)} looks like an identifier: {reason}. Pass it as "
-            "--names or to --exclude; to cluster it, list it in --columns (: lists all)"
+            f"{column_title(headers, k)} looks like {likeness}. Pass it as --names or to "
+            "--exclude; to cluster it, list it in --columns (: lists all)"
         )
-
-
-def ends_in_totals(name: str, values: Array) -> bool:
-    """`name` is any text in the last row."""
-    if not _TOTAL.match(name) or len(values) < 3:
-        return False
-    sums = np.nansum(values[:-1], axis=0, dtype=np.float64)
-    return bool((np.isclose(values[-1], sums, _ROUNDED_TOTAL, 0) & (sums != 0)).any())

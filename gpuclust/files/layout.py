@@ -44,7 +44,7 @@ def _usual_width(sample: list[Record]) -> tuple[int, int]:
 
 def find_separator(data: bytes, skip: int) -> str:
     """The one that splits the most lines alike."""
-    lines = islice(lines_of(data), skip, skip + _SAMPLED_ROWS)
+    lines = islice(filter(str.strip, islice(lines_of(data), skip, None)), _SAMPLED_ROWS)
     bare = [line for line in re.sub(r'"[^"]*"', "q", "".join(lines)).splitlines() if line.strip()]
     scores = {}
     for separator in _SEPARATORS:
@@ -139,9 +139,18 @@ def _find_decimal(rows: list[Record]) -> str:
     return "." if sum("." in cell and is_number(cell) for cell in cells) > len(with_comma) else ","
 
 
-def _are_row_names(cells: list[str]) -> bool:
-    is_count = all(map(str.isdecimal, cells)) and sorted(cells, key=int) == cells
-    return len(set(cells)) == len(cells) and (is_count or any(map(is_word, cells)))
+def _are_row_names(data: bytes, rows: list[Record], separator: str) -> bool:
+    """Whether the first fields are as R writes them, below a header that is one field short."""
+    cells = [row.cells[0] for row in rows]
+    if not cells or len(set(cells)) < len(cells):
+        return False
+    if next(islice(lines_of(data), rows[0].line - 1, None)).startswith('"'):
+        return True
+    are_whole = all(map(str.isdecimal, cells))
+    if separator == ",":  # a field too many may also be half of a number, as in 1,5 or 45,000
+        are_whole = are_whole and sorted(cells, key=int) == cells
+        return len(rows[0].cells) > 2 and (are_whole or any(map(is_word, cells)))
+    return are_whole or any(map(is_word, cells))
 
 
 def find_layout(data: bytes, separator: str, storage: Storage) -> Layout:
@@ -157,8 +166,7 @@ def find_layout(data: bytes, separator: str, storage: Storage) -> Layout:
     if separator == " " and first.cells[0] == "#":
         cells = cells[1:]
     is_named = storage.header or not any(map(is_number, cells))
-    could_lack_corner = len(cells) == width - 1 and (width > 2 or separator != ",")
-    if could_lack_corner and is_named and _are_row_names([r.cells[0] for r in below]):
+    if len(cells) == width - 1 and is_named and _are_row_names(data, below, separator):
         cells = ["", *cells]  # R's write.table
     first = first._replace(cells=cells if any(cells) else first.cells)
     has_header = _has_header(first, below) if storage.header is None else storage.header

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from gpuclust.files.bits import holds_bits
 from gpuclust.files.cells import is_text, is_unique, numbers_of, refuse_cell, texts_of
 from gpuclust.files.formats import require_package
 from gpuclust.files.options import Choice
@@ -65,6 +66,8 @@ def _series(sheet: Sheet, k: int, choice: Choice, levels: str | None, is_typed: 
     values = values.str.normalize("NFC").mask(is_missing)  # macOS stores accents apart
     if levels is not None:
         return _levels(sheet, k, values, levels)
+    if not is_typed:
+        holds_bits(sheet, k, choice, is_alone=False)  # which refuses strings of bits
     try:
         numbers = numbers_of(sheet, k)
     except ValueError as error:

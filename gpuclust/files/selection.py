@@ -2,7 +2,8 @@
 
 import difflib
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from gpuclust.files.options import Choice
@@ -26,11 +27,28 @@ def column_title(headers: Sequence[str], k: int) -> str:
     return f"column {headers[k]!r}" if headers[k] else f"column {k + 1}"
 
 
+def names_note(origin: str) -> str:
+    return f"{origin} names the rows"
+
+
+def listing(words: Iterable[str]) -> str:
+    first = list(islice(words, _MOST_LISTED + 1))
+    return ", ".join(first[:_MOST_LISTED]) + (", ..." if first[_MOST_LISTED:] else "")
+
+
+def list_columns(headers: Sequence[str], chosen: Sequence[int]) -> str:
+    """The last is always shown, since a column that is no data tends to come first or last."""
+    if len(chosen) == len(headers) and not any(headers):
+        return "all"
+    first = listing(headers[k] or str(k + 1) for k in chosen)
+    return f"{first}, {headers[chosen[-1]] or chosen[-1] + 1}" if chosen[_MOST_LISTED:] else first
+
+
 def folded(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
-def _positions(word: str, headers: Sequence[str]) -> list[int]:
+def positions_of(word: str, headers: Sequence[str]) -> list[int]:
     """A name comes before a number, and its own letter case before any other."""
     if not (key := folded(word)):
         return []
@@ -42,7 +60,7 @@ def _positions(word: str, headers: Sequence[str]) -> list[int]:
 
 
 def find_column(word: str, headers: Sequence[str], option: str) -> int:
-    found = _positions(word, headers)
+    found = positions_of(word, headers)
     if len(found) == 1:
         return found[0]
     if found:
@@ -50,20 +68,19 @@ def find_column(word: str, headers: Sequence[str], option: str) -> int:
         raise ValueError(f"{option} {word}: columns {numbers} have that name. Give a number")
     named = [header for header in headers if header]
     nearest = difflib.get_close_matches(word, named, n=1)
-    listed = ", ".join(named[:_MOST_LISTED]) + (", ..." if named[_MOST_LISTED:] else "")
     raise ValueError(
         f"{option}: there is no column {word!r}. "
         + (f"Did you mean {nearest[0]!r}? " if nearest else "")
         + f"The columns are numbered 1 to {len(headers):,}"
-        + (f" and named {listed}" if named else "")
+        + (f" and named {listing(named)}" if named else "")
     )
 
 
 def find_columns(words: str, headers: Sequence[str], option: str) -> list[int]:
     """From a list with commas, in which FIRST:LAST is a range and either end may be left out."""
     found: list[int] = []
-    for word in [words] if _positions(words, headers) else words.split(","):
-        if ":" not in word or _positions(word, headers):
+    for word in [words] if positions_of(words, headers) else words.split(","):
+        if ":" not in word or positions_of(word, headers):
             found.append(find_column(word, headers, option))
             continue
         first, last = (

@@ -20,18 +20,7 @@ class Sheet(NamedTuple):
     place: Callable[[int], str] = row_number
     notes: Sequence[str] = ()
     after_empty: int | None = None  # the first row that had an empty one above it
-
-
-def read_parquet(path: Path) -> Sheet:
-    from pyarrow import parquet
-
-    with decoding(path, "Parquet"), parquet.ParquetFile(path) as file:
-        table = file.read()
-        table.validate(full=True)
-        marked = (table.schema.pandas_metadata or {}).get("index_columns", [])
-    index = [k for k, name in enumerate(table.column_names) if name in marked]
-    headers = ["" if name.startswith("__index_level_") else name for name in table.column_names]
-    return Sheet(headers, table.columns, row_index=index)
+    advice: Callable[[], str] = str  # on how the file is stored, to follow any error about it
 
 
 def sheet_of_records(records: Array, path: Path) -> Sheet:

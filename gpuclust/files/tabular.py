@@ -4,40 +4,78 @@ import math
 
 import numpy as np
 
+from gpuclust.files.bits import bits_of, holds_bits
 from gpuclust.files.cells import (
     could_be_names,
+    first_texts,
+    holds_words,
     is_text,
     names_of,
     numbers_of,
     refuse_cell,
     texts_of,
 )
-from gpuclust.files.dataset import Dataset, FileTable
-from gpuclust.files.identifiers import ends_in_totals, refuse_identifier
+from gpuclust.files.dataset import PAIR_LIST_ADVICE, Dataset, FileTable
+from gpuclust.files.identifiers import holds_distances, refuse_identifier
 from gpuclust.files.mixed import by_column, gower_options, mixed_frame
 from gpuclust.files.options import Choice
-from gpuclust.files.selection import Roles, assign_roles, column_title, find_column
+from gpuclust.files.row_choice import without_dropped_rows
+from gpuclust.files.selection import (
+    Roles,
+    assign_roles,
+    column_title,
+    find_column,
+    list_columns,
+    names_note,
+)
 from gpuclust.files.sheet import Sheet
 from gpuclust.files.spelling import MISSING
+from gpuclust.files.stray_rows import refuse_stray_rows
 from gpuclust.formulas.jit import Array
 from gpuclust.runtime.arrow import matches
 from gpuclust.runtime.limits import require_memory
 
 
-def _refuse_identifiers(sheet: Sheet, numbers: dict[int, Array], choice: Choice) -> None:
-    if choice.columns is not None or choice.may_hold_ids or len(sheet.headers) == 1:
+def _is_counter(sheet: Sheet, k: int) -> bool:
+    """Whether a column is an index that R or pandas saved for rows that had no names."""
+    return k in sheet.row_index and all(map(str.isdecimal, first_texts(sheet.columns[k])))
+
+
+def _refuse_what_is_no_data(
+    sheet: Sheet, roles: Roles, choice: Choice, numbers: dict[int, Array], X: Array
+) -> None:
+    """`numbers` are the clustered columns that hold any, and `X` has them side by side."""
+    if choice.content != "observations" or holds_distances(X):
         return
-    for k, values in numbers.items():
-        refuse_identifier(values, sheet.headers, k)
+    refuse_stray_rows(sheet, roles, choice, X)
+    if choice.columns is None and len(sheet.headers) > 1:
+        typed = by_column(choice.type, sheet.headers, roles.data, "--type")
+        first = next((k for k in range(len(sheet.headers)) if not _is_counter(sheet, k)), None)
+        for k in sorted(numbers.keys() - typed.keys()):
+            refuse_identifier(numbers[k], sheet.headers, k, k in (0, first))
 
 
-def _refuse_text(sheet: Sheet, k: int) -> ValueError:
+def _has_other_columns(sheet: Sheet, roles: Roles) -> bool:
+    """Besides those clustered, and an index that counts the rows in order."""
+    others = sorted(set(range(len(sheet.headers))) - set(roles.data))
+    if len(others) != 1 or not _is_counter(sheet, others[0]):
+        return bool(others)
+    index = list(map(int, first_texts(sheet.columns[others[0]])))
+    return index != list(range(index[0], index[0] + len(index)))
+
+
+def _refuse_text(sheet: Sheet, k: int, choice: Choice) -> ValueError:
     is_filled = ~matches(texts := texts_of(sheet, k), MISSING)
     row = int(is_filled.argmax())
+    advice = (
+        "Pass it as --names or to --exclude, choose --columns, or compare categories and dates "
+        "with --metric gower"
+    )
+    if choice.content == "distances" and len(sheet.headers) < len(texts) + 2:  # no matrix
+        advice = PAIR_LIST_ADVICE
     return ValueError(
         f"{column_title(sheet.headers, k)} holds no plain numbers: {sheet.place(row)} has "
-        f"{texts[row].as_py()[:40]!r}. Pass it as --names or to --exclude, choose --columns, or "
-        "compare categories and dates with --metric gower"
+        f"{texts[row].as_py()[:40]!r}. {advice}"
     )
 
 
@@ -48,8 +86,11 @@ def _could_name(sheet: Sheet, k: int) -> bool:
 def _numeric_columns(sheet: Sheet, roles: Roles, choice: Choice) -> tuple[dict[int, Array], Roles]:
     """One column of distinct texts names the rows, if the user has chosen nothing else."""
     numbers = {}
+    # The one column beside any names.
+    is_alone = sum(not holds_words(sheet.columns[k]) for k in roles.data[:3]) == 1
     for k in roles.data:
-        if (values := numbers_of(sheet, k)) is not None:
+        is_bits = choice.content == "observations" and holds_bits(sheet, k, choice, is_alone)
+        if (values := (bits_of if is_bits else numbers_of)(sheet, k)) is not None:
             if values.size and math.isnan(values.flat[0]) and np.isnan(values).all():
                 title = column_title(sheet.headers, k)
                 raise ValueError(f"{title} has no values: leave it out with --exclude")
@@ -58,23 +99,16 @@ def _numeric_columns(sheet: Sheet, roles: Roles, choice: Choice) -> tuple[dict[i
         is_free = choice.names is None and choice.columns is None and len(roles.data) > 1
         is_free = is_free and (roles.names is None or roles.names in sheet.row_index)
         if not (is_free and _could_name(sheet, k)):
-            raise _refuse_text(sheet, k)
+            raise _refuse_text(sheet, k, choice)
         roles = roles._replace(names=k)
     return numbers, roles._replace(data=list(numbers))
 
 
-def _refuse_totals(sheet: Sheet, numbers: dict[int, Array], X: Array) -> None:
-    for column in filter(is_text, (c for k, c in enumerate(sheet.columns) if k not in numbers)):
-        if ends_in_totals(str(column[-1].as_py()).strip(), X):
-            raise ValueError(f"{sheet.place(len(X) - 1)} holds the columns' totals: remove it")
-
-
 def _numeric(sheet: Sheet, roles: Roles, choice: Choice, name: str) -> tuple[Dataset, Roles]:
     numbers, roles = _numeric_columns(sheet, roles, choice)
-    _refuse_identifiers(sheet, numbers, choice)
     require_memory(sum(values.nbytes for values in numbers.values()), f"Reading {name}")
     X = np.column_stack(list(numbers.values()))
-    _refuse_totals(sheet, numbers, X)
+    _refuse_what_is_no_data(sheet, roles, choice, numbers, X)
     source = [k for k, values in numbers.items() for _ in range(values[0].size)]
     table = FileTable(
         X,
@@ -90,11 +124,13 @@ def _numeric(sheet: Sheet, roles: Roles, choice: Choice, name: str) -> tuple[Dat
 def _mixed(sheet: Sheet, roles: Roles, choice: Choice) -> Dataset:
     frame = mixed_frame(sheet, roles.data, choice)
     columns = {k: frame.iloc[:, place] for place, k in enumerate(roles.data)}
-    numbers = {k: np.asarray(c, float) for k, c in columns.items() if c.dtype.kind in "iuf"}
-    typed = by_column(choice.type, sheet.headers, roles.data, "--type")
-    _refuse_identifiers(sheet, {k: numbers[k] for k in numbers if k not in typed}, choice)
-    if numbers:
-        _refuse_totals(sheet, numbers, np.column_stack(list(numbers.values())))
+    numbers = {
+        k: column.to_numpy(float, na_value=np.nan)
+        for k, column in columns.items()
+        if column.dtype.kind in "biuf"
+    }
+    X = np.column_stack([np.empty((len(frame), 0)), *numbers.values()])
+    _refuse_what_is_no_data(sheet, roles, choice, numbers, X)
     names = None if roles.names is None else names_of(sheet, roles.names)
     if names is not None:
         frame.index = names.to_pandas()
@@ -117,32 +153,37 @@ def _weights(sheet: Sheet, k: int) -> Array:
     return counts
 
 
-def dataset_of_sheet(sheet: Sheet, choice: Choice, name: str) -> Dataset:
-    if not sheet.columns or not len(sheet.columns[0]):
+def dataset_of_sheet(whole: Sheet, choice: Choice, name: str) -> Dataset:
+    if not whole.columns or not len(whole.columns[0]):
         raise ValueError("there are no rows")
+    sheet = without_dropped_rows(whole, choice)
     roles = assign_roles(sheet.headers, choice, sheet.row_index)
     if choice.is_mixed:
         dataset = _mixed(sheet, roles, choice)
     else:
         dataset, roles = _numeric(sheet, roles, choice, name)
-    if roles.names is None and sheet.after_empty is not None:
+    if roles.names is None and whole.after_empty is not None:
         # So pandas saves a row of gaps. Without it, each later label would go to the wrong row.
         raise ValueError(
-            f"the row above {sheet.place(sheet.after_empty)} has no values: fill it or remove it"
+            f"the row above {whole.place(whole.after_empty)} has no values: fill it or remove it"
         )
     notes = [*sheet.notes, *dataset.notes]
-    if roles.names is not None and choice.names is None:
-        notes.append(f"{column_title(sheet.headers, roles.names)} names the rows")
+    if roles.names is not None:
+        notes.append(names_note(column_title(sheet.headers, roles.names)))
     return dataset._replace(
         names_header="" if roles.names is None else sheet.headers[roles.names],
         weights=None if roles.weights is None else _weights(sheet, roles.weights),
         notes=notes,
+        clustered=list_columns(sheet.headers, roles.data),
+        has_other_columns=_has_other_columns(sheet, roles),
     )
 
 
 def names_of_sheet(sheet: Sheet, choice: Choice) -> Dataset:
+    sheet = without_dropped_rows(sheet, choice)
     found = [find_column(choice.names, sheet.headers, "--names")] if choice.names else []
     found = found or [k for k in range(len(sheet.headers)) if _could_name(sheet, k)]
     if len(found := found or list(sheet.row_index)) != 1:
         return Dataset(None)
-    return Dataset(None, (), names_of(sheet, found[0]), sheet.headers[found[0]], notes=sheet.notes)
+    notes = [*sheet.notes, names_note(column_title(sheet.headers, found[0]))]
+    return Dataset(None, (), names_of(sheet, found[0]), sheet.headers[found[0]], notes=notes)

@@ -35,6 +35,12 @@ def check_size(path: Path, size: int) -> None:
         )
 
 
+def check_names_size(path: Path, names: Any) -> None:
+    """In a .mat file each is as long as the longest, at 2 bytes a character."""
+    if names is not None and extension_of(path) == ".mat":
+        check_size(path, 2 * len(names) * max(map(len, names.to_pylist())))
+
+
 def _for_matlab(values: Any) -> Array:
     """MATLAB computes in doubles, and takes names as a matrix of characters."""
     if isinstance(values, np.ndarray):

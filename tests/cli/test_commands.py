@@ -66,6 +66,92 @@ def test_a_weight_counts_as_repeated_rows(command, refusal):
     assert "line 3, column 'n': '1.5' is not a count" in refusal("linkage w.csv --weights n")
 
 
+def test_weights_count_in_standardising(command):
+    Path("w.csv").write_text("x,y,n\n0,0,20\n1,0,1\n0,2,1\n5,3,1\n")
+    repeated = np.repeat([[0, 0], [1, 0], [0, 2], [5, 3]], [20, 1, 1, 1], axis=0)
+    expected = scipy_tree(stats.zscore(repeated, ddof=1), "average")[-3:, 2]
+    for options in "--standardize", "--metric seuclidean":
+        printed = command(f"linkage w.csv --weights n --method average {options}")
+        assert np.allclose(printed.numbers[:, 2], expected)
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ("--metric tanimoto", [1 / 3, 1, 0.75]),
+        ("--metric hamming", [0.25, 1, 0.75]),
+        ("--metric cityblock --bits", [1, 4, 3]),
+    ],
+)
+def test_strings_of_bits(command, options, expected):
+    Path("fp.csv").write_text("id,fp\nm1,1100\nm2,1110\nm3,0011\n")
+    assert np.allclose(command(f"pdist fp.csv {options}").numbers, expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("a b dist\nq r 1\np r 5\np q 4\n", ""),
+        ("a b dist\nq r 1\np r 5\np q 4\n", "--columns dist"),
+        ("a b dist\nq r 1\np r 5\np q 4\n", "--names a --exclude b"),
+        ("pair dist\nq-r 1\np-r 5\np-q 4\n", ""),
+        (",dist\n2,1\n1,5\n0,4\n", ""),
+        ("2 3 1.5\n1 3 5.5\n1 2 4.5\n1 4 2.5\n2 4 3.5\n3 4 2.5\n", ""),
+        ("a,b,dist\n1,2,4\n", ""),
+    ],
+)
+def test_a_list_of_pairs_is_never_a_y(refusal, text, options):
+    Path("p.txt").write_text(text)
+    message = refusal(f"linkage p.txt --metric precomputed {options}")
+    assert "A list of pairs may be in any order" in message
+    assert "--columns" not in message
+
+
+@pytest.mark.parametrize("text", ['"","x"\n"1",4\n"2",5\n"3",1\n', "4,5,1\n", "4\n5\n1\n"])
+def test_a_y_as_r_matlab_and_numpy_save_it(command, text):
+    Path("y.csv").write_text(text)
+    assert command("linkage y.csv --metric precomputed").numbers.tolist() == [[2, 3, 1], [1, 4, 4]]
+
+
+@pytest.mark.parametrize(
+    "name", ["linkage", "pdist", "cluster -k 3", "kmeans -k 3", "kmedoids -k 3"]
+)
+def test_the_command_says_what_it_read_and_found(command, X, name):
+    said = command(f"{name} x.csv --exclude b --drop-rows r0").err
+    assert "dropped 1 row(s): line 2\n" in said
+    assert "read 11 rows x 2 columns: a, c\n" in said
+    assert "column 'name' names the rows\n" in said
+    if "-k" in name:
+        printed = command(f"{name} x.csv --drop-rows r0,r3,r1")
+        sizes = pd.read_csv(io.StringIO(printed.out))["cluster"].value_counts().sort_index()
+        assert sorted(sizes) == [2, 3, 4]
+        assert f"found 3 cluster(s) of {', '.join(map(str, sizes))} row(s)\n" in printed.err
+    assert "the rows have no names" in command(f"{name} x.npy").err
+
+
+def test_many_columns_and_clusters_are_summarised(command):
+    frame = pd.DataFrame(np.random.default_rng(0).random((30, 50))).add_prefix("c")
+    frame.to_csv("x.csv", index=False)
+    said = command("cluster x.csv -k 1,29").err
+    assert "c10, c11, ..., c49\n" in said
+    assert "1 cluster(s) of 30 row(s) at maxclust_1\n" in said
+    assert "29 clusters of 1 to 2 row(s); the median is 1 at maxclust_29\n" in said
+
+
+def test_a_saved_tree_is_named_without_the_dropped_rows(command, X):
+    command("linkage x.csv --drop-rows r1 -o t.npy")
+    direct = command("cluster x.csv --drop-rows r1 -k 3").out
+    assert command("cluster x.csv --drop-rows r1 --tree t.npy -k 3").out == direct
+
+
+@pytest.mark.parametrize("kind", ["csv", "tsv"])
+def test_a_name_in_a_header_is_one_field_under_any_separator(command, kind):
+    Path("n.csv").write_text('n,x\n"a;=1+1",0\n"b ""c""",1\nplain,3\n')
+    command(f"pdist n.csv --square -o d.{kind}")
+    header = Path(f"d.{kind}").read_text().splitlines()[0]
+    assert header.replace("\t", ",") == ',"a;=1+1","b ""c""",plain'
+
+
 @pytest.mark.parametrize("name", ["linkage", "pdist", "kmedoids -k 2", "cluster -k 2"])
 def test_a_gap_names_its_line_and_the_option(command, refusal, name):
     Path("g.csv").write_text("name,a,b\nash,1,2\n\nelm,4,\nfir,0,8\n")
@@ -227,6 +313,8 @@ def test_a_pipe_is_read_as_csv(command, monkeypatch):
         ("linkage x.csv --columns a,bb", "no column 'bb'. Did you mean 'b'"),
         ("linkage x.npy --columns 0", "numbered 1 to 3"),
         ("linkage x.npy --skip 1", "--skip does not apply"),
+        ("linkage x.npy --drop-rows 1", "--drop-rows applies to tables"),
+        ("linkage x.csv --metric gower --bits", "--bits does not go with --metric gower"),
         ("linkage x.npy --type 1=nominal", "--type needs --metric gower"),
         ("linkage x.npy --parameter 3", "--parameter needs --metric"),
         ("linkage x.npy --checkpoint-every 5", "needs --checkpoint"),

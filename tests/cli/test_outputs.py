@@ -108,3 +108,21 @@ def test_an_output_that_is_a_link_stays_one(command, X):
 def test_a_result_too_large_for_mat_is_refused_at_once(refusal):
     np.save("x.npy", np.zeros((30_000, 1)))
     assert "a .mat file takes 2 GB" in refusal("pdist x.npy -o y.mat")
+
+
+def test_a_square_mat_counts_its_diagonal(command, refusal):
+    np.save("x.npy", np.zeros((16_384, 1)))
+    assert "a .mat file takes 2 GB" in refusal("pdist x.npy --square -o d.mat --dry-run")
+    np.save("x.npy", np.zeros((16_383, 1)))
+    command("pdist x.npy --square -o d.mat --dry-run")
+
+
+def test_names_too_large_for_mat_are_refused_at_once(refusal):
+    rows = "".join(f"n{k},0.5\n" for k in range(11_000))
+    Path("x.csv").write_text(f"name,x\n{'n' * 100_000},0.5\n{rows}")
+    assert "a .mat file takes 2 GB" in refusal("linkage x.csv -o t.mat --dry-run")
+
+
+def test_an_output_does_not_join_the_folder_that_is_read(refusal):
+    Path("parts").mkdir()
+    assert "a part of the table parts" in refusal("linkage parts -o parts/0.parquet")

@@ -1,4 +1,5 @@
 import pickle
+import struct
 from pathlib import Path
 
 import h5py
@@ -40,6 +41,9 @@ def save_anndata(name):
     with h5py.File(name, "w") as file:
         file["X/data"], file["X/indices"], file["X/indptr"] = rows.data, rows.indices, rows.indptr
         file["X"].attrs.update({"encoding-type": "csr_matrix", "shape": X.shape})
+        file["obsm/X_pca"], file["obs/n_genes"] = X[:, :2], [3, 1, 2, 1]
+        file["obs/cell"], file["var/_index/values"] = list("pqrs"), ["CD4", "CD8", "MS4A1"]
+        file["obs"].attrs["_index"], file["var"].attrs["_index"] = "cell", "_index"
 
 
 SAVERS = {
@@ -133,3 +137,40 @@ def test_parquet_keeps_its_index_as_names_and_its_nulls_as_gaps(read):
     found = read("x.parquet")
     assert found.names.to_pylist() == ["p", "q"]
     assert np.array_equal(found.X.values, [[1, 1], [np.nan, 0]], equal_nan=True)
+
+
+def test_anndata_carries_the_names_of_cells_and_genes(read):
+    save_anndata("x.h5ad")
+    genes, embedded = read("x.h5ad", columns="cd8:"), read("x.h5ad", variable="obsm/X_pca")
+    assert (genes.headers, genes.X.dense().tolist()) == (["CD8", "MS4A1"], X[:, 1:].tolist())
+    assert embedded.X.values.tolist() == X[:, :2].tolist()
+    assert genes.names.to_pylist() == embedded.names.to_pylist() == list("pqrs")
+
+
+def matlab_object(name, kind):
+    """As v7 stores a string or a table: an opaque variable, and its contents under no name."""
+
+    def element(code, data):
+        return struct.pack("=II", code, len(data)) + data + bytes(-len(data) % 8)
+
+    def flags(matlab_class):
+        return element(6, struct.pack("=II", matlab_class, 0))
+
+    shape = element(5, struct.pack("=ii", 1, 8))
+    contents = element(14, flags(9) + shape + element(1, b"") + element(2, bytes(8)))
+    titles = b"".join(element(1, word) for word in (name, b"MCOS", kind))
+    return element(14, flags(17) + titles + contents), contents
+
+
+def test_a_workspace_that_also_holds_objects(read):
+    string, contents = matlab_object(b"title", b"string")
+    savemat("x.mat", {"X": X}, do_compression=True)
+    saved, table = Path("x.mat").read_bytes(), matlab_object(b"T", b"table")[0]
+    workspace = saved[:128] + string + table + saved[128:] + contents
+    for options in {}, {"variable": "x"}:
+        found = read("x.mat", workspace, **options)
+        assert (found.X.values.tolist(), found.notes) == (X.tolist(), ["took the variable 'X'"])
+    with pytest.raises(ValueError, match=r"no array of numbers named 'T'.*: X \(4 x 3\)$"):
+        read("x.mat", variable="T")
+    with pytest.raises(ValueError, match=r"holds no array of numbers\. Tables"):
+        read("x.mat", saved[:128] + table + contents)

@@ -122,26 +122,45 @@ def test_a_fault_is_named_with_its_place(read, content, cause):
         read("t.csv", content)
 
 
-@pytest.mark.parametrize(
-    ("header", "ids"),
-    [
-        ("PatientID", [7, 3, 7]),
-        ("sample_id", [70, 3, 9]),
-        ("No.", [4, 9, 2]),
-        ("x", range(101, 106)),
-        ("x", np.random.default_rng(0).permutation(12)),
-        ("x", np.arange(25) ** 2),
-    ],
-)
-def test_an_identifier_is_clustered_only_when_listed(read, header, ids):
-    text = f"{header},acid\n" + "".join(f"{i},{i % 2}\n" for i in ids)
-    with pytest.raises(ValueError, match=f"column '{header}' looks like an identifier"):
-        read("t.csv", text)
-    assert read("t.csv", text, names=header.lower()).names.to_pylist() == list(map(str, ids))
-    assert read("t.csv", text, columns=":").X.shape == (len(ids), 2)
-
-
 def test_columns_go_by_name_before_number(read):
     text = "2,b,B,x:y\n1,2,3,4\n"
     for words, values in ("2", [1]), ("B,b", [3, 2]), ("X:Y", [4]), ("3:", [3, 4]), (":b", [1, 2]):
         assert read("t.csv", text, header=True, columns=words).X.values.tolist() == [values]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"a" "b"\n"2" 1 9\n"3" 3 4\n"1" 5 2\n',
+        '"a","b"\n"2",1,9\n"3",3,4\n"1",5,2\n',
+        "a\tb\n2\t1\t9\n3\t3\t4\n1\t5\t2\n",
+    ],
+)
+def test_write_table_of_sorted_rows(read, text):
+    found = read("t.txt", text)
+    assert found.X.values.tolist() == [[1, 9], [3, 4], [5, 2]]
+    assert (found.headers, found.names.to_pylist()) == (["a", "b"], ["2", "3", "1"])
+
+
+def test_thousands_separators_do_not_make_row_names(read):
+    with pytest.raises(ValueError, match="line 2 has 3 field"):
+        read("t.csv", "age,income\n31,52,000\n23,45,000\n40,61,500\n")
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize("notes", [1, 300])
+def test_a_table_between_comments_as_geo_writes_it(read, end, notes):
+    top = "!Series_summary\t\"5'' disks, and more\"\n" * notes + '\n!Sample_title\t"p"\t"q"\n'
+    text = f"{top}!table_begin\n{AS_SAVED['tabs']}!table_end\n".replace("\n", end)
+    with pytest.raises(ValueError, match="--comment '!'"):
+        read("t.txt", text)
+    found = read("t.txt", text, comment="!")
+    assert (found.X.values.tolist(), found.names.to_pylist()) == (VALUES, NAMES)
+    with pytest.raises(ValueError, match=rf"line {notes + 6}, column 'b'(?!.*--comment)"):
+        read("t.txt", text.replace("31", "?"), comment="!")
+
+
+def test_a_comment_is_no_gap_in_a_single_column(read):
+    with pytest.raises(ValueError, match=r"line 3.*--comment '#'"):
+        read("t.csv", "x\n1\n# checked\n2\n")
+    assert read("t.csv", comment="#").X.values.tolist() == [[1], [2]]
