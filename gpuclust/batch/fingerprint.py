@@ -8,11 +8,24 @@ import xxhash
 from gpuclust.inputs.dissimilarities import Given
 from gpuclust.inputs.packed import PackedBits
 from gpuclust.inputs.table import Table, home_of, is_sparse
+from gpuclust.metrics.counts import first_count
 from gpuclust.metrics.distfun import call_distfun
 from gpuclust.runtime.progress import Progress
 from gpuclust.runtime.slices import row_slices
 
 _SAMPLED_ROWS = 16
+
+# This entry of a fingerprint says which of the job's values differ from those of gpuclust 0.1.0,
+# whose own fingerprints lack it.
+_CHANGE = "change"
+_CHANGES = {
+    "tanimoto": 'gpuclust 0.1.0 took "tanimoto" for "jaccard", which agrees only on 0 and 1',
+    "estimates": "gpuclust 0.1.0 estimated seuclidean and mahalanobis without the weights",
+}
+_CHANGED_READING = (
+    "gpuclust 0.1.0 saved it: that version standardised without the weights, and read polars "
+    "tables, Arrow tables and some files otherwise"
+)
 
 
 def _feed(digest: Any, value: Any) -> None:
@@ -53,13 +66,24 @@ def _sampled_distances(given: Given) -> Any:
     return y.astype(np.float32)
 
 
+def _change(given: Given) -> str:
+    """The key in `_CHANGES` of the job, if it has one."""
+    metric, counts = given.metric, given.table.counts
+    if metric.name == "tanimoto" and first_count(given.table) is not None:
+        return "tanimoto"
+    is_estimated = metric.name in ("seuclidean", "mahalanobis") and metric.parameter is None
+    return "estimates" if is_estimated and counts is not None and counts.max() > 1 else ""
+
+
 def fingerprint(given: Given, **options: Any) -> dict[str, str]:
     """Each thing that the result depends on, by its name in an error."""
     metric = given.metric
+    name = "jaccard" if metric.name == "tanimoto" else metric.name  # `_change` tells them apart
     return {
         "data": digest_of(given.form, given.table.values),
-        "metric": digest_of(metric.name, metric.parameter, _sampled_distances(given)),
-        **{name: digest_of(value) for name, value in options.items()},
+        "metric": digest_of(name, metric.parameter, _sampled_distances(given)),
+        **{option: digest_of(value) for option, value in options.items()},
+        _CHANGE: _change(given),
     }
 
 
@@ -71,4 +95,11 @@ def input_bytes(given: Given) -> int:
 
 
 def differences(own: dict[str, str], other: dict[str, str]) -> str:
-    return " and ".join(name for name in own if own[name] != other.get(name))
+    """What differs, in words that follow "different". Empty for the same job."""
+    change, other_change = own[_CHANGE], other.get(_CHANGE)
+    names = [name for name in own if name != _CHANGE and own[name] != other.get(name)]
+    if other_change is not None:
+        return " and ".join(names) or ("metric" if change != other_change else "")
+    if names and set(names) <= {"data", "metric"}:  # Gower's types are part of its metric
+        return f"{' and '.join(names)} ({_CHANGED_READING})"
+    return " and ".join(names) or (change and f"distances ({_CHANGES[change]})")

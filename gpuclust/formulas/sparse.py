@@ -7,7 +7,7 @@ an index by column lists for all rows at once.
 
 from typing import NamedTuple
 
-from gpuclust.formulas.arithmetic import mul
+from gpuclust.formulas.arithmetic import mul, smaller
 from gpuclust.formulas.hints import natural
 from gpuclust.formulas.jit import Array, Record, formula, generic
 from gpuclust.formulas.pairs import finish, start, step
@@ -72,6 +72,19 @@ class SummedSparse(SparsePoints):
         both = self.total[row_a] + self.total[row_b]
         if both - shared > mul(both, _MOST_CANCELLED):
             return finish(self.pair, (both - shared,))
+        return _walk(self, row_a, row_b)
+
+
+class TanimotoSparse(SparsePoints):
+    """The sum of the maxima is both rows' totals, less the sum of the minima."""
+
+    def overlap(self, x: float, y: float) -> float:
+        return smaller(x, y)
+
+    def from_shared(self, row_a: int, row_b: int, shared: float) -> float:
+        together = self.total[row_a] + self.total[row_b] - shared
+        if together - shared > mul(together, _MOST_CANCELLED):
+            return finish(self.pair, (together - shared, together))
         return _walk(self, row_a, row_b)
 
 

@@ -27,7 +27,7 @@ def _skipping_gaps(tables: list[Table], metric: Metric) -> tuple[list[Table], Me
         raise ValueError(
             f'missing="pairwise" does not work with {metric.name}. It does with euclidean, '
             "squaredeuclidean, cityblock, chebychev, minkowski, cosine, correlation, spearman, "
-            "canberra, gower, and the binary metrics other than russellrao and yule"
+            "canberra, tanimoto, gower, and the binary metrics other than russellrao and yule"
         )
     if not any(len(table.shape) == 2 and _has_gap(table) for table in tables):
         return tables, metric

@@ -163,7 +163,7 @@ def cases() -> list[Case]:
     pdist, tree = gpuclust.pdist, gpuclust.linkage
     few, many = 3, 37  # columns for a spatial tree, and for sweeps
     metrics = "euclidean", "cosine", "cityblock", "chebychev", ("minkowski", 3), ("minkowski", 1.5)
-    on_counts = "hamming", "jaccard", "braycurtis", "jensenshannon"
+    on_counts = "hamming", "jaccard", "tanimoto", "braycurtis", "jensenshannon"
     on_bits = "hamming", "jaccard", "russellrao", "yule"
     return [
         *(_case(pdist, _noise, many, metric=metric) for metric in metrics),
@@ -173,6 +173,7 @@ def cases() -> list[Case]:
         *(_case(pdist, _tiny, few, metric=name, dtype=np.float32) for name in ("l2", "l1")),
         _case(pdist, _gaps, few),
         _case(pdist, _sparse, many),
+        _case(pdist, _sparse, many, metric="tanimoto"),
         _case(_pdist_from_the_device, _float16, many, metric="correlation"),
         _case(_pdist2, _gaps, many),
         _case(_pdist2, _small_integers, few, metric="cityblock", smallest=5),

@@ -1,4 +1,4 @@
-"""Canberra, Bray-Curtis and Jensen-Shannon: metrics for counts and proportions."""
+"""Canberra, Bray-Curtis, Tanimoto and Jensen-Shannon: metrics for counts and proportions."""
 
 from collections.abc import Sequence
 
@@ -9,27 +9,34 @@ from gpuclust.formulas.arithmetic import LARGEST, larger
 from gpuclust.formulas.jit import Array, Record, formula
 from gpuclust.formulas.pairs import Cityblock
 from gpuclust.formulas.points import Points
-from gpuclust.formulas.ratios import BrayCurtis, Canberra, JensenShannon
+from gpuclust.formulas.ratios import BrayCurtis, Canberra, JensenShannon, Tanimoto
 from gpuclust.inputs.table import Table
-from gpuclust.metrics.prepared import Prepared, clear_rows, in_steps, scaled, stacked
+from gpuclust.metrics.prepared import NO_ROWS, Prepared, clear_rows, in_steps, scaled, stacked
 from gpuclust.runtime.slices import interruptibly
 
 # Nothing is squared, so rows can be scaled this high: sums over 2^40 columns stay finite.
 _TOP_EXPONENT = 980
 
 
-def _in_range(tables: Sequence[Table], pair: Record) -> Prepared:
+def _in_range(rows: Array, pair: Record, undefined: Array = NO_ROWS) -> Prepared:
     """A ratio has no unit, so the one that scaling gives is dropped."""
-    prepared = scaled(stacked(tables), Cityblock(), top=_TOP_EXPONENT)
+    prepared = scaled(rows, Cityblock(), undefined, top=_TOP_EXPONENT)
     return prepared._replace(points=Points(prepared.points.rows, pair))
 
 
 def canberra(tables: Sequence[Table], parameter: None) -> Prepared:
-    return _in_range(tables, Canberra())
+    return _in_range(stacked(tables), Canberra())
 
 
 def braycurtis(tables: Sequence[Table], parameter: None) -> Prepared:
-    return _in_range(tables, BrayCurtis())
+    return _in_range(stacked(tables), BrayCurtis())
+
+
+def tanimoto_of_amounts(tables: Sequence[Table], parameter: None) -> Prepared:
+    rows = stacked(tables)
+    are_amounts = (((some >= 0) & (some <= LARGEST)).all(axis=1) for some in in_steps(rows))
+    undefined = clear_rows(rows, ~np.concatenate([*are_amounts]))
+    return _in_range(rows, Tanimoto(), undefined)._replace(why_undefined="has a negative value")
 
 
 def opposite_rows(rows: Array) -> tuple[int, int] | None:

@@ -14,17 +14,19 @@ from gpuclust.formulas import pairs
 from gpuclust.formulas.jit import Array, Record, formula
 from gpuclust.formulas.narrow import Floats, Halves, NarrowPoints, by_recipe, write_unit_recipe
 from gpuclust.formulas.points import Points
+from gpuclust.formulas.ratios import Tanimoto
 from gpuclust.formulas.sparse import (
     Compressed,
     CountedSparse,
     SparsePoints,
     SummedSparse,
+    TanimotoSparse,
     write_total,
 )
 from gpuclust.inputs.table import Table, is_sparse
 from gpuclust.metrics.angles import LENGTH, unit_rows
 from gpuclust.metrics.binary import Binary
-from gpuclust.metrics.counts import Matching, coded, is_binary
+from gpuclust.metrics.counts import Matching, is_binary
 from gpuclust.metrics.prepared import Prepared, range_sample, require_range
 from gpuclust.metrics.table import Metric
 from gpuclust.runtime.backend import Backend
@@ -37,6 +39,11 @@ WIDEST_COPY_BYTES = 2**28
 _WORDS_A_SET_BIT = 1
 
 _SUMS = pairs.Euclidean, pairs.Squared, pairs.Cityblock, pairs.WholeMinkowski, pairs.Hamming
+_SPARSE_KINDS = {
+    pairs.Bits: CountedSparse,
+    Tanimoto: TanimotoSparse,
+    **dict.fromkeys(_SUMS, SummedSparse),
+}
 
 
 def _prepare(metric: Metric, values: Any, like: Table) -> Prepared:
@@ -117,22 +124,21 @@ def _entries(matrix: Any, tables: Sequence[Table], metric: Metric) -> Prepared:
     if metric.definition.family == "cosine":
         return _cosine_entries(matrix)
     is_gap = matrix.data != matrix.data
-    undefined = np.unique(np.searchsorted(matrix.indptr, np.flatnonzero(is_gap), "right") - 1)
     column = np.append(np.where(is_gap, 0, matrix.data), np.zeros(1, matrix.dtype))[:, None]
-    if metric.definition.family == "norm":
-        prepared = _prepare(metric, column, tables[0])
-        points = prepared.points._replace(rows=prepared.points.rows[:-1, 0])
-        return prepared._replace(points=points, undefined=undefined)
     prepare, columns = metric.definition.prepare, float(matrix.shape[1])
-    assert isinstance(prepare, Binary | Matching)
     if isinstance(prepare, Binary):
         prepare.check(tables)
-    if isinstance(prepare, Binary) or is_binary(Table(column)):
-        pair, codes = prepare.pair_for(columns), np.ones(column.shape, np.int64)
+    if not isinstance(prepare, Binary | Matching):
+        prepared = _prepare(metric, column, tables[0])
+    elif isinstance(prepare, Binary) or is_binary(Table(column)):
+        prepared = Prepared(Points(np.ones(column.shape, np.int64), prepare.pair_for(columns)))
     else:
-        pair = prepare.coded_pair_for(columns)
-        codes = coded([Table(column)], pair).points.rows
-    return Prepared(Points(codes[:-1, 0], pair), undefined)
+        prepared = prepare.by_value([Table(column)], columns)
+    faults = np.append(np.flatnonzero(is_gap), prepared.undefined)
+    return prepared._replace(
+        points=prepared.points._replace(rows=prepared.points.rows[:-1, 0]),
+        undefined=np.unique(np.searchsorted(matrix.indptr, faults, "right") - 1),
+    )
 
 
 def _compressed(matrix: Any) -> Compressed:
@@ -151,9 +157,7 @@ def sparse(tables: Sequence[Table], metric: Metric) -> Prepared:
     # There may be billions of columns that no row uses.
     used, columns = np.unique(matrix.indices, return_inverse=True)
     matrix = csr_array((data, columns, matrix.indptr), (matrix.shape[0], max(len(used), 1)))
-    kind = {pairs.Bits: CountedSparse, **dict.fromkeys(_SUMS, SummedSparse)}.get(
-        type(pair), SparsePoints
-    )
+    kind = _SPARSE_KINDS.get(type(pair), SparsePoints)
     n = matrix.shape[0]
     points = kind(_compressed(matrix), _compressed(matrix.tocsc()), np.empty(n), np.arange(n), pair)
     CPU.each(write_total, n, points)

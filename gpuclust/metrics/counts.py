@@ -10,6 +10,7 @@ from gpuclust.formulas.pairs import Bits, Hamming, Jaccard
 from gpuclust.formulas.points import Points
 from gpuclust.inputs.packed import PackedBits
 from gpuclust.inputs.table import Table, is_sparse
+from gpuclust.metrics.abundances import tanimoto_of_amounts
 from gpuclust.metrics.prepared import NO_ROWS, Prepared, clear_rows, has_gaps, in_steps, stacked
 from gpuclust.runtime.limits import require_memory
 from gpuclust.runtime.slices import row_slices
@@ -76,17 +77,21 @@ def coded(tables: Sequence[Table], pair: Record) -> Prepared:
 
 @dataclass(frozen=True)
 class Matching:
-    """A preparation, given by its pair formulas on D columns: of bits, and of any other values."""
+    """A preparation, given by its pair formula on D bits, and its preparation of other values."""
 
     pair_for: Callable[[float], Record]
-    coded_pair_for: Callable[[float], Record]
+    by_value: Callable[[Sequence[Table], float], Prepared]  # also given D
 
     def __call__(self, tables: Sequence[Table], parameter: None) -> Prepared:
         columns = float(tables[0].shape[1])
         if all(map(is_binary, tables)):
             return packed(tables, self.pair_for(columns))
-        return coded(tables, self.coded_pair_for(columns))
+        return self.by_value(tables, columns)
 
 
-hamming = Matching(lambda D: Bits(per_mismatch=0.0, per_match=0.0, constant=D), Hamming)
-jaccard = Matching(lambda D: JACCARD, Jaccard)
+hamming = Matching(
+    lambda D: Bits(per_mismatch=0.0, per_match=0.0, constant=D),
+    lambda tables, D: coded(tables, Hamming(D)),
+)
+jaccard = Matching(lambda D: JACCARD, lambda tables, D: coded(tables, Jaccard(D)))
+tanimoto = Matching(lambda D: JACCARD, lambda tables, D: tanimoto_of_amounts(tables, None))

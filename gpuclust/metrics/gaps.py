@@ -46,10 +46,14 @@ def gapped_norm(plain: Preparation, tables: Sequence[Table], parameter: Any) -> 
     return prepared._replace(points=Points(rows, pair))
 
 
-def gapped_canberra(plain: Preparation, tables: Sequence[Table], parameter: None) -> Prepared:
+def gapped_ratios(
+    plain: Preparation, is_sum: bool, tables: Sequence[Table], parameter: None
+) -> Prepared:
+    """A sum of ratios is scaled up to all the columns. A ratio of sums needs no scaling."""
     prepared = _with_gaps(plain, stacked(tables), parameter)
     rows, pair = prepared.points
-    return prepared._replace(points=Points(rows, GappedNorm(pair, float(rows.shape[1]), 1.0)))
+    columns = float(rows.shape[1]) if is_sum else 0.0
+    return prepared._replace(points=Points(rows, GappedNorm(pair, columns, 1.0)))
 
 
 def gapped_counts(plain: Binary | Matching, tables: Sequence[Table], parameter: None) -> Prepared:

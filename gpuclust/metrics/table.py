@@ -26,7 +26,9 @@ class Definition(NamedTuple):
         if self.family == "norm":
             return partial(gaps.gapped_norm, self.prepare)
         if self.prepare is abundances.canberra:
-            return partial(gaps.gapped_canberra, self.prepare)
+            return partial(gaps.gapped_ratios, self.prepare, True)
+        if self.prepare is counts.tanimoto:
+            return partial(gaps.gapped_ratios, abundances.tanimoto_of_amounts, False)
         plain = self.prepare
         if isinstance(plain, binary.Binary | counts.Matching) and type(plain.pair_for(1)) is Bits:
             return partial(gaps.gapped_counts, plain)
@@ -50,7 +52,8 @@ DEFINITIONS = (
     Definition("correlation pearson", angles.correlation, is_squared=True, family="correlation"),
     Definition("spearman", angles.spearman, is_squared=True),
     Definition("hamming matching", counts.hamming, family="counts"),
-    Definition("jaccard tanimoto", counts.jaccard, family="counts"),
+    Definition("jaccard", counts.jaccard, family="counts"),
+    Definition("tanimoto", counts.tanimoto, family="counts"),
     Definition("binary", binary.presence_jaccard, family="counts"),
     Definition("dice sorensen", binary.dice, family="counts"),
     Definition("rogerstanimoto", binary.rogers_tanimoto, family="counts"),

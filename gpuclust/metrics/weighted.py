@@ -97,7 +97,7 @@ def weighted(tables: Sequence[Table], parameter: tuple[Metric, Any]) -> Prepared
         if metric.name in _EXPONENTS or metric.name == "minkowski":
             degree = _EXPONENTS.get(metric.name, metric.parameter)
             rows = _times(shifted(tables), _roots(weights, degree))
-        elif metric.name == "braycurtis":
+        elif metric.name in ("braycurtis", "tanimoto"):
             rows = _times(stacked(tables), weights)
         elif metric.name == "cosine":
             rows = _times(stacked(tables), np.sqrt(weights))

@@ -63,7 +63,6 @@ def test_every_edge_of_a_tile_is_written_and_nothing_past_it(n):
         ("Manhattan", "cityblock"),
         ("chebyshev", "chebychev"),
         ("maximum", "chebychev"),
-        ("tanimoto", "jaccard"),
     ],
 )
 def test_metrics_go_by_their_other_names(other_name, metric):
