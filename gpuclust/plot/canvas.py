@@ -2,7 +2,10 @@
 
 from collections.abc import Sequence
 from importlib.util import find_spec
+from numbers import Real
 from typing import Any
+
+from gpuclust.formulas.jit import Array
 
 INK = "#333333"
 # Paul Tol's "muted" scheme, which colour-blind readers can tell apart, with strong colours first.
@@ -13,6 +16,14 @@ AS_TEXT = {"parse_math": False, "usetex": False}
 _POINTS_AN_INCH = 72
 _LINE_SPACING = 1.15
 _SMALLEST_FONT = 4.0
+
+
+def colours_of(labels: Array) -> list[str]:
+    """A whole number has the same colour in every plot. Other labels take theirs in turn."""
+    values = labels.tolist()
+    are_whole = all(isinstance(label, Real) and float(label).is_integer() for label in values)
+    numbers = values if are_whole else range(1, len(values) + 1)
+    return [PALETTE[(int(number) - 1) % len(PALETTE)] for number in numbers]
 
 
 def require_matplotlib() -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from gpuclust.formulas.jit import Array
 from gpuclust.formulas.scaling import scale_under
 from gpuclust.plot import canvas
-from gpuclust.plot.labelled_rows import colour_of, name_clusters, read_labelled_rows
+from gpuclust.plot.labelled_rows import name_clusters, read_labelled_rows
 
 _INCHES = 5.8, 4.5
 _OUTLINE_POINTS = 181
@@ -75,8 +75,8 @@ def clusplot(X: Any, labels: Any, *, ax: Any = None) -> Clusplot:
     scores, explained = _components(rows)
     ax, marks = canvas.axes_for(ax, _INCHES), []
     is_dense = len(rows) > _MOST_VECTOR_POINTS
-    for c, own in enumerate(members):
-        colour, outline = colour_of(c), _ellipse(scores[own])
+    for colour, own in zip(canvas.colours_of(names), members, strict=True):
+        outline = _ellipse(scores[own])
         ax.fill(*outline.T, facecolor=(colour, 0.08), edgecolor=colour, linewidth=0.9)
         size = 1.5 if is_dense else 4
         style = {"color": colour, "markersize": size, "markeredgewidth": 0, "rasterized": is_dense}

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpuclust.formulas.jit import Array
 from gpuclust.plot import canvas
-from gpuclust.plot.labelled_rows import colour_of, name_clusters, read_labelled_rows
+from gpuclust.plot.labelled_rows import name_clusters, read_labelled_rows
 
 _INCHES = 7.5, 4.2
 _MOST_NAMED_COLUMNS = 40
@@ -53,8 +53,8 @@ def profiles(X: Any, labels: Any, *, ax: Any = None) -> Profiles:
     )
     ax, lines, d = canvas.axes_for(ax, _INCHES), [], rows.shape[1]
     step = -(-d // _MOST_NAMED_COLUMNS)
-    for c, mean in enumerate(means):
-        lines += ax.plot(mean, color=colour_of(c), marker="o" if step == 1 else "", markersize=4)
+    for colour, mean in zip(canvas.colours_of(names), means, strict=True):
+        lines += ax.plot(mean, color=colour, marker="o" if step == 1 else "", markersize=4)
     columns = range(d) if table.column_labels is None else table.column_labels
     texts = [str(name) for name in columns[::step]]
     slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}

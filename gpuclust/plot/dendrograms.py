@@ -12,7 +12,7 @@ from gpuclust.inputs.names import look_up
 from gpuclust.plot import canvas
 from gpuclust.plot.orientations import ORIENTATIONS, Orientation
 from gpuclust.tree.cuts import node_labels, subtree_maxima
-from gpuclust.tree.layout import first_places, leaf_order, read_order, turned_to
+from gpuclust.tree.layout import leaf_order, read_order, turned_to
 from gpuclust.tree.leaf_names import read_leaf_names
 from gpuclust.tree.outline import Outline, collapse, link_corners, turned_as_in_matlab
 from gpuclust.tree.record import Tree, read_tree, require_finite_heights
@@ -60,16 +60,13 @@ def _read_threshold(color_threshold: Any, tree: Tree) -> float | None:
     return float(color_threshold)
 
 
-def _link_colours(top: Tree, whole: Tree, threshold: float | None) -> list[str]:
-    """Clusters take colours in turn along the axis, so that neighbours differ."""
+def _link_colours(tree: Tree, leaves: int, threshold: float | None) -> list[str]:
+    """Of the top links, by the labels that `cluster` gives. Turning a tree would change those."""
     if threshold is None:
-        return [canvas.INK] * len(top.height)
-    is_kept = subtree_maxima(whole, whole.height)[whole.n - top.n :] < threshold
-    label = node_labels(top, is_kept)[top.n :]
-    along = np.flatnonzero(is_kept)[np.argsort(first_places(top)[top.n :][is_kept])]
-    turn = np.zeros(len(is_kept), np.int64)
-    turn[along] = np.cumsum(np.diff(label[along], prepend=0) != 0) - 1
-    return np.where(is_kept, np.take(canvas.PALETTE, turn, mode="wrap"), canvas.INK).tolist()
+        return [canvas.INK] * (leaves - 1)
+    is_kept = subtree_maxima(tree, tree.height) < threshold
+    labels = node_labels(tree, is_kept)[2 * tree.n - leaves :]
+    return np.where(labels > 0, canvas.colours_of(labels), canvas.INK).tolist()
 
 
 def _leaf_texts(outline: Outline, order: Array, names: list[Any] | None) -> list[str]:
@@ -140,6 +137,7 @@ def dendrogram(
         many.
     color_threshold : float or "default", optional
         Colour each cluster that lies wholly below this height. "default" is 70% of the greatest.
+        A cluster has the colour that the other plots give to its label from `cluster`.
     orientation : "top", "bottom", "left" or "right"
         Where the root is.
     labels : n names, optional
@@ -167,6 +165,7 @@ def dendrogram(
     leaves = min(read_count(p, "p", least=0) or n, n)
     threshold = _read_threshold(color_threshold, tree)
     names = None if labels is None else read_leaf_names(labels, n)
+    colours = _link_colours(tree, leaves, threshold)
     if reorder is not None:
         tree = turned_to(tree, read_order(reorder, n, "reorder"), "reorder")
     outline = collapse(tree, leaves)
@@ -176,6 +175,6 @@ def dendrogram(
     length = min(max(1 + _INCHES_A_LEAF * leaves, _SHORTEST_INCHES), longest)
     ax = canvas.axes_for(ax, (_INCHES_WIDE, length) if way.is_sideways else (length, _INCHES_HIGH))
     order = leaf_order(top)
-    _draw(ax, way, top, _link_colours(top, tree, threshold), threshold)
+    _draw(ax, way, top, colours, threshold)
     _label_leaves(ax, way, outline, order, names)
     return Dendrogram(ax, outline.leaf_of_row, order)

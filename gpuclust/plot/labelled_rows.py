@@ -29,18 +29,14 @@ def read_labelled_rows(X: Any, labels: Any, allow_missing: bool = False) -> Labe
     return LabelledRows(table, rows, np.split(members, start[1:-1]), names)
 
 
-def colour_of(cluster: int) -> str:
-    return canvas.PALETTE[cluster % len(canvas.PALETTE)]
-
-
 def name_clusters(
     ax: Any, marks: list[Any], names: Array, members: list[Array], places: list[Any]
 ) -> None:
     """In a legend while each has a colour of its own, and otherwise each at its place."""
-    if len(names) > len(canvas.PALETTE):
+    if len(set(colours := canvas.colours_of(names))) < len(names):
         style = {"textcoords": "offset points", "va": "center", **canvas.AS_TEXT}
         for c in range(len(names) if len(names) <= _MOST_NAMED else 0):
-            ax.annotate(str(names[c]), places[c], (5, 0), color=colour_of(c), **style)
+            ax.annotate(str(names[c]), places[c], (5, 0), color=colours[c], **style)
         return
     place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
     legend = ax.legend(marks, ["?"] * len(marks), title="Cluster (rows)", **place)

@@ -86,7 +86,7 @@ def silhouette(
     outlines = map(_bars, np.split(values[partition.members], start[1:-1]), tops)
 
     ax, mean = canvas.axes_for(ax, _INCHES), float(values.mean())
-    bars = PolyCollection([*outlines], facecolors=canvas.PALETTE, linewidths=0, alpha=0.7)
+    bars = PolyCollection([*outlines], facecolors=canvas.colours_of(names), linewidths=0, alpha=0.7)
     ax.add_collection(bars, False)
     ax.axvline(0, color=canvas.INK, linewidth=0.8)
     ax.axvline(mean, color=canvas.INK, linewidth=0.8, linestyle=(0, (4, 3)))
