@@ -14,8 +14,9 @@ from gpuclust.tree.leaf_names import read_leaf_names
 from gpuclust.tree.record import Tree, read_tree, require_finite_heights
 
 _OPENING, _COLON, _COMMA, _CLOSING = b"(:,)"
-# Newick reads a bare underscore as a blank, so that needs quotes too.
-_NEEDS_NO_QUOTES = r"^[A-Za-z0-9.\-]+$"
+# Blanks, control characters, and what some usual reader takes for punctuation need quotes. An
+# underscore gets none: R's ape would keep them, and most readers leave it as it is.
+_NEEDS_NO_QUOTES = r"""^[^\pZ\pC()\[\]{}:;,='"\\]+$"""
 _LEAST_WITH_EXPONENT = 1e10  # as Arrow prints numbers
 
 

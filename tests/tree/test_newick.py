@@ -26,7 +26,7 @@ def parsed(text):
             for _, path in under:
                 path[branch] = float(token[1:])
         elif token not in ",;":
-            name = token[1:-1].replace("''", "'") if token[0] == "'" else token.replace("_", " ")
+            name = token[1:-1].replace("''", "'") if token[0] == "'" else token
             leaves.append((name, {}))
             under = leaves[-1:]
     return dict(leaves)
@@ -43,6 +43,16 @@ def test_the_path_between_two_leaves_is_twice_their_cophenetic_distance(kind):
 def test_labels_stay_text():
     names = ["it's", 'a "b"', "(x)", "[note]", "a,b", "a:1;", "$x$", "a_b", "a b", "", "é", "ok"]
     assert set(parsed(to_newick(chain(len(names)), names))) == set(names)
+
+
+@pytest.mark.parametrize("name", ["Homo_sapiens", "A/Ohio/1|2024", "Müller+2", "酵母", "5%#*"])
+def test_a_name_is_bare_where_that_is_safe(name):
+    assert to_newick(chain(2), [name, "b c"]) == f"({name}:1.0,'b c':1.0);"
+
+
+@pytest.mark.parametrize("mark", '()[]{}:;,="\\ \t\n\u00a0')
+def test_punctuation_and_blanks_are_quoted(mark):
+    assert to_newick(chain(2), [f"a{mark}", "b"]) == f"('a{mark}':1.0,b:1.0);"
 
 
 def test_labels_go_by_position():
