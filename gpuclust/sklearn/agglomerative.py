@@ -4,6 +4,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn import cluster
+from sklearn.metrics.pairwise import haversine_distances
 from sklearn.utils.validation import check_memory, validate_data
 
 from gpuclust.agglomerate.admission import admit
@@ -12,14 +13,19 @@ from gpuclust.agglomerate.merges import assemble
 from gpuclust.agglomerate.methods import read_method
 from gpuclust.distance.metrics import identify_as_scipy
 from gpuclust.inputs.table import is_sparse, outline
+from gpuclust.runtime.limits import require_memory
 from gpuclust.sklearn.numbering import heap_labels, turned_from_first_row
 from gpuclust.tree.cuts import subtree_maxima
 from gpuclust.tree.record import Tree, read_tree
 
 _SCIKIT_LEARNS_METHODS = "ward", "complete", "average", "single"
-_SCIKIT_LEARNS_OWN_METRICS = "haversine", "nan_euclidean", "wminkowski"
 # Under the other metrics, scikit-learn's single linkage grows a spanning tree of its own.
 _CHILDREN_ASCEND = "precomputed", "correlation", "cosine", "sqeuclidean", "yule"
+
+
+def _haversine(X: Any) -> Any:
+    require_memory(12 * X.shape[0] ** 2, f"The haversine distances of {X.shape[0]:,} rows")
+    return haversine_distances(X)
 
 
 def _grow(X: Any, linkage: str, metric: Any, device: str | None) -> Tree:
@@ -118,29 +124,30 @@ class AgglomerativeClustering(cluster.AgglomerativeClustering):
                 f"{self.linkage} linkage needs the euclidean metric, not {self.metric}"
             )
 
-    def _admit(self, X: Any) -> None:
+    def _admit(self, X: Any, metric: Any) -> None:
         """Before scikit-learn's checks, which read every value. It words the other refusals."""
         is_numbers = isinstance(X, np.ndarray) and X.dtype.kind in "biuf" and X.size > 0
         rows = outline(X) or (X if is_numbers else None)
         if rows is not None and len(rows.shape) == 2 and not is_sparse(X):
-            admit(identify_as_scipy(rows, self.metric), read_method(self.linkage), savememory=False)
+            admit(identify_as_scipy(rows, metric), read_method(self.linkage), savememory=False)
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Build the tree of X, which is n x d or, if precomputed, n x n, and cut it."""
         self._check_choices()
-        if self.connectivity is not None or self.metric in _SCIKIT_LEARNS_OWN_METRICS:
-            if self.linkage not in _SCIKIT_LEARNS_METHODS:
-                cause = self.metric if self.connectivity is None else "connectivity"
-                raise ValueError(
-                    f"{cause} is handed to scikit-learn, which has no {self.linkage} linkage: "
-                    f"choose from {', '.join(_SCIKIT_LEARNS_METHODS)}"
-                )
+        if self.connectivity is not None and self.linkage not in _SCIKIT_LEARNS_METHODS:
+            raise ValueError(
+                f"connectivity is handed to scikit-learn, which has no {self.linkage} linkage: "
+                f"choose from {', '.join(_SCIKIT_LEARNS_METHODS)}"
+            )
+        # scikit-learn's own single linkage needs no matrix of haversine distances.
+        if self.connectivity is not None or (self.metric, self.linkage) == ("haversine", "single"):
             return super().fit(X, y)
-        self._admit(X)
-        X = validate_data(self, X, ensure_min_samples=2)
-        if (self.n_clusters or 0) > len(X):
-            raise ValueError(f"n_clusters is {self.n_clusters:,}, but X has only {len(X):,} rows")
-        tree = check_memory(self.memory).cache(_grow)(X, self.linkage, self.metric, self.device)
+        metric = _haversine if self.metric == "haversine" else self.metric
+        self._admit(X, metric)
+        X = validate_data(self, X, accept_sparse="csr", ensure_min_samples=2)
+        if (self.n_clusters or 0) > (n := X.shape[0]):
+            raise ValueError(f"n_clusters is {self.n_clusters:,}, but X has only {n:,} rows")
+        tree = check_memory(self.memory).cache(_grow)(X, self.linkage, metric, self.device)
         self.children_, self.n_leaves_, self.n_connected_components_ = tree.children, tree.n, 1
         if self.compute_distances or self.distance_threshold is not None:
             self.distances_ = tree.height
@@ -149,3 +156,8 @@ class AgglomerativeClustering(cluster.AgglomerativeClustering):
         )
         self.labels_ = heap_labels(tree, self.n_clusters_)
         return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = self.connectivity is None and self.metric != "precomputed"
+        return tags

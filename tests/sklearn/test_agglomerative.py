@@ -3,12 +3,14 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.cluster import hierarchy
+from scipy.sparse import csc_matrix
 from sklearn import cluster
 from sklearn.metrics import pairwise_distances
 from sklearn.neighbors import kneighbors_graph
 from sklearn.utils.estimator_checks import check_estimator
 
 from gpuclust.sklearn import AgglomerativeClustering
+from tests import naive
 
 X = np.random.default_rng(0).normal(size=(71, 3))
 
@@ -56,6 +58,31 @@ def test_what_is_handed_to_scikit_learn():
     assert_follows_scikit_learn(X[:, :2] / 3, metric="haversine", linkage="single", n_clusters=5)
 
 
+@pytest.mark.parametrize("linkage", ["complete", "average", "weighted"])
+def test_haversine(linkage):
+    latitude, longitude = (places := X[:, :2] / 3).T
+    on_sphere = np.c_[
+        np.cos(latitude) * np.cos(longitude), np.cos(latitude) * np.sin(longitude), np.sin(latitude)
+    ]
+    arcs = 2 * np.arcsin(naive.pdist(on_sphere) / 2)
+    model = AgglomerativeClustering(
+        metric="haversine", linkage=linkage, compute_distances=True
+    ).fit(places)
+    assert_allclose(
+        np.c_[model.children_, model.distances_], hierarchy.linkage(arcs, linkage)[:, :3]
+    )
+
+
+@pytest.mark.parametrize(
+    ("linkage", "metric"), [("ward", "euclidean"), ("average", "cosine"), ("single", "l1")]
+)
+def test_sparse_rows_give_the_tree_of_the_dense(linkage, metric):
+    rows = np.random.default_rng(2).normal(size=(50, 30)).clip(0)
+    options = {"n_clusters": 4, "linkage": linkage, "metric": metric}
+    ours = AgglomerativeClustering(**options).fit(csc_matrix(rows))
+    assert_array_equal(ours.labels_, cluster.AgglomerativeClustering(**options).fit_predict(rows))
+
+
 @pytest.mark.parametrize("linkage", ["weighted", "centroid", "median"])
 def test_the_other_methods(linkage):
     model = AgglomerativeClustering(6, linkage=linkage, compute_distances=True).fit(X)
@@ -90,7 +117,7 @@ def test_memory_keeps_the_tree(tmp_path):
         ({"n_clusters": 0}, "n_clusters"),
         ({"n_clusters": 72}, "only 71 rows"),
         ({"n_clusters": None, "distance_threshold": 1, "compute_full_tree": False}, "whole tree"),
-        ({"linkage": "wardd"}, "Did you mean 'ward'"),
+        ({"linkage": "wart"}, "Did you mean 'ward'"),
         ({"linkage": "median", "metric": "cosine"}, "needs the euclidean metric"),
         ({"linkage": "median", "connectivity": np.ones((71, 71))}, "has no median linkage"),
         ({"linkage": "single", "metric": "precomputed"}, "must be square"),
