@@ -1,5 +1,6 @@
 """SciPy's `pdist` and `cdist`."""
 
+from dataclasses import replace
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -117,6 +118,7 @@ def cdist(
     left, right = read_array(XA, "XA", resident=True), read_array(XB, "XB", resident=True)
     if 0 in left.shape or 0 in right.shape:
         return scipy_distance().cdist(left.dense(), right.dense(), metric, out=out, **kwargs)
+    right = replace(right, column_labels=None)  # SciPy matches columns by position
     D = pdist2(left, right, chosen, out=out, device=device, progress=progress)
     if chosen.name in _UNDEFINED_WHEN_EMPTY:
         D[np.ix_(*(_empty_rows(table, kwargs.get("w")) for table in (left, right)))] = np.nan

@@ -8,6 +8,7 @@ from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.distances.extremes import find_extremes
 from gpuclust.distances.fill import check_out, fill_distances, read_dtype
 from gpuclust.formulas.jit import Array
+from gpuclust.inputs.columns import require_same_columns
 from gpuclust.inputs.compared import read_compared
 from gpuclust.inputs.counts import read_count
 from gpuclust.inputs.table import require_rows
@@ -70,6 +71,7 @@ def pdist2(
     Parameters
     ----------
     X, Y : n x d and m x d tables
+        If both are DataFrames, they must have the same columns, in one order.
     metric, parameter, dtype, missing, device, progress
         As for `pdist`. The default scale of seuclidean and covariance of mahalanobis are X's.
     smallest, largest : int, optional
@@ -104,6 +106,7 @@ def pdist2(
             f"{left.name} has {d} columns and {right.name} has {right.shape[1]}: "
             "they must have the same"
         )
+    require_same_columns(left, right)
     on_gpu = left.from_gpu or right.from_gpu
     if out is not None:
         if k is not None:

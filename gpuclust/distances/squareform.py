@@ -19,7 +19,8 @@ def squareform(y_or_D: Any, to: str | None = None) -> Array:
     Parameters
     ----------
     y_or_D : vector (1-D, 1 x m or m x 1) or square matrix
-        A matrix must be symmetric with a zero diagonal, to about 1e-6 of its largest entry.
+        A matrix must be symmetric with a zero diagonal, to about 1e-6 of its largest entry, or
+        have one triangle filled and only 0 or NaN in the other.
     to : "matrix" or "vector", optional
         What to make. It settles a 1 x 1 input, which is otherwise one distance.
 

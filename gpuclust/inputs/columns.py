@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuclust.formulas.jit import Array
+from gpuclust.inputs.frames import as_pandas, is_frame
 from gpuclust.inputs.names import look_up
 from gpuclust.inputs.table import (
     NUMBER_KINDS,
     Table,
-    is_frame,
     read_array,
     read_table,
     require_rows,
@@ -78,6 +78,24 @@ def _joined(first: Any, other: Any) -> Any:
     return pandas.concat([first, other], ignore_index=True)
 
 
+def _refuse_mixture(series: Any, read: Columns, k: int) -> None:
+    """One stray word must not turn a column of measurements into categories."""
+    pandas = sys.modules["pandas"]
+    codes, distinct = pandas.factorize(series)
+    values = np.asarray(distinct, object)
+    is_text = np.fromiter((isinstance(value, str) for value in values), bool)
+    spelt = pandas.to_numeric(np.where(is_text, values, ""), errors="coerce").astype(np.float64)
+    kinds = np.where(is_text, np.isfinite(spelt), 2)  # words, numbers as text, other objects
+    if len(np.unique(kinds)) > 1:
+        stray, labels = int(kinds.argmin()), read.tables[0].column_labels
+        label = k if labels is None else labels.tolist()[k]
+        raise ValueError(
+            f"{read.place(int((codes == stray).argmax()), k)} is the text {values[stray]!r}, among "
+            f"values such as {values[kinds.argmax()]!r}. Correct it, or make it NaN if it is "
+            f'missing; for categories, pass types={{{label!r}: "nominal"}}'
+        )
+
+
 def _from_series(parts: Sequence[Any], name: str, declared: str | None) -> Column:
     """The first part's dtype decides the type."""
     pandas, first = sys.modules["pandas"], parts[0]
@@ -112,13 +130,13 @@ def _from_series(parts: Sequence[Any], name: str, declared: str | None) -> Colum
         raise TypeError(f"{name} holds values that cannot be categories: {error}") from None
 
 
-def _labelled(data: Any, name: str) -> Table:
+def labelled(data: Any, name: str) -> Table:
     if is_frame(data):
         return require_rows(Table(np.broadcast_to(0, data.shape), name, data.index, data.columns))
     try:
         return read_table(data, name)
     except TypeError as error:
-        raise TypeError(f"{error}. Pass text and categories in a pandas DataFrame") from None
+        raise TypeError(f"{error}. Pass text and categories in a DataFrame") from None
 
 
 def position(key: Any, table: Table, argument: str) -> int:
@@ -157,7 +175,7 @@ def _is_plain(dtype: Any) -> bool:
 def plain_numbers(data: Any, name: str) -> Array | None:
     """The table as one array, unless some column's dtype is pandas' own or not a number's."""
     if not is_frame(data):
-        return _labelled(data, name).dense()
+        return labelled(data, name).dense()
     return read_table(data, name).dense() if all(map(_is_plain, data.dtypes)) else None
 
 
@@ -181,18 +199,25 @@ def _from_frames(frames: list[Any], read: Columns, declared: dict[int, str]) -> 
         else:
             series = [frame.iloc[:, k] for frame in frames]
             columns[k] = _from_series(series, read.name(k), declared.get(k))
+            is_guessed = k not in declared and not columns[k].is_listed
+            if is_guessed and columns[k].type == "nominal":
+                _refuse_mixture(series[0], read, k)
     for alike in places.values():
         values = np.hstack([frame.take(alike, axis=1).to_numpy().T for frame in frames])
         columns.update(zip(alike, _from_array(values), strict=True))
     return [columns[k] for k in sorted(columns)]
 
 
-def read_columns(inputs: Mapping[str, Any], types: Any = None) -> Columns:
-    """`inputs` has one or two tables by name. `types` overrides what the first one's dtypes say."""
-    tables = [_labelled(data, name) for name, data in inputs.items()]
+def read_columns(inputs: Mapping[str, Any], types: Any = None, nominal: bool = False) -> Columns:
+    """`inputs` has one or two tables by name.
+
+    `types` overrides what the first one's dtypes say, and `nominal` does so for every column.
+    """
+    inputs = {name: as_pandas(data) for name, data in inputs.items()}
+    tables = [labelled(data, name) for name, data in inputs.items()]
     first, last, read = tables[0], tables[-1], Columns([], tables)
     require_same_columns(first, last)
-    declared = _read_types(types, first)
+    declared = dict.fromkeys(range(first.shape[1] * nominal), "nominal") | _read_types(types, first)
     if any(map(is_frame, inputs.values())):
         frames = [
             data if is_frame(data) else sys.modules["pandas"].DataFrame(table.dense())

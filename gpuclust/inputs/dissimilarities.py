@@ -10,7 +10,8 @@ from gpuclust.formulas.arithmetic import LARGEST, to_bits
 from gpuclust.formulas.condensed import Condensed, pair_count, row_offset
 from gpuclust.formulas.jit import Array, formula
 from gpuclust.inputs.compared import read_compared
-from gpuclust.inputs.square import as_floats, condense, is_distance_or_similarity, require_square
+from gpuclust.inputs.packed import PackedBits
+from gpuclust.inputs.square import as_floats, condense, require_square, why_not_points
 from gpuclust.inputs.table import Table, home_of, require_finite, require_rows
 from gpuclust.metrics.table import Metric, read_metric
 
@@ -58,14 +59,15 @@ class Given(NamedTuple):
             return checked_distances(table.values.reshape(-1), n, table, "distances")
         if self.form == "square":
             return checked_distances(condense(table), n, table, "precomputed distances")
-        require_finite(table, self.metric.skips_gaps, self.could_skip_gaps)
-        may_mislead = not self.is_metric_named and table.is_dense and table.shape[1] == n
-        if may_mislead and is_distance_or_similarity(table.values):
+        is_packed = isinstance(table.values, PackedBits)
+        may_mislead = not self.is_metric_named and not is_packed and table.shape[1] == n
+        if may_mislead and (look := why_not_points(table.values)) is not None:
             raise ValueError(
-                "X is square and symmetric with a zero or unit diagonal, so it may hold distances "
-                'or similarities. Pass metric="precomputed" for distances, or metric="euclidean" '
-                "to treat its rows as points"
+                f"X {look}, so it may hold distances or similarities. "
+                'Pass metric="precomputed" for distances, or metric="euclidean" to treat its rows '
+                "as points"
             )
+        require_finite(table, self.metric.skips_gaps, self.could_skip_gaps)
         return Rows(table, self.metric)
 
 

@@ -1,7 +1,7 @@
 """Square matrices of distances, and their condensed form."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from gpuclust.formulas.arithmetic import larger, smaller
 from gpuclust.formulas.condensed import pair_count, row_offset
 from gpuclust.formulas.hints import natural, prefetch
 from gpuclust.formulas.jit import Array, formula
-from gpuclust.inputs.table import Table, home_of
+from gpuclust.inputs.table import Table, home_of, is_sparse
 from gpuclust.runtime.limits import require_matrix_memory, require_memory
 from gpuclust.runtime.slices import row_slices
 
@@ -19,6 +19,8 @@ _ROUNDING = 2e-6
 # A block and its mirror image fit in L2 cache together.
 _BLOCK = 128
 _ROWS_AHEAD = 4
+# Random points have each row's least value on the diagonal once in n^n times: here, in 46,656.
+_FEWEST_TELLING_ROWS = 6
 
 
 class Survey(NamedTuple):
@@ -73,17 +75,63 @@ def survey(square: Array) -> Survey:
 
 
 def diagonal_of(square: Array) -> Array:
-    return home_of(square).get(square.diagonal())
+    return home_of(diagonal := square.diagonal()).get(diagonal)
 
 
-def is_distance_or_similarity(values: Array) -> bool:
-    """Whether X is symmetric, with a zero or unit diagonal, and not constant."""
-    if values.shape[0] != values.shape[1] or len(values) < 3:
-        return False
-    square = as_floats(values)
-    least, greatest, asymmetry, tolerance = survey(square)
-    on_diagonal = any(np.abs(diagonal_of(square) - x).max() <= tolerance for x in (0, 1))
-    return on_diagonal and asymmetry <= tolerance and least < greatest
+@formula
+def _survey_row(i: int, square: Array, found: Array) -> None:
+    """Its range, and its greatest magnitude before the diagonal and after it. NaN is skipped."""
+    least, greatest, before, after = math.inf, -math.inf, 0.0, 0.0
+    for j in range(len(square)):
+        x = np.float64(square[i, j])
+        least, greatest = smaller(x, least), larger(x, greatest)
+        before = larger(abs(x) if j < i else 0.0, before)
+        after = larger(abs(x) if j > i else 0.0, after)
+    found[i, 0], found[i, 1], found[i, 2], found[i, 3] = least, greatest, before, after
+
+
+def _survey_rows(square: Any) -> Array:
+    if is_sparse(square):
+        from scipy.sparse import tril, triu
+
+        sides = abs(tril(square, -1)).max(axis=1), abs(triu(square, 1)).max(axis=1)
+        ends = square.min(axis=1), square.max(axis=1)
+        return np.array([part.toarray().ravel() for part in (*ends, *sides)])
+    home, square = home_of(square), as_floats(square)
+    home.each(_survey_row, len(square), square, found := home.xp.empty((len(square), 4)))
+    return home.get(found).T
+
+
+def filled_triangle(square: Array) -> Array | None:
+    """If one side of a matrix is all 0 or NaN: a view that has the other above its diagonal."""
+    has_lower, has_upper = _survey_rows(square)[2:].any(axis=1)
+    return None if has_lower == has_upper else square.T if has_lower else square
+
+
+def _is_symmetric(square: Any) -> bool:
+    """To rounding, and not for being constant."""
+    if is_sparse(square):
+        largest = abs(square).max()
+        return largest > 0 and abs(square - square.T).max() <= _ROUNDING * largest
+    found = survey(square)
+    return found.asymmetry <= found.tolerance < found.greatest - found.least
+
+
+def why_not_points(values: Any) -> str | None:
+    """What makes a square table look like distances or similarities, if anything does."""
+    if (n := values.shape[0]) < 3:
+        return None
+    square = values.astype(np.float64) if is_sparse(values) else as_floats(values)
+    if _is_symmetric(square):
+        return "is square and symmetric"
+    if filled_triangle(square) is not None:
+        return "is square and filled on only one side of its diagonal"
+    (least, greatest, _, _), diagonal = _survey_rows(square), diagonal_of(square)
+    is_chance = n < _FEWEST_TELLING_ROWS and diagonal.min() < diagonal.max()
+    for end, name in (least, "least"), (greatest, "greatest"):
+        if (diagonal == end).all() and (least < greatest).any() and not is_chance:
+            return f"is square, with each row's {name} value on its diagonal"
+    return None
 
 
 def require_symmetric(table: Table, square: Array, found: Survey) -> None:
@@ -97,7 +145,11 @@ def require_symmetric(table: Table, square: Array, found: Survey) -> None:
                     f"a distance matrix must be symmetric, but {table.row(i)}, {table.column(j)} "
                     f"is {row[j]} and {table.row(j)}, {table.column(i)} is {square[j, i]}"
                 )
-    is_zero = np.abs(diagonal := diagonal_of(square)) <= found.tolerance
+    _require_zero_diagonal(table, diagonal_of(square), found.tolerance)
+
+
+def _require_zero_diagonal(table: Table, diagonal: Array, tolerance: float) -> None:
+    is_zero = np.abs(diagonal) <= tolerance
     if not is_zero.all():
         i = int(is_zero.argmin())
         raise ValueError(
@@ -128,13 +180,18 @@ def upper_triangle(square: Array, tolerance: float, dtype: type = np.float64) ->
 
 
 def condense(table: Table) -> Array:
-    """The upper triangle of a distance matrix, where that lies. Rounding's negatives become 0."""
+    """The y of a matrix or of one triangle, where that lies. Rounding's negatives become 0."""
     require_square(table)
     if not table.is_on_gpu:
         require_matrix_memory(table.shape[0], "Condensing a distance matrix")
     square = as_floats(table.values)
     found = survey(square)
-    require_symmetric(table, square, found)
+    if found.asymmetry > found.tolerance and (filled := filled_triangle(square)) is not None:
+        square, found = filled, survey(filled)  # only the upper triangle gives the tolerance
+        diagonal = np.nan_to_num(diagonal_of(square), posinf=np.inf, neginf=-np.inf)
+        _require_zero_diagonal(table, diagonal, found.tolerance)
+    else:
+        require_symmetric(table, square, found)
     return upper_triangle(square, float(found.tolerance))
 
 

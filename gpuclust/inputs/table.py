@@ -10,6 +10,7 @@ import numpy as np
 
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.formulas.jit import Array
+from gpuclust.inputs.frames import as_pandas, is_arrow, is_frame, series_index
 from gpuclust.inputs.packed import PackedBits
 from gpuclust.runtime.backend import Backend
 from gpuclust.runtime.device import choose_backend, open_gpu
@@ -123,11 +124,8 @@ def is_sparse(data: Any) -> bool:
     return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(data)
 
 
-def is_frame(data: Any) -> bool:
-    return "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame)
-
-
-def _from_frame(frame: Any, name: str) -> Table:
+def _from_frame(data: Any, name: str) -> Table:
+    frame = as_pandas(data)
     table = Table(None, name, frame.index, frame.columns)
     for index, dtype in enumerate(frame.dtypes):
         if dtype.kind not in "biuf":
@@ -160,6 +158,12 @@ def _from_objects(values: Array, name: str) -> Array:
     return numbers
 
 
+def _holds_vectors(values: Any) -> bool:
+    """Whether it is one column whose every cell is a row, as embeddings are often kept."""
+    is_column = isinstance(values, np.ndarray) and values.dtype == object and values.ndim == 1
+    return is_column and any(map(np.ndim, values[:1]))
+
+
 def _as_array(data: Any, name: str) -> Array:
     if isinstance(data, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(data), np.nan, _as_array(data.data, name))
@@ -172,6 +176,8 @@ def _as_array(data: Any, name: str) -> Array:
             f"the rows of {name} differ in shape: row {row} has {lengths[row]} values "
             f"and row 0 has {lengths[0]}"
         ) from None
+    if _holds_vectors(values):
+        return _as_array(list(values), name)
     is_list_of_rows = values.ndim > 1 and isinstance(data, list | tuple)
     if is_list_of_rows and np.ma.MaskedArray in set(map(type, data)):  # asarray dropped the masks
         return _as_array(np.ma.array(data), name)
@@ -209,7 +215,7 @@ def outline(data: Any) -> Any:
         empty = sys.modules["scipy.sparse"].coo_array(data.shape)
         return Table(empty, is_outline=True) if is_large else None
     holds_objects = isinstance(data, np.ndarray) and data.dtype == object
-    if isinstance(data, list | tuple) and data:
+    if (isinstance(data, list | tuple) and data) or _holds_vectors(data):
         shape = len(data), *np.shape(data[0])
     elif holds_objects or is_frame(data) or isinstance(data, np.ma.MaskedArray):
         shape = data.shape
@@ -226,11 +232,13 @@ def read_array(data: Any, name: str, resident: bool = False) -> Table:
     if isinstance(data, PackedBits) or _is_ready(data):
         return Table(data, name)
     if is_frame(data):
-        return interruptibly(data.size, _from_frame, data, name)
+        return interruptibly(math.prod(data.shape), _from_frame, data, name)
     data, from_gpu = _without_rare_floats(data), False
     if is_sparse(data):
         values = interruptibly(data.nnz, _canonical, data)
-    elif hasattr(data, "__dlpack_device__") and not isinstance(data, np.ndarray):
+    elif hasattr(data, "__dlpack_device__") and not (
+        isinstance(data, np.ndarray) or is_arrow(data)
+    ):
         from_gpu = data.__dlpack_device__()[0] not in _DLPACK_HOST_DEVICES
         detached = data.detach() if hasattr(data, "detach") else data  # PyTorch's gradients
         if from_gpu and not isinstance(gpu := open_gpu(), str):
@@ -245,7 +253,7 @@ def read_array(data: Any, name: str, resident: bool = False) -> Table:
         values = _as_array(data, name)
     if values.dtype.kind not in "biuf":
         raise TypeError(f"{name} must hold real numbers, not {values.dtype}")
-    return Table(values, name, from_gpu=from_gpu)
+    return Table(values, name, series_index(data) if values.ndim == 2 else None, from_gpu=from_gpu)
 
 
 def require_rows(table: Table) -> Table:

@@ -15,6 +15,8 @@ from gpuclust.cpu_fallback.launch import each
 from gpuclust.formulas.arithmetic import fma, larger, mul, smaller, sqrt
 from gpuclust.formulas.jit import Array, formula
 from gpuclust.formulas.pairs import Euclidean
+from gpuclust.inputs.columns import require_same_columns
+from gpuclust.inputs.frames import as_pandas, is_frame, series_index
 from gpuclust.inputs.table import Table, read_array
 from gpuclust.metrics.prepared import Prepared, clear_rows, has_gaps, in_steps, scaled, stacked
 from gpuclust.runtime.slices import interruptibly, product_slices, row_slices
@@ -87,6 +89,15 @@ def read_parameter(parameter: Any, name: str, shape: tuple[int, ...]) -> Array:
     return values.reshape(shape)
 
 
+def _read_by_column(parameter: Any, name: str, table: Table, ndim: int) -> Array:
+    """A Series or DataFrame, such as `X.std()` or `X.cov()`, must be in the order of X."""
+    values = read_parameter(parameter, name, table.shape[1:] * ndim)
+    labels = as_pandas(parameter).columns if is_frame(parameter) else series_index(parameter)
+    if labels is not None and len(labels) == table.shape[1]:
+        require_same_columns(table, Table(np.atleast_2d(values), name, column_labels=labels))
+    return values
+
+
 def require_positive(values: Array, table: Table, name: str) -> None:
     is_valid = (values > 0) & np.isfinite(values)
     if not is_valid.all():
@@ -97,11 +108,11 @@ def require_positive(values: Array, table: Table, name: str) -> None:
 
 
 def seuclidean(tables: Sequence[Table], scale: Any) -> Prepared:
-    rows, (n, d) = shifted(tables), tables[0].shape
+    rows, n = shifted(tables), tables[0].shape[0]
     if scale is None:
         scale = _deviations(rows[:n], _counts(tables[0]), tables[0], "seuclidean")
     else:
-        scale = read_parameter(scale, "seuclidean's scale", (d,))
+        scale = _read_by_column(scale, "seuclidean's scale", tables[0], 1)
         require_positive(scale, tables[0], "seuclidean's scale")
     for some in in_steps(rows):
         some /= scale
@@ -172,8 +183,7 @@ def _own_correlations(complete: Array, counts: Array, table: Table) -> tuple[Arr
 
 
 def _given_correlations(covariance: Any, table: Table) -> tuple[Array, Array]:
-    d = table.shape[1]
-    covariance = read_parameter(covariance, "mahalanobis's covariance", (d, d))
+    covariance = _read_by_column(covariance, "mahalanobis's covariance", table, 2)
     require_positive(covariance.diagonal(), table, "the covariance's diagonal")
     deviations = np.sqrt(covariance.diagonal())
     correlations = np.ascontiguousarray(covariance / deviations / deviations[:, None])

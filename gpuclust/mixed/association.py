@@ -81,7 +81,6 @@ def chi_squared_p(codes: Array) -> Array:
     from scipy.special import chdtrc
 
     whole = np.nan_to_num(codes, nan=-1).astype(np.int64)
-    statistic, freedom = np.reshape(
-        [_chi_squared(*two) for two in combinations(whole, 2)], (-1, 2)
-    ).T
+    tests = (_chi_squared(*two) for two in combinations(whole, 2))
+    statistic, freedom = np.fromiter(tests, np.dtype((np.float64, 2)), pair_count(len(whole))).T
     return chdtrc(freedom, statistic)

@@ -5,14 +5,25 @@ from typing import Any
 import numpy as np
 
 from gpuclust.distances.pdist import pdist
+from gpuclust.formulas.condensed import pair_count
 from gpuclust.formulas.jit import Array
-from gpuclust.inputs.columns import Columns, codes_of, numbers_of, plain_numbers, read_columns
+from gpuclust.inputs.columns import (
+    Columns,
+    codes_of,
+    labelled,
+    numbers_of,
+    plain_numbers,
+    read_columns,
+)
+from gpuclust.inputs.frames import as_pandas, is_frame
 from gpuclust.inputs.names import look_up
 from gpuclust.metrics.reranked import dense_ranks
 from gpuclust.mixed.association import chi_squared_p, one_less_kendall
 from gpuclust.mixed.pearson import one_less_pearson
+from gpuclust.runtime.limits import require_memory
 
-_KINDS = {name: name for name in ("pearson", "spearman", "kendall", "chi2")}
+_BYTES_A_PAIR = {"pearson": 16, "spearman": 16, "kendall": 16, "chi2": 24}  # y, and steps to it
+_KINDS = {name: name for name in _BYTES_A_PAIR}
 
 
 def _variable(read: Columns, k: int, kind: str) -> Array:
@@ -72,11 +83,13 @@ def variable_dissimilarity(table: Any, kind: str = "pearson", *, signed: bool = 
     kind = look_up(kind, _KINDS, "kind")
     if not isinstance(signed, bool | np.bool_):
         raise TypeError(f"signed must be True or False, not {signed!r}")
-    y = None
+    table, y = as_pandas(table) if is_frame(table) else labelled(table, "table"), None
+    d = table.shape[1]
+    require_memory(_BYTES_A_PAIR[kind] * pair_count(d), f"Comparing each two of {d:,} columns")
     if kind == "pearson" and (numbers := plain_numbers(table, "table")) is not None:
         y = one_less_pearson(numbers)
     if y is None:
-        y = _on_shared_rows(read_columns({"table": table}), kind)
+        y = _on_shared_rows(read_columns({"table": table}, nominal=kind == "chi2"), kind)
     if kind == "chi2":
         return y
-    return y / 2 if signed else np.minimum(y, 2 - y)
+    return y / 2 if signed else np.minimum(y, 2 - y, out=y)

@@ -19,8 +19,10 @@ from gpuclust.distances.pdist2 import pdist2
 from gpuclust.formulas.jit import Array
 from gpuclust.inputs.compared import read_compared
 from gpuclust.inputs.counts import read_count
+from gpuclust.inputs.frames import as_pandas, is_frame
 from gpuclust.inputs.names import look_up
-from gpuclust.inputs.table import is_frame, read_table
+from gpuclust.inputs.square import filled_triangle
+from gpuclust.inputs.table import read_table
 from gpuclust.metrics.table import read_metric
 from gpuclust.partition.kmeans import KMeansResult, kmeans, nearest_centres
 from gpuclust.partition.kmedoids import kmedoids
@@ -224,7 +226,7 @@ class KMedoids(_AroundCentres):
 
     def _validated(self, X: Any, reset: bool) -> Array:
         if self._is_gower() and is_frame(X):  # its dtypes say what its columns are
-            return validate_data(self, X, reset=reset, skip_check_array=True)
+            return validate_data(self, as_pandas(X), reset=reset, skip_check_array=True)
         finite = "allow-nan" if self._takes_gaps() else True
         return validate_data(self, X, accept_sparse="csr", reset=reset, ensure_all_finite=finite)
 
@@ -246,7 +248,9 @@ class KMedoids(_AroundCentres):
     def _distances(self, X: Array) -> Array:
         if self._is_precomputed():
             check_non_negative(X, "KMedoids")
-            return X[:, self.medoid_indices_]
+            is_square = isinstance(X, np.ndarray) and X.shape[0] == X.shape[1] > 2
+            is_fitted_triangle = is_square and filled_triangle(X) is not None
+            return (X + X.T if is_fitted_triangle else X)[:, self.medoid_indices_]
         medoids, metric = self.cluster_centers_, read_metric(self._metric)
         if self._fitted is not None:  # the first table gives the ranges and ranks
             tables = {"the fitted table": self._fitted, "X": X}

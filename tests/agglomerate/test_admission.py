@@ -66,7 +66,7 @@ def test_values_that_are_not_finite(form, entry, cause):
         (spoiled(np.ones(19900), -1, INF), None, "row 198 and row 199 is infinite"),
         (X, "precomputed", r"must be square.*\(6, 3\)"),
         ([[0, 1, 2], [1, 0, 3], [2, 4, 0]], "precomputed", "symmetric.* row 1, column 2 is 3"),
-        ([[0, NAN], [1, 0]], "precomputed", "symmetric.* row 0, column 1 is nan"),
+        ([[0, NAN, 2], [1, 0, 3], [2, 3, 0]], "precomputed", "symmetric.* row 0, column 1 is nan"),
         ([[0, 1], [1, 1]], "precomputed", "zeros on its diagonal.* row 1 has 1"),
         (squareform([1, -0.01, 1]), "precomputed", "row 0 and row 2 is negative"),
         (labelled(squareform([1, 1, NAN])), "precomputed", r"\('bob'\) and row 2 \('cy'\) is NaN"),

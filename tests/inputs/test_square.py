@@ -3,9 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.sparse import csr_array
 from sklearn.metrics.pairwise import cosine_similarity
 
-from gpuclust import linkage, pdist, squareform
+from gpuclust import diana, kmedoids, linkage, pdist, silhouette, squareform
+from gpuclust.sklearn import KMedoids
+from tests import naive
 from tests.replay import assert_legal, assert_same_bits
 
 A = np.random.default_rng(0).normal(size=(25, 300))
@@ -16,11 +19,23 @@ ROUNDED = {
     "float32 cosine of like rows": 1 - cosine_similarity(ALIKE.astype(np.float32)),
     "float32 cosine of equal rows": 1 - cosine_similarity(np.vstack([A, A]).astype(np.float32)),
 }
+D = naive.square(naive.pdist(A))
+BELOW, SKEW = np.tri(25, dtype=bool), 1 + np.random.default_rng(1).random((25, 25)) / 10
 AMBIGUOUS = {
     **ROUNDED,
     "similarities": np.corrcoef(A),
     "frame": pd.DataFrame(A.T).corr(),
     "integers": [[0, 1, 2], [1, 0, 3], [2, 3, 0]],
+    "lower triangle": np.tril(D),
+    "upper triangle of similarities": np.triu(np.corrcoef(A)),
+    "percentages": 100 - D,
+    "products": A @ A.T,
+    "travel times": D * SKEW,
+    "three travel times": [[0, 1, 2], [2, 0, 3], [4, 5, 0]],
+    "alignment scores": (100 - D) * SKEW,
+    "sparse": csr_array((A @ A.T) * (D < 25)),
+    "sparse triangle": csr_array(np.triu(D) + np.diag(A[:, 0])),
+    "sparse neighbours": csr_array(D * (D * SKEW < 25)),
 }
 
 
@@ -41,8 +56,57 @@ def test_precomputed_allows_for_rounding(name):
 
 @pytest.mark.parametrize(
     "X",
-    [A[:, :25], A @ A.T, np.ones((3, 3)), np.zeros((3, 3)), [[0, 1], [1, 0]], np.tri(3)],
-    ids=["points", "other diagonal", "ones", "zeros", "two rows", "not symmetric"],
+    [
+        A[:, :25],
+        A[:, :25] + 1e9,
+        csr_array(A[:, :25]),
+        np.ones((3, 3)),
+        np.zeros((3, 3)),
+        [[0, 1], [1, 0]],
+        [[1, 2, 3], [6, 4, 5], [9, 8, 7]],
+    ],
+    ids=["points", "far out", "sparse", "ones", "zeros", "two rows", "least by chance"],
 )
 def test_other_square_tables_are_points(X):
     assert_same_bits(linkage(X), linkage(X, metric="euclidean"))
+
+
+TRIANGLES = {
+    "lower": np.tril(D),
+    "upper": np.triu(D),
+    "lower, with gaps": np.where(BELOW, D, np.nan),
+    "upper, without a diagonal": np.where(BELOW, np.nan, D),
+}
+
+
+@pytest.mark.parametrize("name", TRIANGLES)
+def test_one_triangle_is_the_whole_matrix(name):
+    y, triangle, labels = naive.pdist(A), TRIANGLES[name], np.arange(25) % 3
+    assert_same_bits(squareform(triangle), y)
+    assert_same_bits(linkage(triangle, "average", "precomputed"), linkage(y, "average"))
+    assert_same_bits(silhouette(triangle, labels, "precomputed"), silhouette(y, labels))
+    for refused in (
+        lambda: linkage(triangle, missing="pairwise"),
+        lambda: diana(triangle),
+        lambda: kmedoids(triangle, 2),
+    ):
+        with pytest.raises(ValueError, match="one side of its diagonal"):
+            refused()
+
+
+def test_medoids_of_a_triangle_give_the_distances_of_the_whole():
+    model = KMedoids(3, metric="precomputed")
+    assert_same_bits(model.fit_transform(np.tril(D)), model.fit_transform(D))
+
+
+@pytest.mark.parametrize(
+    ("triangle", "message"),
+    [
+        (np.tril(100 - D), "zeros on its diagonal"),
+        (np.where(D[9, 2] == D, np.nan, D) * BELOW, "row 2 and row 9 is NaN"),
+        (np.tril(D) + np.eye(25, k=3), "must be symmetric"),
+    ],
+)
+def test_a_faulty_triangle_is_refused(triangle, message):
+    with pytest.raises(ValueError, match=message):
+        linkage(triangle, metric="precomputed")

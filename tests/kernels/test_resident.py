@@ -126,3 +126,11 @@ def test_bad_values_get_the_hosts_errors(gpu, data, metric, message):
     for given, device in (values, "cpu"), (gpu.put(values), "gpu"):
         with pytest.raises(ValueError, match=message):
             gpuclust.linkage(given, "single", metric, device=device)
+
+
+def test_a_lower_triangle_is_condensed_where_it_lies(emulator):
+    y = gpuclust.pdist(X, device="cpu")
+    triangle = emulator.asarray(np.tril(gpuclust.squareform(y)))
+    assert_same_bits(gpuclust.linkage(triangle, metric="precomputed"), gpuclust.linkage(y))
+    with pytest.raises(ValueError, match="one side of its diagonal"):
+        gpuclust.linkage(triangle)

@@ -75,3 +75,10 @@ def test_scale_and_offset_change_no_correlation(scale, offset):
 def test_equal_and_opposite_columns_are_at_the_very_ends():
     x = np.random.default_rng(0).normal(size=1000)
     assert variable_dissimilarity(np.c_[x, x, -x]).tolist() == [0, 1, 1]
+
+
+@pytest.mark.parametrize("kind", [*CORRELATIONS, "chi2"])
+def test_too_many_columns_are_refused_before_any_is_read(monkeypatch, kind):
+    monkeypatch.setattr("gpuclust.runtime.limits.available_memory", lambda: 1e10)
+    with pytest.raises(MemoryError, match="each two of 200,000 columns"):
+        variable_dissimilarity(np.zeros((3, 200_000)), kind)  # else, refused as constant
