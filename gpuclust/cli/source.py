@@ -136,10 +136,11 @@ def read_source(arguments: argparse.Namespace, takes_distances: bool) -> Source:
     name, missing = _metric_name(arguments, takes_distances), getattr(arguments, "missing", None)
     word = getattr(arguments, "parameter", None)
     parameter = None if word is None else _read_parameter(word)
+    contents = {"precomputed": "distances", None: "either"} if takes_distances else {}
     choice = from_arguments(Choice, arguments)._replace(
         is_mixed=name == "gower",
         compares_bits=_compares_bits(name),
-        content="distances" if name == "precomputed" else "observations",
+        content=contents.get(name, "observations"),
     )
     dataset = read_dataset(arguments.data, from_arguments(Storage, arguments), choice)
     X, name = _shaped(dataset, name, takes_distances)

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpuclust.files.arrays import StoredArray
 from gpuclust.files.dataset import Dataset, FileTable
-from gpuclust.files.identifiers import holds_distances, refuse_identifier
+from gpuclust.files.identifiers import is_observed, refuse_identifier
 from gpuclust.files.options import Choice
 from gpuclust.files.selection import assign_roles, column_title, list_columns, names_note
 from gpuclust.formulas.jit import Array
@@ -17,9 +17,9 @@ _TABLE_OPTIONS = "drop_rows", "keep_rows", "bits"
 
 def _refuse_row_numbers(values: Any, choice: Choice) -> None:
     """An array has no headers, so only its first column can be told to be an identifier."""
-    is_open = choice.columns is None and choice.content == "observations" and not choice.type
+    is_open = choice.columns is None and not choice.type
     is_table = isinstance(values, np.ndarray) and values.shape[1] > 1
-    if is_open and is_table and not holds_distances(values):
+    if is_open and is_table and is_observed(values, choice):
         refuse_identifier(values[:, 0], [""], 0, is_first=True)
 
 

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from gpuclust.files.options import Choice
 from gpuclust.files.selection import column_title
 from gpuclust.formulas.jit import Array
-from gpuclust.inputs.square import is_distance_or_similarity
+from gpuclust.inputs.square import why_not_points
 
 # These are matched against a header's words, in lower case and with one blank between them.
 _WORDS_IN_ID = "acid|covid|fluid|grid|humid|hybrid|lipid|liquid|paid|solid|thyroid|valid"
@@ -34,9 +35,11 @@ def words_of(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name))).casefold()
 
 
-def holds_distances(X: Array) -> bool:
-    """Such a table has rows and columns that only seem to be no data."""
-    return X.shape[0] == X.shape[1] and is_distance_or_similarity(X)
+def is_observed(X: Array, choice: Choice) -> bool:
+    """Whether X's rows are observations. Among distances, rows and columns only seem no data."""
+    if choice.content == "either":
+        return X.shape[0] != X.shape[1] or why_not_points(X) is None
+    return choice.content == "observations"
 
 
 def _is_whole(values: Array) -> bool:

@@ -32,8 +32,8 @@ class Choice(NamedTuple):
     column_weight: Sequence[tuple[str, str]] = ()
     is_mixed: bool = False  # whether columns may hold text and dates
     compares_bits: bool = False  # whether the metric is one for bits
-    # Only observations can have identifiers or a second header among them.
-    content: Literal["observations", "distances", "numbers"] = "observations"
+    # With no metric named it is either of the first two; a tree is plain numbers.
+    content: Literal["observations", "distances", "either", "numbers"] = "observations"
 
     @property
     def names_a_column(self) -> bool:

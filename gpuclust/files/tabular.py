@@ -16,7 +16,7 @@ from gpuclust.files.cells import (
     texts_of,
 )
 from gpuclust.files.dataset import PAIR_LIST_ADVICE, Dataset, FileTable
-from gpuclust.files.identifiers import holds_distances, refuse_identifier
+from gpuclust.files.identifiers import is_observed, refuse_identifier
 from gpuclust.files.mixed import by_column, gower_options, mixed_frame
 from gpuclust.files.options import Choice
 from gpuclust.files.row_choice import without_dropped_rows
@@ -45,7 +45,7 @@ def _refuse_what_is_no_data(
     sheet: Sheet, roles: Roles, choice: Choice, numbers: dict[int, Array], X: Array
 ) -> None:
     """`numbers` are the clustered columns that hold any, and `X` has them side by side."""
-    if choice.content != "observations" or holds_distances(X):
+    if not is_observed(X, choice):
         return
     refuse_stray_rows(sheet, roles, choice, X)
     if choice.columns is None and len(sheet.headers) > 1:
@@ -85,13 +85,16 @@ def _could_name(sheet: Sheet, k: int) -> bool:
 
 def _numeric_columns(sheet: Sheet, roles: Roles, choice: Choice) -> tuple[dict[int, Array], Roles]:
     """One column of distinct texts names the rows, if the user has chosen nothing else."""
-    numbers = {}
+    numbers, may_hold_bits = {}, choice.content in ("observations", "either")
+    # One triangle of a matrix may leave a column empty.
+    is_square = len(roles.data) == len(sheet.columns[0]) > 2
     # The one column beside any names.
     is_alone = sum(not holds_words(sheet.columns[k]) for k in roles.data[:3]) == 1
     for k in roles.data:
-        is_bits = choice.content == "observations" and holds_bits(sheet, k, choice, is_alone)
+        is_bits = may_hold_bits and holds_bits(sheet, k, choice, is_alone)
         if (values := (bits_of if is_bits else numbers_of)(sheet, k)) is not None:
-            if values.size and math.isnan(values.flat[0]) and np.isnan(values).all():
+            is_empty = values.size and math.isnan(values.flat[0]) and np.isnan(values).all()
+            if is_empty and not (is_square and choice.content in ("distances", "either")):
                 title = column_title(sheet.headers, k)
                 raise ValueError(f"{title} has no values: leave it out with --exclude")
             numbers[k] = values

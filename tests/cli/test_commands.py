@@ -220,6 +220,25 @@ def test_distances_are_never_clustered_as_points_unasked(command, refusal, X):
     assert "holds a vector" in refusal("pdist y.npy")
 
 
+@pytest.mark.parametrize(
+    "file", ["d.npy", "d.mat", "bare.csv", "zeros.csv", "gaps.csv", "d.parquet"]
+)
+@pytest.mark.parametrize("triangle", [np.tril, np.triu])
+def test_one_triangle_is_distances_or_an_error(command, refusal, file, triangle):
+    points = np.random.default_rng(0).permutation(2 ** np.arange(20))[:, None]
+    D, names = triangle(abs(points - points.T)), [f"p{k}" for k in range(20)]
+    np.save("d.npy", D)
+    scipy_io.savemat("d.mat", {"D": D})
+    np.savetxt("bare.csv", D, "%d", ",")
+    (frame := pd.DataFrame(D, names, names)).to_csv("zeros.csv")
+    frame.to_parquet("d.parquet")
+    frame.mask(D == 0).to_csv("gaps.csv")
+    for name in "linkage", "cluster -k 2", "kmedoids -k 2":
+        assert "--metric precomputed" in refusal(f"{name} {file}")
+    heights = command(f"linkage {file} --metric precomputed --method complete").numbers[:, 2]
+    assert heights.tolist() == scipy_tree(points, "complete")[:, 2].tolist()
+
+
 def test_pdist_to_npy_needs_no_memory_for_its_result(command, refusal, monkeypatch):
     np.save("x.npy", X := np.random.default_rng(0).random((4200, 2)))
     monkeypatch.setattr("gpuclust.runtime.limits.available_memory", lambda: 2e7)
