@@ -140,7 +140,7 @@ def read_source(arguments: argparse.Namespace, takes_distances: bool) -> Source:
     choice = from_arguments(Choice, arguments)._replace(
         is_mixed=name == "gower",
         compares_bits=_compares_bits(name),
-        content=contents.get(name, "observations"),
+        holds=contents.get(name, "observations"),
     )
     dataset = read_dataset(arguments.data, from_arguments(Storage, arguments), choice)
     X, name = _shaped(dataset, name, takes_distances)

@@ -37,9 +37,9 @@ def words_of(name: str) -> str:
 
 def is_observed(X: Array, choice: Choice) -> bool:
     """Whether X's rows are observations. Among distances, rows and columns only seem no data."""
-    if choice.content == "either":
+    if choice.holds == "either":
         return X.shape[0] != X.shape[1] or why_not_points(X) is None
-    return choice.content == "observations"
+    return choice.holds == "observations"
 
 
 def _is_whole(values: Array) -> bool:

@@ -33,7 +33,7 @@ class Choice(NamedTuple):
     is_mixed: bool = False  # whether columns may hold text and dates
     compares_bits: bool = False  # whether the metric is one for bits
     # With no metric named it is either of the first two; a tree is plain numbers.
-    content: Literal["observations", "distances", "either", "numbers"] = "observations"
+    holds: Literal["observations", "distances", "either", "numbers"] = "observations"
 
     @property
     def names_a_column(self) -> bool:

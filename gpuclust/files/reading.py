@@ -68,7 +68,7 @@ def read_dataset(path: Path, storage: Storage, choice: Choice, usual: str | None
 
 def read_numbers(path: Path, usual: str | None = None, variable: str | None = None) -> Array:
     """All the numbers in a file, such as a tree or a covariance matrix."""
-    table = read_dataset(path, Storage(variable), Choice(content="numbers"), usual).X
+    table = read_dataset(path, Storage(variable), Choice(holds="numbers"), usual).X
     return np.asarray(table.dense())
 
 
@@ -98,7 +98,7 @@ def read_row_names(path: Path, storage: Storage, choice: Choice) -> Dataset:
 
     with _naming(str(path), stored):
         if isinstance(stored, StoredArray):
-            found = dataset_of_array(stored, choice._replace(content="numbers"), "")
+            found = dataset_of_array(stored, choice._replace(holds="numbers"), "")
         else:
             found = names_of_sheet(stored, choice)
         if found.names is None:

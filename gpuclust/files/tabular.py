@@ -71,7 +71,7 @@ def _refuse_text(sheet: Sheet, k: int, choice: Choice) -> ValueError:
         "Pass it as --names or to --exclude, choose --columns, or compare categories and dates "
         "with --metric gower"
     )
-    if choice.content == "distances" and len(sheet.headers) < len(texts) + 2:  # no matrix
+    if choice.holds == "distances" and len(sheet.headers) < len(texts) + 2:  # no matrix
         advice = PAIR_LIST_ADVICE
     return ValueError(
         f"{column_title(sheet.headers, k)} holds no plain numbers: {sheet.place(row)} has "
@@ -85,16 +85,17 @@ def _could_name(sheet: Sheet, k: int) -> bool:
 
 def _numeric_columns(sheet: Sheet, roles: Roles, choice: Choice) -> tuple[dict[int, Array], Roles]:
     """One column of distinct texts names the rows, if the user has chosen nothing else."""
-    numbers, may_hold_bits = {}, choice.content in ("observations", "either")
+    numbers, may_hold_bits = {}, choice.holds in ("observations", "either")
     # One triangle of a matrix may leave a column empty.
-    is_square = len(roles.data) == len(sheet.columns[0]) > 2
+    width = len(roles.data) - holds_words(sheet.columns[roles.data[0]])
+    is_square = width == len(sheet.columns[0]) > 2
     # The one column beside any names.
     is_alone = sum(not holds_words(sheet.columns[k]) for k in roles.data[:3]) == 1
     for k in roles.data:
         is_bits = may_hold_bits and holds_bits(sheet, k, choice, is_alone)
         if (values := (bits_of if is_bits else numbers_of)(sheet, k)) is not None:
             is_empty = values.size and math.isnan(values.flat[0]) and np.isnan(values).all()
-            if is_empty and not (is_square and choice.content in ("distances", "either")):
+            if is_empty and not (is_square and choice.holds in ("distances", "either")):
                 title = column_title(sheet.headers, k)
                 raise ValueError(f"{title} has no values: leave it out with --exclude")
             numbers[k] = values

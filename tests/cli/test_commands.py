@@ -232,7 +232,7 @@ def test_one_triangle_is_distances_or_an_error(command, refusal, file, triangle)
     np.savetxt("bare.csv", D, "%d", ",")
     (frame := pd.DataFrame(D, names, names)).to_csv("zeros.csv")
     frame.to_parquet("d.parquet")
-    frame.mask(D == 0).to_csv("gaps.csv")
+    frame.mask(D == 0).to_csv("gaps.csv", index_label="name")
     for name in "linkage", "cluster -k 2", "kmedoids -k 2":
         assert "--metric precomputed" in refusal(f"{name} {file}")
     heights = command(f"linkage {file} --metric precomputed --method complete").numbers[:, 2]

@@ -67,4 +67,4 @@ def test_an_array_gets_the_rule_for_a_first_column_unless_it_holds_distances(rea
     with pytest.raises(ValueError, match="column 1 looks like an identifier"):
         read("x.npy")
     np.save("x.npy", D := abs(np.arange(20) - np.arange(20)[:, None]))
-    assert read("x.npy", content="either").X.values.tolist() == D.tolist()
+    assert read("x.npy", holds="either").X.values.tolist() == D.tolist()
