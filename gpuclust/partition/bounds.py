@@ -19,8 +19,9 @@ from gpuclust.partition.nearest_two import is_nearer, nearest_two
 from gpuclust.partition.rough_cost import rough_cost
 
 MOST_GROUPS = 64  # a bit each in an int64
-# Lengths are brought into float32's range. The floor covers whatever underflows.
-_ZOOM, _FLOOR = 2.0**-TOP_EXPONENT, 2.0**-120
+# Lengths are brought to the top of float32's range, which leaves room for ordinary rows under one
+# with a fill value of 1e37. The floor covers whatever underflows.
+_ZOOM, _FLOOR, _LARGEST_MARK = 2.0 ** (100 - TOP_EXPONENT), 2.0**-120, 2.0**127
 _UNDER_FLOAT32_ROUNDING = 1 - 2.0**-22
 # One distance by itself takes about as long as this many in a tile.
 _TILE_ADVANTAGE = 6
@@ -52,7 +53,8 @@ def _at_least(bounds: Bounds, cost: float) -> float:
 
 @formula
 def _mark(bounds: Bounds, group: int, cost: float) -> float:
-    return fma(_at_least(bounds, cost) + bounds.travelled[group], _UNDER_FLOAT32_ROUNDING, -_FLOOR)
+    mark = fma(_at_least(bounds, cost) + bounds.travelled[group], _UNDER_FLOAT32_ROUNDING, -_FLOOR)
+    return smaller(mark, _LARGEST_MARK)
 
 
 @formula

@@ -25,6 +25,9 @@ LEAST_SQUARE = 2.0**-800  # in a smaller table, exact costs could tie by underfl
 _OTHER_ROUNDINGS = 0.125  # a point's share of float32's and float64's, in steps
 _ROUNDER = 1.5 * 2.0**52
 _ORIGIN_SAMPLE = 64
+# A row this many times as far out as nine in ten are, such as one with a fill value, is left off
+# the grid. It would leave the others under a hundred steps.
+_OUTLYING = 256.0
 
 
 class Coded(NamedTuple):
@@ -41,13 +44,17 @@ class Grid(NamedTuple):
     zoom: float  # steps to a unit of length
 
     def code(self, rows: Array, order: Array) -> Coded:
-        """A point outside the grid, as a given centre may be, gets an infinite error."""
+        """A point outside the grid, as an outlier or a centre may be, gets an infinite error."""
         require_memory(4 * len(order) * rows.shape[1], "The rows' 16-bit copy and its panels")
         padded = -(-len(order) // LANES) * LANES
         pairs = np.zeros((len(order), -(-rows.shape[1] // 2)), np.int32)
         coded = Coded(pairs, np.zeros(padded, np.int32), np.zeros(padded, np.float32))
         each(_encode, len(order), rows, order, self, pairs.view(np.int16), coded)
         return coded
+
+    def is_remote(self, points: Array) -> Array:
+        """Whether each is farther from every point on the grid than those are from each other."""
+        return np.sqrt(np.square(points - self.origin).sum(axis=1)) > 3.2 * _LONGEST / self.zoom
 
 
 @formula
@@ -62,6 +69,8 @@ def _encode(i: int, rows: Array, order: Array, grid: Grid, codes: Array, coded: 
     is_inside = sqrt(square) <= _LONGEST + 513
     coded.squares[i] = square if is_inside else 0.0
     coded.errors[i] = sqrt(error) + _OTHER_ROUNDINGS if is_inside else math.inf
+    for j in range(0 if is_inside else len(row)):
+        own[j] = 0
 
 
 @formula
@@ -69,14 +78,22 @@ def _measure_square(i: int, points: Points, origin: Points, squares: Array) -> N
     squares[i] = rough_cost(points, i, origin, 0)
 
 
+def _is_ordinary(squares: Array) -> Array:
+    sample = np.sort(squares[:: 1 + len(squares) // _ORIGIN_SAMPLE])
+    usual = sample[9 * len(sample) // 10]
+    return squares <= (usual * _OUTLYING**2 if usual > LEAST_SQUARE else math.inf)
+
+
 def grid_around(rows: Array) -> Grid | None:
     """None if the rows are on a GPU, too wide or too close together."""
     if not isinstance(rows, np.ndarray) or rows.shape[1] > MOST_COLUMNS:
         return None
     n, plain = len(rows), Squared(1.0)
-    origin, squares = rows[:: 1 + n // _ORIGIN_SAMPLE].mean(axis=0), np.empty(n)
+    sample, squares = rows[:: 1 + n // _ORIGIN_SAMPLE], np.empty(n)
+    middle = np.sort(sample, axis=0)[len(sample) // 2]
+    origin = sample[_is_ordinary(np.square(sample - middle).sum(axis=1))].mean(axis=0)
     each(_measure_square, n, Points(rows, plain), Points(origin[None], plain), squares)
-    longest = float(squares.max())
+    longest = float(squares.max(where=_is_ordinary(squares), initial=0))
     return Grid(origin, _LONGEST / math.sqrt(longest)) if longest > LEAST_SQUARE else None
 
 

@@ -120,6 +120,11 @@ class Screen:
             return None
         (n, _), k, panels = self._points.shape, len(centres), len(self._rows[1])
         coded = self._grid.code(centres, np.arange(k))
+        if coded.errors.max() == math.inf:
+            # An outlier's centre is not the nearest of any row on the grid, if another is on it.
+            remote = np.flatnonzero(self._grid.is_remote(centres))
+            if len(remote) < k:
+                coded.squares[remote], coded.errors[remote] = _NO_KEY, 0.0
         if (error := float(coded.errors.max())) == math.inf:
             return None
         cluster, unscreened = np.empty(panels * LANES, np.int32), np.empty(panels, np.int32)

@@ -10,7 +10,9 @@ from sklearn.datasets import load_iris
 import gpuclust
 from gpuclust import kmeans
 from gpuclust.cpu_fallback.backend import CPU
+from gpuclust.formulas.pairs import Squared
 from gpuclust.formulas.points import Points
+from gpuclust.metrics.prepared import scaled
 from gpuclust.partition import assignment, screen, starts
 from gpuclust.runtime import limits
 from gpuclust.runtime.progress import Progress
@@ -84,6 +86,10 @@ HARD = {
     "ties": lambda random: random.integers(0, 4, (2003, 5)),
     "offset": lambda random: 1e8 + random.random((2003, 5)),
     "outlier": lambda random: np.vstack([random.random((2002, 5)), np.full(5, 1e60)]),
+    "fill values": lambda random: np.where(
+        random.random((2003, 5)) < 0.01, 9.97e36, random.random((2003, 5))
+    ),
+    "long tail": lambda random: random.normal(size=(2003, 5)) * random.lognormal(0, 3, (2003, 1)),
     "tight groups": lambda random: random.random((2003, 5)) + 3e3 * (np.arange(2003) % 40)[:, None],
     "wide": lambda random: random.normal(size=(2003, 35)),
 }
@@ -110,6 +116,19 @@ def test_the_screen_bounds_bands_and_threads_change_no_bit(monkeypatch, kind, me
     monkeypatch.setattr(type(CPU), "band_rows", lambda self, columns: 333)
     assert_same_bits(bounded, kmeans(X, len(start), metric=metric, start=start))
     assert bounded.sizes.min() > 0 and len(bounded.sizes) == len(start)
+
+
+def test_a_fill_value_leaves_the_screen_and_the_bounds_their_use():
+    X = np.random.default_rng(0).normal(size=(2003, 5))
+    X[0, 2] = 9.97e36
+    points = scaled(X, Squared(1.0)).points._replace(pair=Squared(1.0))
+    centres, screened = points.rows[:40], screen.Screen(points, 40)
+    expected = cdist(points.rows, centres, "sqeuclidean").argmin(axis=1)
+    for _ in range(2):  # it gives up after a pass that it could not screen
+        assert_array_equal(screened.nearest(centres), expected)
+    bounded = assignment.BoundedSearch(points, 40, CPU)
+    assert_array_equal(bounded.nearest(centres), expected)
+    assert not len(bounded._rows_in_doubt(*[points.take(slice(40))] * 2))
 
 
 @pytest.mark.parametrize("k", [1, 2, 3, 5, 128, 129])
