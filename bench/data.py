@@ -21,6 +21,27 @@ def _one_outlier(rng, n, d):
     return X
 
 
+def _noise_beside(column: Callable[[np.random.Generator, int], np.ndarray]) -> Maker:
+    """One column on a far larger scale than the others, with few distinct values."""
+    return lambda rng, n, d: np.column_stack([column(rng, n), rng.normal(size=(n, d - 1))])
+
+
+def _dates(rng, n):
+    """Of 30 days, in Unix seconds."""
+    return 1_700_006_400.0 + 86_400 * rng.integers(30, size=n)
+
+
+def _fill_values(share: float) -> Maker:
+    """netCDF's mark for a missing value, in that share of one column, and in one cell at least."""
+
+    def make(rng, n, d):
+        X = rng.normal(size=(n, d))
+        X[rng.choice(n, max(int(share * n), 1), replace=False), d // 2] = 9.97e36
+        return X
+
+    return make
+
+
 def _lattice(rng, n, d):
     side = int(np.ceil(n ** (1 / d)))
     return (
@@ -64,6 +85,11 @@ HARD: dict[str, Maker] = {
     "tight groups": lambda rng, n, d: (
         1e6 * rng.random((11, d))[rng.integers(11, size=n)] + rng.random((n, d))
     ),
+    "dates in seconds": _noise_beside(_dates),
+    "dates in nanoseconds": _noise_beside(lambda rng, n: 1e9 * _dates(rng, n)),
+    "0 or 1e6": _noise_beside(lambda rng, n: 1e6 * rng.integers(2, size=n)),
+    "one fill value": _fill_values(0),
+    "many fill values": _fill_values(0.3),
     "near 1e-200": lambda rng, n, d: 1e-200 * rng.random((n, d)),
     "near 1e200": lambda rng, n, d: 1e200 * rng.random((n, d)),
 }

@@ -65,6 +65,21 @@ def tight_groups_far_apart(rng, n):
     return rng.normal(size=(3, 4))[rng.integers(3, size=n)] * 1e6 + rng.normal(size=(n, 4)) * 1e-6
 
 
+def dates_in_nanoseconds(rng, n):
+    return np.c_[rng.normal(size=(n, 2)), 1e9 * (1_700_006_400 + 86_400 * rng.integers(5, size=n))]
+
+
+def two_far_sheets(rng, n):
+    return np.c_[1e6 * rng.integers(2, size=n), rng.normal(size=(n, 2))]
+
+
+def fill_values(rng, n):
+    """netCDF's mark for a missing value. Every distance across it rounds to the same number."""
+    X = rng.normal(size=(n, 3))
+    X[rng.random(n) < 0.3, 1] = 9.97e36
+    return X
+
+
 def tiny_values(rng, n):
     return rng.normal(size=(n, 3)) * 1e-200
 
@@ -88,6 +103,9 @@ HARD_INPUTS = (
     far_outlier,
     offset,
     tight_groups_far_apart,
+    dates_in_nanoseconds,
+    two_far_sheets,
+    fill_values,
     tiny_values,
     huge_values,
 )

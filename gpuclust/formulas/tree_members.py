@@ -5,10 +5,11 @@ from typing import NamedTuple
 from gpuclust.formulas.arithmetic import larger, mul
 from gpuclust.formulas.centres import Centres
 from gpuclust.formulas.clusters import NOBODY, SLACK, join, position, value_within
+from gpuclust.formulas.hints import natural
 from gpuclust.formulas.jit import Array, Record, formula
 from gpuclust.formulas.members import Members
 from gpuclust.formulas.pairs import rough, rough_of, start, step
-from gpuclust.formulas.points import value
+from gpuclust.formulas.points import coordinate, value
 
 # Two clusters of no more rows than this are quicker to compare than to guess about.
 _FEW_MEMBERS = 6
@@ -51,24 +52,30 @@ class BoxedMembers(NamedTuple):
     name: Array
 
     def value_within(self, a: int, b: int, cap: float) -> float:
+        """Boxes are compared without slack, by the very operations that give a distance.
+
+        Any slack would leave nothing to skip across a gap that dwarfs the other columns.
+        """
         points, following, last = self.members.points, self.members.following, self.members.last
-        greatest = value(points, a, b)
+        limit = mul(rough_of(points.pair, cap), SLACK)
+        farthest = _farther(points, a, b, (-1.0, a, b))
+        if farthest[0] <= limit and self.members.count[a] + self.members.count[b] > _FEW_MEMBERS:
+            row, other = _across(self, a, b)
+            farthest = _farther(points, row, other, farthest)
         row = a
-        if greatest <= cap and self.members.count[a] + self.members.count[b] > _FEW_MEMBERS:
-            greatest = larger(_across(self, a, b), greatest)
-        while row != NOBODY and greatest <= cap:
-            if last[row] != row and not _may_exceed(self, self.box[row], b, greatest):
+        while row != NOBODY and farthest[0] <= limit:
+            if last[row] != row and _between_boxes(self, row, b) <= farthest[0]:
                 row = following[last[row]]
                 continue
             other = b
-            while other != NOBODY and greatest <= cap:
-                if last[other] != other and not _row_may_exceed(self, row, other, greatest):
+            while other != NOBODY and farthest[0] <= limit:
+                if last[other] != other and _from_row_to_box(self, row, other) <= farthest[0]:
                     other = following[last[other]]
                     continue
-                greatest = larger(value(points, row, other), greatest)
+                farthest = _farther(points, row, other, farthest)
                 other = following[other]
             row = following[row]
-        return greatest
+        return value(points, farthest[1], farthest[2])
 
     def join(self, kept: int, gone: int, between: float) -> None:
         join(self.members, kept, gone, between)
@@ -88,8 +95,24 @@ class BoxedMembers(NamedTuple):
 
 
 @formula
-def _across(boxed: BoxedMembers, a: int, b: int) -> float:
-    """The distance of the two rows that lie farthest apart along one axis: a good first guess."""
+def _farther(
+    points: Record, a: int, b: int, pair: tuple[float, int, int]
+) -> tuple[float, int, int]:
+    """Of two rows and a given pair, which is its rough distance and its rows."""
+    state = start(points.pair, 0.0)
+    for k in range(points.rows.shape[1]):
+        state = step(points.pair, state, coordinate(points, a, k), coordinate(points, b, k))
+    found = rough(points.pair, state)
+    return (
+        (found, natural(a), natural(b))
+        if found > pair[0]
+        else (pair[0], natural(pair[1]), natural(pair[2]))
+    )
+
+
+@formula
+def _across(boxed: BoxedMembers, a: int, b: int) -> tuple[int, int]:
+    """The two rows that lie farthest apart along one axis: a good first guess."""
     widest, row, other = -1.0, a, b
     for k in range(boxed.box.shape[2]):
         for side in range(2):
@@ -100,27 +123,28 @@ def _across(boxed: BoxedMembers, a: int, b: int) -> float:
                     boxed.outermost[a, side, k],
                     boxed.outermost[b, 1 - side, k],
                 )
-    return value(boxed.members.points, row, other)
+    return row, other
 
 
 @formula
-def _may_exceed(boxed: BoxedMembers, box: Array, slot: int, distance: float) -> bool:
-    pair = boxed.members.points.pair
+def _between_boxes(boxed: BoxedMembers, a: int, b: int) -> float:
+    """The greatest rough distance that their rows can have."""
+    pair, box = boxed.members.points.pair, boxed.box
     state = start(pair, 0.0)
-    for k in range(box.shape[1]):
-        span = larger(box[1, k] - boxed.box[slot, 0, k], boxed.box[slot, 1, k] - box[0, k])
+    for k in range(box.shape[2]):
+        span = larger(box[a, 1, k] - box[b, 0, k], box[b, 1, k] - box[a, 0, k])
         state = step(pair, state, span, 0.0)
-    return mul(rough(pair, state), SLACK) > rough_of(pair, distance)
+    return rough(pair, state)
 
 
 @formula
-def _row_may_exceed(boxed: BoxedMembers, row: int, slot: int, distance: float) -> bool:
+def _from_row_to_box(boxed: BoxedMembers, row: int, slot: int) -> float:
     rows, pair = boxed.members.points
     state = start(pair, 0.0)
     for k in range(rows.shape[1]):
         span = larger(rows[row, k] - boxed.box[slot, 0, k], boxed.box[slot, 1, k] - rows[row, k])
         state = step(pair, state, span, 0.0)
-    return mul(rough(pair, state), SLACK) > rough_of(pair, distance)
+    return rough(pair, state)
 
 
 def members_of(clusters: Record) -> Record:

@@ -7,27 +7,25 @@ from gpuclust.formulas.centres import Centres
 from gpuclust.formulas.clusters import Neighbours
 from gpuclust.formulas.components import Components
 from gpuclust.formulas.jit import Array, Record
-from gpuclust.formulas.pairs import Euclidean
+from gpuclust.formulas.pairs import Chebychev, Cityblock, Euclidean, Squared
 from gpuclust.formulas.points import Points
-from gpuclust.formulas.spatial_tree import (
-    POSITION_ROUNDING,
-    SpatialTree,
-    find_in_tree,
-    fit_leaf,
-    fit_subtree,
-    locate,
-)
+from gpuclust.formulas.spatial_tree import SpatialTree
+from gpuclust.formulas.tree_boxes import LEAF_ROOM, fit_leaf, fit_subtree, levels_a_step, locate
 from gpuclust.formulas.tree_members import BoxedMembers, members_of
+from gpuclust.formulas.tree_ties import ExactTies, UnknownTies
+from gpuclust.formulas.tree_walk import find_in_tree
 from gpuclust.runtime.backend import Backend
 from gpuclust.runtime.progress import Progress
 
-LEAF_SIZE = 32
-_LEVELS_A_LAUNCH = 6
+LEAF_SIZE = LEAF_ROOM
+_LEVELS_A_LAUNCH = 6  # a whole number of steps from a node to its children
 _REBUILD = 3  # when only one in this many of its clusters is left
 # For each rank, between chances to save: a second or two in 3 columns, and enough to fill a GPU.
 QUERIES_A_TURN = 2**20
 # Each of these gets kernels of its own.
 _UNROLLED_COLUMNS = 2, 3
+# Each of their operations is monotonic even as it is rounded, so a box's bound needs no slack.
+_MONOTONIC = Euclidean, Squared, Cityblock, Chebychev
 
 
 def depth_for(count: int) -> int:
@@ -38,34 +36,50 @@ def _points_of(clusters: Record) -> Points:
     return members_of(clusters).points
 
 
+def _ties(backend: Backend, clusters: Record, slot: Array) -> Record:
+    """Only a spanning tree still searches from every row when the far gaps are crossed."""
+    if not isinstance(clusters, Components) or not isinstance(clusters.points.pair, _MONOTONIC):
+        return UnknownTies()
+    levels = [clusters.name.take(slot).min(axis=1)]
+    while len(levels[-1]) > 1:
+        levels.append(backend.xp.minimum(levels[-1][0::2], levels[-1][1::2]))
+    return ExactTies(clusters.points.pair, backend.xp.concatenate([levels[-1], *levels[::-1]]))
+
+
 def build_tree(backend: Backend, clusters: Record, live: Array) -> SpatialTree:
     """A tree whose boxes are yet to be fitted. At the start, slots are in spatial order already."""
-    xp, (rows, pair) = backend.xp, _points_of(clusters)
-    (slots, d), count = rows.shape, len(live)
+    xp, points = backend.xp, _points_of(clusters)
+    (slots, d), count = points.shape, len(live)
     depth = depth_for(count)
     if count < slots:
         positions = xp.empty((count, d))
         backend.each(locate, count, clusters, live, positions)
         live = live[backend.spatial_order(positions, depth)]
     edges = xp.arange((1 << depth) + 1, dtype=np.int64) * count >> depth
+    is_unrolled = d in _UNROLLED_COLUMNS
+    room = LEAF_ROOM if is_unrolled else -((-count) >> depth)
+    slot = live.take(xp.minimum(edges[:-1, None] + xp.arange(room), count - 1))
     return SpatialTree(
-        box=xp.zeros((4 << depth) * (d + 1)),
-        spot=xp.empty(count * (d + 1)),
-        slot=live.copy(),
-        span=xp.stack([edges[:-1], edges[1:]], axis=1),
+        box=xp.zeros((4 << max(depth, 2)) * (d + 1)),
+        spot=xp.zeros(slot.size * (d + 1)),
+        slot=slot,
+        used=edges[1:] - edges[:-1],
         home=xp.empty((slots, 2), np.int32),
-        pair=Euclidean() if isinstance(clusters, Centres) else pair,
-        rounding=0.0 if isinstance(clusters, Components | BoxedMembers) else POSITION_ROUNDING,
-        columns=d,
-        unrolled=(0,) * (d + 1 if d in _UNROLLED_COLUMNS else 1),
+        points=points,
+        pair=Euclidean() if isinstance(clusters, Centres) else points.pair,
+        ties=_ties(backend, clusters, slot),
+        rounded=xp.zeros(d, np.int64),
+        has_centres=not isinstance(clusters, Components | BoxedMembers),
+        unrolled=(0,) * (d + 1 if is_unrolled else 1),
     )
 
 
 def fit_tree(backend: Backend, tree: SpatialTree, clusters: Record, owner: Array) -> None:
-    backend.each(fit_leaf, len(tree.span), tree, clusters, owner)
-    for bottom in range(len(tree.span).bit_length() - 1, 0, -_LEVELS_A_LAUNCH):
-        top = max(bottom - _LEVELS_A_LAUNCH, 0)
-        backend.each(fit_subtree, 1 << top, tree, top, bottom - top)
+    backend.each(fit_leaf, len(tree.used), tree, clusters, owner)
+    for bottom in range(len(tree.used).bit_length() - 1, 0, -_LEVELS_A_LAUNCH):
+        top = max(bottom - _LEVELS_A_LAUNCH, bottom % levels_a_step(tree))
+        if top < bottom:
+            backend.each(fit_subtree, 1 << top, tree, top, bottom - top)
 
 
 class TreeSearch:
@@ -80,11 +94,12 @@ class TreeSearch:
         self._backend, self._clusters, self._neighbours = backend, clusters, neighbours
         self._batch = batch
         self._tree: SpatialTree | None = None
+        self._built_of = 0  # clusters
 
     def find(self, queries: Array, live: Array) -> None:
         backend, clusters, neighbours = self._backend, self._clusters, self._neighbours
-        if self._tree is None or len(live) * _REBUILD < len(self._tree.slot):
-            self._tree = build_tree(backend, clusters, live)
+        if self._tree is None or len(live) * _REBUILD < self._built_of:
+            self._tree, self._built_of = build_tree(backend, clusters, live), len(live)
         fit_tree(backend, self._tree, clusters, neighbours.owner)
         batch = self._batch
         turn = QUERIES_A_TURN * batch.ranks.size if batch.cuts_steps else len(clusters.name)

@@ -9,6 +9,8 @@ from scipy.cluster import hierarchy
 from gpuclust import linkage, pdist
 from gpuclust.agglomerate import schedule
 from gpuclust.agglomerate.sequential import merge_in_sequence
+from gpuclust.formulas.tree_boxes import LEAF_ROOM
+from gpuclust.search import tree
 from tests import naive
 from tests.hard_inputs import HARD_INPUTS, lattice, small_integers, sparse_text
 from tests.replay import assert_legal, assert_same_bits, assert_same_merges
@@ -150,9 +152,20 @@ def test_unsteered_inputs_past_the_small_sizes_match_scipy(columns, method):
     assert_same_merges(linkage(pdist(X), method), expected)
 
 
-@pytest.mark.parametrize(("columns", "method"), [(2, "single"), (3, "single"), (3, "ward")])
-def test_trees_with_unrolled_columns(columns, method):
-    X = np.random.default_rng(5).integers(40, size=(700, columns))
+@pytest.mark.parametrize(
+    ("columns", "method"), [(2, "single"), *((3, method) for method in naive.METHODS)]
+)
+def test_trees_with_unrolled_columns(monkeypatch, columns, method):
+    """They have eight children a node, so each depth up to seven has a shape of its own."""
+    steer(monkeypatch, "tree")
+    monkeypatch.setattr(tree, "_UNROLLED_COLUMNS", (2, 3))
+    rng = np.random.default_rng(5)
+    tables = [rng.integers(12, size=(n, columns)) for n in (3, 7, 15, 30, 60, 120, 250, 500)]
+    tables += [X for X, _ in map(hard_case, HARD_INPUTS) if X.shape[1] == columns]
+    for X in tables:
+        assert_right(linkage(X, method, "euclidean"), X, method)
+    monkeypatch.setattr(tree, "LEAF_SIZE", LEAF_ROOM)
+    X = rng.normal(size=(8 * LEAF_ROOM, columns))  # which fills every leaf
     assert_right(linkage(X, method), X, method)
 
 
