@@ -26,6 +26,8 @@ def admit(given: Given, method: Method, savememory: bool) -> Route:
         raise ValueError(f"linkage takes at most {MOST_ROWS:,} rows, and X has {n:,}")
     route = choose_route(given, method)
     if (reason := route.why_matrix) is not None:
+        if method.on_squares and not given.metric.skips_gaps:
+            reason += given.metric.euclidean_advice
         if savememory:
             raise ValueError(
                 f'savememory="on" is impossible here: {job} needs the matrix of all distances, '

@@ -27,6 +27,7 @@ from gpuclust.formulas.jit import Array
 from gpuclust.formulas.methods import SINGLE
 from gpuclust.inputs.dissimilarities import Given, Rows, identify
 from gpuclust.inputs.weights import read_weights
+from gpuclust.metrics.table import Metric
 from gpuclust.runtime.device import choose_backend
 from gpuclust.runtime.progress import Progress
 from gpuclust.runtime.warn import warn_caller
@@ -109,10 +110,10 @@ def build_tree(
     return assemble(merges, given.n - names if last_first else names + 1), suits
 
 
-def _warn(Z: Array, method: Method, suits: bool) -> None:
+def _warn(Z: Array, method: Method, metric: Metric, suits: bool) -> None:
     if not suits:
         message = f"{method.name} linkage assumes Euclidean distances, and these are not"
-        warn_caller(message, NonEuclideanWarning)
+        warn_caller(message + metric.euclidean_advice, NonEuclideanWarning)
     if not method.is_reducible and (falls := Z[1:, 2] < Z[:-1, 2] * (1 - _TIED)).any():
         message = (
             f"the tree is not monotonic: row {falls.argmax() + 1} of Z is lower than the row "
@@ -148,7 +149,7 @@ def linkage_up_to(
             # MATLAB's single linkage takes the last of tied pairs, and its other methods the first.
             options = sizes, device, progress, chosen.code == SINGLE, height, batch
             Z, suits = batch.journal.result(partial(build_tree, given, route, *options))
-    _warn(Z, chosen, suits)
+    _warn(Z, chosen, given.metric, suits)
     return Z
 
 

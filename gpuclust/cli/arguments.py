@@ -97,8 +97,8 @@ def add_metric(parser: argparse.ArgumentParser, takes_distances: bool = True) ->
     group = parser.add_argument_group("distances")
     group.add_argument(
         "--metric",
-        help="euclidean (default), cityblock, cosine, correlation, spearman, hamming, jaccard, "
-        "minkowski, mahalanobis and others; gower takes text, flags, dates and gaps"
+        help="euclidean (default), cityblock, cosine, chord, correlation, spearman, hamming, "
+        "jaccard, minkowski, mahalanobis and others; gower takes text, flags, dates and gaps"
         + ("; precomputed says that DATA holds distances" if takes_distances else ""),
     )
     group.add_argument(

@@ -72,7 +72,7 @@ def pdist(
     Returns
     -------
     y : array, on the GPU if X is
-        NaN where a row holds NaN, or is zero under cosine or constant under correlation.
+        NaN where a row holds NaN, or is zero under cosine or chord, or constant under correlation.
 
     Examples
     --------

@@ -115,11 +115,24 @@ class GappedAngle(NamedTuple):
         return shared, x0, y0, sum_x + u, sum_y + v, fma(u, u, xx), fma(v, v, yy), fma(u, v, xy)
 
     def finish(self, state: State) -> Real:
-        shared, _, _, sum_x, sum_y, xx, yy, xy = state
-        sum_x, sum_y = mul(sum_x, self.centring), mul(sum_y, self.centring)
-        return one_less_cosine(
-            mul(shared, xy) - mul(sum_x, sum_y),
-            mul(shared, xx) - mul(sum_x, sum_x),
-            mul(shared, yy) - mul(sum_y, sum_y),
-            self.undefined,
-        )
+        return _angle_of_sums(state, self.centring, self.undefined)
+
+
+class GappedChord(GappedAngle):
+    """The distance of two rows whose shared columns are brought to length 1."""
+
+    def finish(self, state: State) -> Real:
+        half_square = _angle_of_sums(state, self.centring, -1.0)
+        return where(half_square >= 0.0, sqrt(half_square + half_square), self.undefined)
+
+
+@formula
+def _angle_of_sums(state: State, centring: float, undefined: float) -> Real:
+    shared, _, _, sum_x, sum_y, xx, yy, xy = state
+    sum_x, sum_y = mul(sum_x, centring), mul(sum_y, centring)
+    return one_less_cosine(
+        mul(shared, xy) - mul(sum_x, sum_y),
+        mul(shared, xx) - mul(sum_x, sum_x),
+        mul(shared, yy) - mul(sum_y, sum_y),
+        undefined,
+    )

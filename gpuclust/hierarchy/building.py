@@ -24,6 +24,7 @@ def _require_centres(y: Any, metric: Any, given: Given, method: Method) -> None:
         raise ValueError(
             f"{method.name} linkage needs a Euclidean metric, not {metric!r}. "
             "To apply its formula to other distances all the same, pass those distances"
+            + given.metric.euclidean_advice
         )
 
 

@@ -26,8 +26,9 @@ def _skipping_gaps(tables: list[Table], metric: Metric) -> tuple[list[Table], Me
     if not metric.can_skip_gaps:
         raise ValueError(
             f'missing="pairwise" does not work with {metric.name}. It does with euclidean, '
-            "squaredeuclidean, cityblock, chebychev, minkowski, cosine, correlation, spearman, "
-            "canberra, tanimoto, gower, and the binary metrics other than russellrao and yule"
+            "squaredeuclidean, cityblock, chebychev, minkowski, cosine, chord, correlation, "
+            "spearman, canberra, tanimoto, gower, and the binary metrics other than russellrao "
+            "and yule"
         )
     if not any(len(table.shape) == 2 and _has_gap(table) for table in tables):
         return tables, metric

@@ -195,6 +195,7 @@ def cases() -> list[Case]:
         _case(tree, _sparse, many, method="single", metric="cosine"),
         _case(tree, _sparse, many, method="ward", is_large=True),
         _case(tree, _float32, many, method="ward"),
+        _case(tree, _float32, many, method="ward", metric="chord"),
         _case(tree, _line, few, method="ward"),
         _case(tree, _line, many, method="ward"),
         _case(tree, _line, many, method="weighted", is_large=True),
@@ -210,7 +211,7 @@ def cases() -> list[Case]:
         _case(_representatives, _bits, 200, metric="russellrao"),
         *(
             _case(pdist, _holes, many, metric=name, missing="pairwise")
-            for name in ("l2", "pearson", "canberra", "jaccard")
+            for name in ("l2", "pearson", "chord", "canberra", "jaccard")
         ),
         _case(pdist, _gaps, 2, metric="l2", missing="pairwise"),
         _case(_gower_linkage, _mixed, 7, method="single"),

@@ -1,6 +1,7 @@
 """Cosine, correlation and Spearman: half the squared distance between rows of unit length.
 
-That equals 1 - u.v, and keeps its precision near 0, where 1 - u.v cancels.
+That equals 1 - u.v, and keeps its precision near 0, where 1 - u.v cancels. The chord is the
+distance itself.
 """
 
 from collections.abc import Sequence
@@ -10,7 +11,7 @@ import numpy as np
 from gpuclust.cpu_fallback.launch import each
 from gpuclust.formulas.jit import Array, formula
 from gpuclust.formulas.narrow import Floats, by_recipe, write_unit_recipe
-from gpuclust.formulas.pairs import Squared
+from gpuclust.formulas.pairs import Euclidean, Squared
 from gpuclust.formulas.points import Points
 from gpuclust.inputs.table import Table
 from gpuclust.metrics.prepared import TOP_EXPONENT, Prepared, clear_rows, has_gaps, stacked
@@ -57,6 +58,15 @@ def _normalised(rows: Array, centre: bool, is_undefined: Array | None = None) ->
 
 def cosine(tables: Sequence[Table], parameter: None) -> Prepared:
     return _normalised(stacked(tables), centre=False)
+
+
+def as_chords(unit: Prepared) -> Prepared:
+    """Rows of `unit_rows`, compared by their distance and not by half its square."""
+    return unit._replace(points=unit.points._replace(pair=Euclidean(1 / LENGTH)))
+
+
+def chord(tables: Sequence[Table], parameter: None) -> Prepared:
+    return as_chords(cosine(tables, None))
 
 
 def correlation(tables: Sequence[Table], parameter: None) -> Prepared:

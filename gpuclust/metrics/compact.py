@@ -24,7 +24,7 @@ from gpuclust.formulas.sparse import (
     write_total,
 )
 from gpuclust.inputs.table import Table, is_sparse
-from gpuclust.metrics.angles import LENGTH, unit_rows
+from gpuclust.metrics.angles import LENGTH, as_chords, unit_rows
 from gpuclust.metrics.binary import Binary
 from gpuclust.metrics.counts import Matching, is_binary
 from gpuclust.metrics.prepared import Prepared, range_sample, require_range
@@ -95,6 +95,7 @@ def _narrow(backend: Backend, table: Table, metric: Metric, largest: float) -> P
         backend.each(_write_recipe, n, stored, centre, recipe, is_defined)
         recipe[xp.flatnonzero(~is_defined), 3] = 0.0
         prepared = unit_rows(None, np.flatnonzero(~backend.get(is_defined)), centre)
+        prepared = as_chords(prepared) if metric.definition.is_euclidean else prepared
     return prepared._replace(
         points=NarrowPoints(stored, xp.arange(n), recipe, prepared.points.pair)
     )
@@ -122,7 +123,8 @@ def _entries(matrix: Any, tables: Sequence[Table], metric: Metric) -> Prepared:
     """Its `rows` are the matrix's stored numbers, as the pair formula reads them."""
     assert metric.definition is not None
     if metric.definition.family == "cosine":
-        return _cosine_entries(matrix)
+        unit = _cosine_entries(matrix)
+        return as_chords(unit) if metric.definition.is_euclidean else unit
     is_gap = matrix.data != matrix.data
     column = np.append(np.where(is_gap, 0, matrix.data), np.zeros(1, matrix.dtype))[:, None]
     prepare, columns = metric.definition.prepare, float(matrix.shape[1])

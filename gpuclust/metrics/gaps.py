@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpuclust.formulas import pairs
-from gpuclust.formulas.gaps import GappedAngle, GappedBits, GappedNorm
+from gpuclust.formulas.gaps import GappedAngle, GappedBits, GappedChord, GappedNorm
 from gpuclust.formulas.jit import Array
 from gpuclust.formulas.points import Points
 from gpuclust.inputs.table import Table
@@ -73,3 +73,8 @@ def gapped_angle(centre: bool, tables: Sequence[Table], parameter: None) -> Prep
         peaks = np.fmax.reduce(np.abs(some), axis=1, initial=0, keepdims=True)
         np.ldexp(some, _ANGLE_EXPONENT - np.frexp(peaks)[1], out=some)
     return Prepared(Points(rows, GappedAngle(float(centre))), undefined)
+
+
+def gapped_chord(tables: Sequence[Table], parameter: None) -> Prepared:
+    prepared = gapped_angle(False, tables, None)
+    return prepared._replace(points=Points(prepared.points.rows, GappedChord(centring=0.0)))

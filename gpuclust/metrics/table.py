@@ -21,6 +21,8 @@ class Definition(NamedTuple):
     @property
     def gapped(self) -> Preparation | None:
         """The preparation that skips missing values, if there is one."""
+        if self.prepare is angles.chord:
+            return gaps.gapped_chord
         if self.family in ("cosine", "correlation"):
             return partial(gaps.gapped_angle, self.family == "correlation")
         if self.family == "norm":
@@ -49,6 +51,7 @@ DEFINITIONS = (
     Definition("chebychev chebyshev maximum infinity", norms.chebychev, family="norm"),
     Definition("minkowski", norms.minkowski, "exponent", family="norm"),
     Definition("cosine", angles.cosine, is_squared=True, family="cosine"),
+    Definition("chord", angles.chord, is_euclidean=True, family="cosine"),
     Definition("correlation pearson", angles.correlation, is_squared=True, family="correlation"),
     Definition("spearman", angles.spearman, is_squared=True),
     Definition("hamming matching", counts.hamming, family="counts"),
@@ -89,6 +92,12 @@ class Metric(NamedTuple):
     @property
     def name(self) -> str:
         return self.function_name if self.definition is None else self.definition.names.split()[0]
+
+    @property
+    def euclidean_advice(self) -> str:
+        """A sentence to append where a method needs a Euclidean metric, if one is akin to this."""
+        advice = '. The "chord" metric orders pairs as cosine does, and is Euclidean'
+        return advice if self.name == "cosine" else ""
 
 
 def read_metric(metric: Any, parameter: Any = None) -> Metric:

@@ -99,7 +99,7 @@ def weighted(tables: Sequence[Table], parameter: tuple[Metric, Any]) -> Prepared
             rows = _times(shifted(tables), _roots(weights, degree))
         elif metric.name in ("braycurtis", "tanimoto"):
             rows = _times(stacked(tables), weights)
-        elif metric.name == "cosine":
+        elif metric.name in ("cosine", "chord"):
             rows = _times(stacked(tables), np.sqrt(weights))
         elif metric.name == "correlation":
             rows = _times(_centred(stacked(tables), weights), np.sqrt(weights))

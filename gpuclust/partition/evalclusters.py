@@ -62,7 +62,7 @@ def _labeller(
     if given.form != "rows":
         raise ValueError('kmeans needs rows, not distances: pass X, or use method="kmedoids"')
     given._replace(could_skip_gaps=False).checked()
-    metric = "sqeuclidean" if given.metric.name == "euclidean" else metric
+    metric = {"euclidean": "sqeuclidean", "chord": "cosine"}.get(given.metric.name, metric)
     table = given.table.on_host()  # where k-means prepares its rows
     return lambda k: kmeans(table, k, metric=metric, seed=seed, **options).labels
 
@@ -89,7 +89,7 @@ def evalclusters(
         A tree is built once, and cut for each k.
     metric : name, (name, parameter) or callable, optional
         For the clusters and for their silhouettes. It is Euclidean by default under every method,
-        so that methods can be compared; k-means then minimises its square.
+        so that methods can be compared; k-means then minimises its square, as it does the chord's.
     seed : int
         For "kmeans" and "kmedoids".
 

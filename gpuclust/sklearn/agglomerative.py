@@ -20,6 +20,7 @@ from gpuclust.tree.record import Tree, read_tree
 
 _SCIKIT_LEARNS_METHODS = "ward", "complete", "average", "single"
 # Under the other metrics, scikit-learn's single linkage grows a spanning tree of its own.
+_WITH_CENTRES = "euclidean", "l2", "chord"
 _CHILDREN_ASCEND = "precomputed", "correlation", "cosine", "sqeuclidean", "yule"
 
 
@@ -119,9 +120,9 @@ class AgglomerativeClustering(cluster.AgglomerativeClustering):
             )
         if self.distance_threshold is not None and not self.compute_full_tree:
             raise ValueError("distance_threshold needs the whole tree: leave compute_full_tree on")
-        if read_method(self.linkage).on_squares and self.metric not in ("euclidean", "l2"):
+        if read_method(self.linkage).on_squares and self.metric not in _WITH_CENTRES:
             raise ValueError(
-                f"{self.linkage} linkage needs the euclidean metric, not {self.metric}"
+                f"{self.linkage} linkage needs the euclidean or the chord metric, not {self.metric}"
             )
 
     def _admit(self, X: Any, metric: Any) -> None:

@@ -118,7 +118,7 @@ def test_memory_keeps_the_tree(tmp_path):
         ({"n_clusters": 72}, "only 71 rows"),
         ({"n_clusters": None, "distance_threshold": 1, "compute_full_tree": False}, "whole tree"),
         ({"linkage": "wart"}, "Did you mean 'ward'"),
-        ({"linkage": "median", "metric": "cosine"}, "needs the euclidean metric"),
+        ({"linkage": "median", "metric": "cosine"}, "needs the euclidean or the chord metric"),
         ({"linkage": "median", "connectivity": np.ones((71, 71))}, "has no median linkage"),
         ({"linkage": "single", "metric": "precomputed"}, "must be square"),
         ({"device": "tpu"}, "unknown device"),
