@@ -2,15 +2,19 @@
 
 import sys
 
-from gpuclust.agglomerate import matrix_route, rounds, route, schedule
-from gpuclust.search import lists, tree, window
+import numpy as np
+
+from gpuclust.agglomerate import matrix_route, pacing, rounds, route, schedule
+from gpuclust.cpu_fallback import sweep
+from gpuclust.search import filter, lists, tree, window
+from gpuclust.search.screen import blank_screen
 
 SEARCHES = "tree", "lists"
 SCHEDULES = {
     "rounds": {"FEW_CLUSTERS": sys.maxsize},
-    "mixed": {"FEW_CLUSTERS": 8, "THIN_SEARCHES": 3, "THIN_CLUSTERS": 6},
+    "mixed": {"FEW_CLUSTERS": 8, "THIN_SEARCHES": 3, "THIN_CLUSTERS": 6, "PATIENCE": 0},
     # One round before each stretch, with no cluster of members left to wait.
-    "sequential": {"FEW_CLUSTERS": 1, "THIN_CLUSTERS": 0, "WAITING_CLUSTERS": 0},
+    "sequential": {"FEW_CLUSTERS": 1, "THIN_CLUSTERS": 1, "WAITING_CLUSTERS": 0, "PATIENCE": -1},
 }
 
 
@@ -25,7 +29,7 @@ def steer(monkeypatch, search="lists", pace="mixed"):
     monkeypatch.setattr(tree, "LEAF_SIZE", 4)
     monkeypatch.setattr(tree, "_UNROLLED_COLUMNS", ())  # each would compile every kernel again
     for name, value in SCHEDULES[pace].items():
-        monkeypatch.setattr(rounds, name, value)
+        monkeypatch.setattr(pacing, name, value)
 
 
 def watch(monkeypatch):
@@ -52,3 +56,19 @@ def watch(monkeypatch):
     spy(matrix_route, "prim", "prim")
     spy(schedule, "merge_in_sequence", finder_of)
     return seen
+
+
+def screens(dtype, components=False):
+    """Settings that put every filtered search through this kind of screen, however small."""
+
+    def chosen(coarse, *demands):
+        if coarse.codes.shape[1] < 4 or not components:
+            return blank_screen(coarse, dtype, None)
+        basis = np.linalg.svd(coarse.codes * coarse.scale[:, None].astype(float), False).Vh
+        return blank_screen(coarse, dtype, basis[: max(len(basis) // 2, 1)])
+
+    return [
+        (filter, "choose_screen", chosen),
+        (sweep, "FEWEST_SAMPLED", 2),
+        (sweep, "SAMPLE_STEP", 5),
+    ]

@@ -9,7 +9,7 @@ import numpy as np
 from gpuclust.agglomerate.job import Job
 from gpuclust.agglomerate.merges import MergeList
 from gpuclust.batch.batch import Batch
-from gpuclust.formulas.clusters import NOBODY, Neighbours
+from gpuclust.formulas.clusters import NOBODY, OUT_OF_REACH, Neighbours
 from gpuclust.formulas.jit import Array, Record
 from gpuclust.runtime.backend import Backend
 from gpuclust.runtime.progress import Progress
@@ -17,13 +17,16 @@ from gpuclust.runtime.progress import Progress
 
 class Search(Protocol):
     def find(self, queries: Array, live: Array) -> None:
-        """Set the queries' exact nearest neighbours among the live slots, both ascending."""
+        """Set the queries' exact nearest neighbours among the live slots, both ascending.
+
+        A query with none within the search's `stop` may get NOBODY, at OUT_OF_REACH.
+        """
 
     def before_merging(self, kept: Array, gone: Array) -> None:
         """Hear of a round's merges."""
 
 
-SearchKind = Callable[[Backend, Record, Neighbours, Progress, Batch], Search]
+SearchKind = Callable[[Backend, Record, Neighbours, Progress, Batch, float], Search]
 
 
 class Forest(NamedTuple):
@@ -33,9 +36,16 @@ class Forest(NamedTuple):
     gone: Array  # merged-away slots, children before parents, in its first `merged` entries
     stop: float  # merging may end once every value is above this
 
+    @property
+    def within_reach(self) -> Array:
+        """The live slots, less those that a search has shown will never merge within `stop`."""
+        if self.stop == math.inf:
+            return self.live
+        return self.live[self.neighbours.value[self.live] != OUT_OF_REACH]
+
     def goes_on(self, until: int = 1) -> bool:
         """Whether more than `until` clusters are left, and some may be within `stop`."""
-        if len(self.live) <= until:
+        if len(self.within_reach) <= until:
             return False
         return self.stop == math.inf or bool(self.neighbours.value[self.live].min() <= self.stop)
 

@@ -22,7 +22,7 @@ from gpuclust.distances import row_sets
 from gpuclust.distances.banded import fill_from_groups, fill_from_points
 from gpuclust.formulas import pairs
 from gpuclust.formulas.bit_counts import is_zero_on_equal_rows
-from gpuclust.formulas.centres import Centres
+from gpuclust.formulas.centres import Centres, lone_centres
 from gpuclust.formulas.clusters import NOBODY
 from gpuclust.formulas.condensed import pair_count
 from gpuclust.formulas.jit import Array, Record
@@ -30,7 +30,8 @@ from gpuclust.formulas.members import Members, centre_matrix
 from gpuclust.formulas.methods import COMPLETE, halves
 from gpuclust.formulas.tree_members import BoxedMembers, CentredMembers, members_of
 from gpuclust.metrics import compact
-from gpuclust.search.lists import ListSearch, has_squares
+from gpuclust.search.filter import coarse_rows, has_squares
+from gpuclust.search.lists import ListSearch
 from gpuclust.search.member_rows import groups_of
 from gpuclust.search.tree import TreeSearch, depth_for
 
@@ -46,9 +47,8 @@ def _merge_by_matrix(job: Job, points: Record) -> MergeList:
 
 
 def _centres(job: Job, points: Record) -> Centres:
-    xp, put = job.backend.xp, job.backend.put
-    offset, spread = xp.zeros(points.shape), xp.zeros(len(job.name))
-    return Centres(points, offset, put(job.size.copy()), spread, put(job.name), job.method.code)
+    size, name = job.backend.put((job.size.copy(), job.name))
+    return lone_centres(job.backend.xp, points, size, name, job.method.code)
 
 
 def _members(job: Job, points: Record, in_tree: bool) -> Record:
@@ -84,23 +84,24 @@ def _merge(job: Job, clusters: Record, kind: SearchKind, until: int) -> Forest:
 
 
 def _merge_members(job: Job, route: Route, points: Record, kind: SearchKind) -> MergeList:
-    backend, n = job.backend, len(job.name)
-    clusters = _members(job, points, route.in_tree)
+    backend, clusters = job.backend, _members(job, points, route.in_tree)
     forest = _merge(job, clusters, kind, route.last_clusters)
     if isinstance(clusters, BoxedMembers):
         # Boxes need no matrix. But the last searches are few and long, which starves a GPU.
         on_host = job._replace(backend=CPU), backend.get(forest)
         return merges_of(CPU, merge_reducible(*on_host, kind, 1))
     forest = forest if job.method.is_reducible else backend.put(forest)
-    merges, live = merges_of(backend, forest), forest.live
+    merges, live = merges_of(backend, forest), forest.within_reach
     if not forest.goes_on():
         return merges
     members = members_of(forest.clusters)
     # The matrix's order decides roundings, and the order of slots is the back end's choice.
     live = live[backend.xp.argsort(members.name[live])]
     values = backend.xp.empty(pair_count(len(live)))
-    with job.progress.part("distances", n * n // 2, "pairs") as progress:
-        fill_from_groups(job.batch, backend, groups_of(backend, members, live), values, progress)
+    coarse = coarse_rows(backend, points) if route.seeks_farthest_pairs else None
+    groups = groups_of(backend, members, live, coarse)
+    with job.progress.part("distances", len(groups.weight) ** 2 // 2, "pairs") as progress:
+        fill_from_groups(job.batch, backend, groups, values, progress)
     if job.method.on_squares:
         backend.each_pair(centre_matrix, len(live), len(live), members, live, values)
     name, size = backend.get((members.name[live], members.size[live]))

@@ -8,23 +8,12 @@ Bruynooghe, "Classification ascendante hierarchique des grands ensembles de donn
 from gpuclust.agglomerate.forest import Forest, Search, SearchKind, announce_merges, find_neighbours
 from gpuclust.agglomerate.job import Job
 from gpuclust.agglomerate.matrix_round import update_matrix
-from gpuclust.formulas.clusters import NOBODY, Neighbours, join
+from gpuclust.agglomerate.pacing import pacing_of
+from gpuclust.formulas.clusters import NOBODY, OUT_OF_REACH, Neighbours, join
 from gpuclust.formulas.jit import Array, Record, formula
 from gpuclust.formulas.matrix import Matrix
-from gpuclust.formulas.members import Members
-from gpuclust.formulas.tree_members import CentredMembers, members_of
 from gpuclust.runtime.backend import Backend
-
-# Rounds are thin when a merge costs this many searches, or when fewer than one cluster in this
-# many merges. The schedule changes roundings, so both count exact quantities only.
-THIN_SEARCHES = 24
-THIN_CLUSTERS = 512
-# Larger clusters of members stop waiting when fewer than one cluster in this many merges.
-WAITING_CLUSTERS = 64
-# In a spatial tree, only clusters of this many times the mean number of members wait.
-OUTGROWN = 4
-# Fewer clusters than this finish in rounds however thin, which saves compiling the other driver.
-FEW_CLUSTERS = 256
+from gpuclust.search.lists import ListSearch
 
 
 @formula
@@ -51,7 +40,7 @@ def _mark_stale(
     is_lost = partner == NOBODY or is_merged[partner]
     neighbours.partner[slot] = NOBODY if is_lost else partner
     is_live[i] = neighbours.owner[slot] == slot
-    is_stale[i] = is_live[i] & is_lost
+    is_stale[i] = is_live[i] & is_lost & (neighbours.value[slot] != OUT_OF_REACH)
 
 
 def _merge_mutual(backend: Backend, forest: Forest, search: Search) -> tuple[Forest, Array]:
@@ -72,34 +61,18 @@ def _merge_mutual(backend: Backend, forest: Forest, search: Search) -> tuple[For
 
 def merge_in_rounds(job: Job, forest: Forest, kind: SearchKind, until: int) -> Forest:
     """Until at most `until` clusters are left, or the rounds have become thin."""
-    backend, progress, clusters, queries = job.backend, job.progress, forest.clusters, forest.live
-    search = kind(backend, clusters, forest.neighbours, progress, job.batch)
-    most_members, is_waiting = 1, False
-    while forest.goes_on(until):
+    backend, clusters, queries = job.backend, forest.clusters, forest.within_reach
+    search = kind(backend, clusters, forest.neighbours, job.progress, job.batch, forest.stop)
+    pacing = pacing_of(backend, clusters, kind is ListSearch and not isinstance(clusters, Matrix))
+    while queries is not None and forest.goes_on(until):
         before = len(forest.live)
         find_neighbours(job, search, forest, queries)
-        searched, (forest, queries) = len(queries), _merge_mutual(backend, forest, search)
-        left, cost = len(forest.live), len(queries)
-        merged = before - left
+        pacing.searched(forest, queries)
+        searched, (forest, stale) = len(queries), _merge_mutual(backend, forest, search)
+        merged = before - len(forest.live)
         announce_merges(job, forest, forest.merged - merged, merged)
-        if isinstance(clusters, Members | CentredMembers) and cost:
-            # A search costs as much as the cluster has members, so the large ones wait their turn.
-            counts = members_of(clusters).count[queries]
-            if isinstance(clusters, CentredMembers):
-                most_members = max(most_members, OUTGROWN * len(clusters.name) // left)
-            if merged * WAITING_CLUSTERS < left:
-                most_members = max(2 * most_members, int(counts.min()))
-            was_waiting, is_waiting = is_waiting, most_members < int(counts.max())
-            if is_waiting or was_waiting:  # this round does not show how thin the others are
-                queries = queries[counts <= most_members]
-                continue
-            cost = int(counts.sum()) * left // len(clusters.name)
-        if not merged and not len(queries):  # rounding has made a cycle of neighbours
-            if searched == left:
-                break
-            queries = forest.live
-        elif left > FEW_CLUSTERS and (
-            cost > THIN_SEARCHES * merged or left > THIN_CLUSTERS * merged
-        ):
-            break
+        queries = pacing.next_queries(forest, stale, merged)
+        if not merged and queries is not None and not len(queries):
+            # Rounding has made a cycle of neighbours, or all that could go on are waiting.
+            queries = None if searched == len(forest.within_reach) else forest.within_reach
     return forest

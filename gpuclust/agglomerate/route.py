@@ -22,13 +22,16 @@ from gpuclust.metrics.compact import stays_narrow, stays_sparse
 from gpuclust.metrics.counts import is_binary
 from gpuclust.runtime.backend import Backend
 from gpuclust.runtime.device import WORK_A_DISTANCE
-from gpuclust.search.lists import has_squares
+from gpuclust.search.filter import has_squares
 from gpuclust.search.probe import lies_flat
 
 # Up to this many rows, a matrix and one compiled loop beat any search.
 FEW_ROWS = 1024
 # The most clusters of members that are handed to a matrix: 1 GiB.
 MOST_MATRIX_CLUSTERS = 16384
+# Filtered complete linkage hands over this many times the root of the rows. Each entry of the
+# matrix takes an exact distance, but the larger clusters are, the slower they are to rule out.
+_FARTHEST_PAIRS_ROOTS = 10
 # The rows at which a tree starts to beat a sweep, before the factor for the columns: for an exact
 # sweep, and for a filtered one.
 _SWEEP_ROWS = 24, 110
@@ -55,6 +58,7 @@ class Route(NamedTuple):
     clusters: Clusters
     from_points: bool  # whether it works on prepared rows, and not on stored distances
     in_tree: bool  # whether it searches a spatial tree, and not all the clusters
+    is_filtered: bool  # whether distances follow from dot products, and so have cheap bounds
     why_matrix: str | None  # why it must hold all n (n - 1) / 2 distances, if it must
     bytes_a_row: float
     work: float  # coordinates compared
@@ -64,10 +68,17 @@ class Route(NamedTuple):
         return self.from_points and self.n <= FEW_ROWS
 
     @property
+    def seeks_farthest_pairs(self) -> bool:
+        """Whether it is complete linkage through the filter, which needs few exact distances."""
+        return self.method.code == COMPLETE and self.is_filtered and not self.in_tree
+
+    @property
     def last_clusters(self) -> int:
         """So few clusters of members are finished another way: by a matrix, or on the host."""
         # In a tree, going through members costs n^2 / this, and a matrix this^2.
         most = 8 * math.isqrt(self.n) if self.in_tree else self.n
+        if self.seeks_farthest_pairs:
+            most = _FARTHEST_PAIRS_ROOTS * math.isqrt(self.n)
         return min(most, self.n, MOST_MATRIX_CLUSTERS)
 
     @property
@@ -86,7 +97,9 @@ class Route(NamedTuple):
 
     def for_distinct(self, backend: Backend, points: Record) -> "Route":
         """With what only the values tell: how many rows differ, and whether they lie flat."""
-        return self._replace(n=points.shape[0], in_tree=suits_tree(backend, points))
+        return self._replace(
+            n=points.shape[0], in_tree=suits_tree(backend, points), is_filtered=has_squares(points)
+        )
 
     def describe(self) -> str:
         if self.why_matrix is not None:
@@ -122,11 +135,10 @@ def suits_tree(backend: Backend, points: Record) -> bool:
     return _has_few_columns(points.shape, has_squares(points)) or lies_flat(backend, points)
 
 
-def _will_suit_tree(given: Given) -> bool:
+def _will_suit_tree(given: Given, is_filtered: bool) -> bool:
     """`suits_tree`, as far as it is known before the rows are prepared."""
     metric, definition = given.metric, given.metric.definition
     assert definition is not None
-    is_filtered = definition.is_euclidean or definition.is_squared
     is_norm = definition.family == "norm" and (metric.name != "minkowski" or metric.parameter > 1)
     return (is_filtered or is_norm) and _has_few_columns(given.table.shape, is_filtered)
 
@@ -183,11 +195,14 @@ def choose_route(given: Given, method: Method) -> Route:
     """A job that would not fit is no error here."""
     n, work = given.n, _work(given)
     if (reason := _why_matrix(given, method)) is not None:
-        return Route(method, n, Clusters.MATRIX, False, False, reason, 0, work)
+        return Route(method, n, Clusters.MATRIX, False, False, False, reason, 0, work)
     if given.form == "vector":
-        return Route(method, n, Clusters.COMPONENTS, False, False, None, _BYTES_A_ROW, work)
+        return Route(method, n, Clusters.COMPONENTS, False, False, False, None, _BYTES_A_ROW, work)
     is_sparse = stays_sparse([given.table], given.metric)
     clusters = _clusters_of_rows(given, method, is_sparse)
-    in_tree = not is_sparse and _will_suit_tree(given)
+    definition = given.metric.definition
+    assert definition is not None
+    is_filtered = not is_sparse and (definition.is_euclidean or definition.is_squared)
+    in_tree = not is_sparse and _will_suit_tree(given, is_filtered)
     bytes_a_row = _bytes_a_row(given, method, is_sparse)
-    return Route(method, n, clusters, True, in_tree, None, bytes_a_row, work)
+    return Route(method, n, clusters, True, in_tree, is_filtered, None, bytes_a_row, work)

@@ -1,16 +1,18 @@
 """When rounds run and when the sequential driver does, by rules that read exact values alone."""
 
+import math
 from functools import partial
 
 import numpy as np
 
 from gpuclust.agglomerate.forest import Forest, SearchKind, find_neighbours, plant
 from gpuclust.agglomerate.job import Job
-from gpuclust.agglomerate.rounds import OUTGROWN, merge_in_rounds
+from gpuclust.agglomerate.pacing import OUTGROWN
+from gpuclust.agglomerate.rounds import merge_in_rounds
 from gpuclust.agglomerate.sequential import Held, merge_in_sequence
 from gpuclust.cpu_fallback.backend import CPU
-from gpuclust.formulas.clusters import NOBODY
-from gpuclust.formulas.jit import Array, Record
+from gpuclust.formulas.clusters import NOBODY, OUT_OF_REACH
+from gpuclust.formulas.jit import Record
 from gpuclust.formulas.matrix import Matrix
 from gpuclust.formulas.members import Members
 from gpuclust.search.coarse_scan import in_order_of_pairs, open_coarse_scan
@@ -30,8 +32,9 @@ def is_quick_to_scan(centres: Record, count: int) -> bool:
     return count * (centres.points.shape[1] + _COLUMNS_A_KEY) <= QUICK_SCAN
 
 
-def _merge_in_window(job: Job, forest: Forest, queue: Array, until: int) -> Forest:
+def _merge_in_window(job: Job, forest: Forest, until: int) -> Forest:
     """A forest of the queue's clusters, numbered in its order, is merged and written back."""
+    queue = in_order_of_pairs(forest.neighbours, forest.clusters.name, forest.live)
     (partner, value, owner), window = forest.neighbours, open_window(forest.clusters, queue)
     inner, number = plant(CPU, window, forest.stop), np.full(len(owner) + 1, NOBODY)
     number[queue] = inner.live
@@ -59,9 +62,9 @@ def merge_one_by_one(job: Job, forest: Forest, kind: SearchKind, until: int) -> 
         while forest.goes_on(until):
             forest, most = merge_in_sequence(job, forest, tree, until, None, most), 2 * most
         return forest
-    queue = in_order_of_pairs(neighbours, clusters.name)
     if isinstance(clusters, Members):
-        return _merge_in_window(job, forest, queue, max(until, len(live) // 3))
+        return _merge_in_window(job, forest, until)
+    queue = in_order_of_pairs(neighbours, clusters.name, live)
     if not is_quick_to_scan(clusters, len(live) * _LAST_STRETCH):
         until = max(until, int(len(live) * _STRETCH))
     return merge_in_sequence(job, forest, open_coarse_scan(clusters, queue), until)
@@ -80,10 +83,15 @@ def merge_without_rounds(job: Job, forest: Forest, kind: SearchKind, until: int)
     """As centroid and median must: the device finds the first neighbours, and the host merges."""
     if not forest.goes_on(until):
         return job.backend.get(forest)
-    search = kind(job.backend, forest.clusters, forest.neighbours, job.progress, job.batch)
+    search = kind(
+        job.backend, forest.clusters, forest.neighbours, job.progress, job.batch, forest.stop
+    )
     find_neighbours(job, search, forest, forest.live)
     del search  # its lists are large
     forest = job.backend.get(forest)
+    if forest.stop < math.inf:  # under these methods a union may come within reach of them
+        value = forest.neighbours.value
+        value[value == OUT_OF_REACH] = math.nextafter(forest.stop, math.inf)
     while forest.goes_on(until):
         forest = merge_one_by_one(job, forest, kind, until)
     return forest

@@ -39,7 +39,10 @@ def _first_edges(
     sizes: Array,
     batch: Batch,
 ) -> tuple[Array, ...]:
-    """For each component: the row at which its first edge leaves, the other end, and its value."""
+    """For each component: the row at which its first edge leaves, the other end, and its value.
+
+    The other end is NOBODY for the largest, and may be for one that has no edge within reach.
+    """
     xp, n, count = backend.xp, len(components.name), len(sizes)
     components.shortest[:count] = to_bits(LARGEST)
     components.shortest[int(sizes.argmax())] = to_bits(-1.0)
@@ -50,7 +53,11 @@ def _first_edges(
     keys, chosen = xp.full(count, _NO_KEY, np.int64), xp.zeros(count, np.int64)
     for last in False, True:
         backend.each(choose_edge, n, components, neighbours, keys, chosen, last)
-    return chosen, neighbours.partner[chosen], neighbours.value[chosen]
+    return (
+        chosen,
+        xp.where(keys == _NO_KEY, NOBODY, neighbours.partner[chosen]),
+        neighbours.value[chosen],
+    )
 
 
 def _components_of(edges: MergeList, name: Array) -> Array:
@@ -78,7 +85,7 @@ def boruvka(
     xp, n = backend.xp, len(name)
     components = Components(points, xp.arange(n), xp.empty(n, np.int64), xp.zeros(n), name)
     neighbours, group = no_neighbours(backend, n), components.group
-    search = kind(backend, components, neighbours, progress, batch)
+    search = kind(backend, components, neighbours, progress, batch, stop)
     edges, rows, sizes = [], xp.arange(n), xp.ones(n)
 
     def add(found: MergeList) -> None:
@@ -94,14 +101,14 @@ def boruvka(
         find = partial(_first_edges, backend, search, components, neighbours, rows, sizes, batch)
         chosen, partner, lengths = backend.put(batch.journal.step("edges", find))
         batch.journal.require(len(chosen) == count)
-        own, parent, largest = rows[:count], group[partner], int(sizes.argmax())
-        parent[largest] = largest
+        own = rows[:count]
+        parent = xp.where(partner == NOBODY, own, group[partner])
         is_root = (parent[parent] == own) & (own <= parent)  # of two that chose the same edge
         taken = xp.flatnonzero(~is_root)
         add(MergeList(name[chosen[taken]], name[partner[taken]], lengths[taken]))
         number = (xp.cumsum(is_root) - 1).take(roots_of(xp.where(is_root, own, parent)))
         backend.each(_renumber, n, group, number)
         sizes = xp.bincount(number, sizes)
-        if stop < math.inf and edges[-1].value.min() > stop:
+        if stop < math.inf and not (edges[-1].value <= stop).any():
             break
     return concatenated(*map(backend.get, edges))

@@ -4,13 +4,15 @@ from typing import Any
 
 import numpy as np
 
+from gpuclust.cpu_fallback.coded_groups import coded_group_distances
 from gpuclust.cpu_fallback.distances import distances
 from gpuclust.cpu_fallback.group_distances import group_distances
 from gpuclust.cpu_fallback.launch import each, each_pair
+from gpuclust.cpu_fallback.products import HAS_BYTE_PRODUCTS, PANEL_ROWS
 from gpuclust.cpu_fallback.spatial_order import spatial_order
 from gpuclust.cpu_fallback.sweep import select, sweep, sweep_across
 from gpuclust.runtime import limits
-from gpuclust.runtime.backend import Backend, FilterPrecision, TaskSize
+from gpuclust.runtime.backend import Backend, FilterPrecision, Screening, TaskSize
 from gpuclust.runtime.limits import available_memory
 
 # A band stays in L3 cache, unless that leaves too few rows to pay for packing its columns.
@@ -28,6 +30,7 @@ class CpuBackend:
     each_pair = staticmethod(each_pair)
     distances = staticmethod(distances)
     group_distances = staticmethod(group_distances)
+    coded_group_distances = staticmethod(coded_group_distances)
     spatial_order = staticmethod(spatial_order)
     sweep = staticmethod(sweep)
     sweep_across = staticmethod(sweep_across)
@@ -50,6 +53,10 @@ class CpuBackend:
 
     def filter_precision(self, columns: int) -> FilterPrecision:
         return FilterPrecision(largest_code=32000.0, dot_error=0.0)  # sums are exact in int32
+
+    def screening(self) -> Screening:
+        in_16_bits = max(PANEL_ROWS, 32)
+        return {np.int16: in_16_bits, **({np.int8: 2 * in_16_bits} if HAS_BYTE_PRODUCTS else {})}
 
 
 CPU: Backend = CpuBackend()

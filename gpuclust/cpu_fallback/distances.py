@@ -1,9 +1,12 @@
 """Exact distance tiles: four rows against a panel of rows that lie side by side in Lanes."""
 
+import math
+from typing import Any
+
 import numpy as np
 
 from gpuclust.cpu_fallback.launch import each, ticker
-from gpuclust.cpu_fallback.simd import WIDTH, lane, load, repeated, store
+from gpuclust.cpu_fallback.simd import WIDTH, lane, load_like, repeated, store
 from gpuclust.formulas.condensed import row_offset, rows_holding
 from gpuclust.formulas.hints import keep_rolled
 from gpuclust.formulas.jit import Array, Real, Record, formula
@@ -24,17 +27,21 @@ def _pack_panel(panel: int, points: Record, order: Array, panels: Array) -> None
             panels[panel, k, place] = coordinate(points, row, k)
 
 
+def on_cache_lines(shape: tuple[int, ...], dtype: Any) -> Array:
+    """Zeros that start where a cache line does."""
+    size = math.prod(shape)
+    buffer = np.zeros(size + 64, dtype)
+    skip = -buffer.ctypes.data % 64 // buffer.itemsize
+    return buffer[skip : skip + size].reshape(shape)
+
+
 def pack_panels(source: Array | Record, order: Array, lanes: int = WIDTH) -> Array:
     """Some rows as panels x columns x lanes, on cache lines, padded with the last row."""
     is_array = isinstance(source, np.ndarray)
     points, dtype = (
         (Points(source, 0), source.dtype) if is_array else (source, np.dtype(np.float64))
     )
-    shape = -(-len(order) // lanes), points.shape[1], lanes
-    size = shape[0] * shape[1] * shape[2]
-    buffer = np.empty(size + 64, dtype)
-    skip = -buffer.ctypes.data % 64 // dtype.itemsize
-    panels = buffer[skip : skip + size].reshape(shape)
+    panels = on_cache_lines((-(-len(order) // lanes), points.shape[1], lanes), dtype)
     each(_pack_panel, len(panels), points, order, panels)
     return panels
 
@@ -44,11 +51,19 @@ def four_rows(
     points: Record, chosen: tuple[int, ...], panels: Array, panel: int
 ) -> tuple[Real, ...]:
     """The distances from each of four chosen rows to the rows of one panel."""
+    return four_rows_like(points, chosen, panels, panel, repeated(0.0, WIDTH))
+
+
+@formula
+def four_rows_like(
+    points: Record, chosen: tuple[int, ...], panels: Array, panel: int, zeros: Real
+) -> tuple[Real, ...]:
+    """`four_rows`, for panels as wide as `zeros`."""
     pair, width = points.pair, column_count(points)
-    a = b = c = d = start(pair, repeated(0.0, WIDTH))
+    a = b = c = d = start(pair, zeros)
     for k in range(width):
         keep_rolled()
-        column = load(panels, (panel * width + k) * WIDTH, WIDTH)
+        column = load_like(panels, (panel * width + k) * panels.shape[-1], zeros)
         a = step(pair, a, column, coordinate(points, chosen[0], k))
         b = step(pair, b, column, coordinate(points, chosen[1], k))
         c = step(pair, c, column, coordinate(points, chosen[2], k))

@@ -5,31 +5,30 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpuclust.cpu_fallback.code_panels import CodePanels, code_panels, four_keys
 from gpuclust.cpu_fallback.distances import four_rows, pack_panels
+from gpuclust.cpu_fallback.filtered_sweep import FilteredPanels
+from gpuclust.cpu_fallback.products import PANEL_ROWS
 from gpuclust.cpu_fallback.simd import (
     WIDTH,
-    add_pair_products,
-    as_float32,
     fetch,
     load,
-    load_like,
     mask_bits,
     repeated,
     widened,
     with_lane,
 )
 from gpuclust.formulas.arithmetic import fma, larger, mul, sqrt
-from gpuclust.formulas.centres import Centres, centre_difference, centre_value
+from gpuclust.formulas.centres import Centres, centre_difference, centre_value, offset_of
 from gpuclust.formulas.clusters import SLACK, tag
-from gpuclust.formulas.coarse import Coarse, Screened, coarse_key, key_terms
+from gpuclust.formulas.coarse import Filtered, Screened
 from gpuclust.formulas.condensed import Condensed, pair_index, row_offset
-from gpuclust.formulas.hints import keep_rolled, natural, prefetch
+from gpuclust.formulas.hints import keep_rolled, prefetch
 from gpuclust.formulas.jit import Array, Real, Record, formula, generic
 from gpuclust.formulas.methods import WARD
 from gpuclust.formulas.pairs import rough_of
 from gpuclust.formulas.points import Points, coordinate, value
 
-COARSE_WIDTH = 16
 # Each row of y is a page of its own. Counting it as this much keeps a block within the TLB.
 _BYTES_A_ROW_OF_Y = 512
 
@@ -110,7 +109,7 @@ class CentrePanels(NamedTuple):
 def _add_square(
     total: Real, column: tuple[Real, Real], centres: Centres, slot: int, k: int
 ) -> Real:
-    row, offset = coordinate(centres.points, slot, k), centres.offset[natural(slot), k]
+    row, offset = coordinate(centres.points, slot, k), offset_of(centres, slot, k)
     difference = centre_difference(column[0], row, column[1], offset)
     return fma(difference, difference, total)
 
@@ -153,51 +152,9 @@ def _entries(panels: CondensedPanels, first: int, target: int) -> Real:
     return found + 0.0
 
 
-class CoarsePanels(NamedTuple):
-    coarse: Coarse
-    code_pairs: Array  # the codes, two to an int32
-    codes: Array  # panels x pairs of columns x lanes x 2
-    terms: Array  # panels x (scale, term, divisor) x lanes
-
-    def four_targets(self, panel: int, targets: tuple[int, ...]) -> tuple[Real, ...]:
-        return _four_keys(self, panel, targets, repeated(np.int32(0), COARSE_WIDTH))
-
-
-@formula
-def _four_keys(
-    panels: CoarsePanels, panel: int, targets: tuple[int, ...], zeros: Real
-) -> tuple[Real, ...]:
-    pairs, codes, (_, width, step) = panels.code_pairs, panels.codes, panels.codes.shape
-    a = b = c = d = zeros
-    for k in range(width):
-        place = (panel * width + k) * step
-        a = add_pair_products(codes, place, fetch(pairs, targets[0] * width + k), a)
-        b = add_pair_products(codes, place, fetch(pairs, targets[1] * width + k), b)
-        c = add_pair_products(codes, place, fetch(pairs, targets[2] * width + k), c)
-        d = add_pair_products(codes, place, fetch(pairs, targets[3] * width + k), d)
-    return (
-        panel_keys(panels, panel, a, targets[0]),
-        panel_keys(panels, panel, b, targets[1]),
-        panel_keys(panels, panel, c, targets[2]),
-        panel_keys(panels, panel, d, targets[3]),
-    )
-
-
-@formula
-def panel_keys(panels: CoarsePanels, panel: int, dots: Real, target: int) -> Real:
-    terms, lanes = panels.terms, panels.terms.shape[2]
-    first = panel * 3 * lanes
-    own = (
-        load_like(terms, first, dots),
-        load_like(terms, first + lanes, dots),
-        load_like(terms, first + 2 * lanes, dots),
-    )
-    return coarse_key(as_float32(dots), own, key_terms(panels.coarse, natural(target)))
-
-
 class ScreenedPanels(NamedTuple):
     exact: Record
-    screen: CoarsePanels
+    screen: CodePanels
     pair: Record
 
     def values_after(
@@ -206,7 +163,7 @@ class ScreenedPanels(NamedTuple):
         return four_targets(self.exact, panel, targets)
 
     def four_screens(self, panel: int, targets: tuple[int, ...]) -> tuple[Real, ...]:
-        return _four_keys(self.screen, panel, targets, repeated(np.int32(0), WIDTH))
+        return four_keys(self.screen, panel, targets, repeated(np.int32(0), WIDTH))
 
     def screen_of(self, limit: float) -> float:
         """Rounding it to float32 is monotone, and so cannot put it under a key."""
@@ -240,22 +197,14 @@ def _side_by_side(array: Array, slots: Array, lanes: int) -> Array:
     return np.resize(array[slots], (-(-len(slots) // lanes), lanes))
 
 
-def coarse_panels(coarse: Coarse, slots: Array, lanes: int = COARSE_WIDTH) -> CoarsePanels:
-    pairs = coarse.codes.view(np.int32)
-    codes = pack_panels(pairs, slots, lanes).view(np.int16)
-    columns = coarse.scale, coarse.term, coarse.divisor
-    terms = np.stack([_side_by_side(column, slots, lanes) for column in columns], axis=1)
-    return CoarsePanels(coarse, pairs, codes, terms)
-
-
 def lay_out_panels(source: Record, slots: Array) -> tuple[Record, Layout]:
     if isinstance(source, Screened):
         exact, layout = lay_out_panels(source.exact, slots)
         kind = ScreenedPointPanels if isinstance(exact, PointPanels) else ScreenedPanels
-        return kind(exact, coarse_panels(source.coarse, slots, WIDTH), source.pair), layout
-    if isinstance(source, Coarse):
-        layout = Layout(COARSE_WIDTH, np.float32, source.codes[0].nbytes)
-        return coarse_panels(source, slots), layout
+        return kind(exact, code_panels(source.coarse, slots, WIDTH), source.pair), layout
+    if isinstance(source, Filtered):
+        layout = Layout(PANEL_ROWS, np.float32, source.screen.codes[0].nbytes)
+        return FilteredPanels(code_panels(source.screen, slots), source.keys), layout
     if isinstance(source, Condensed):
         padded = np.append(slots, np.full(-len(slots) % WIDTH + WIDTH, slots[-1]))
         return CondensedPanels(source, padded), Layout(WIDTH, np.float64, _BYTES_A_ROW_OF_Y)
@@ -263,7 +212,7 @@ def lay_out_panels(source: Record, slots: Array) -> tuple[Record, Layout]:
     rows = pack_panels(points.rows if isinstance(points, Points) else points, slots)
     if source is points:
         return PointPanels(points, rows), Layout(WIDTH, np.float64, 8 * points.shape[1])
-    offsets = pack_panels(source.offset, slots)
+    offsets = pack_panels(source.offset, source.offset_row[slots])
     tags = _side_by_side(source.size if source.method == WARD else source.spread, slots, WIDTH)
     layout = Layout(WIDTH, np.float64, 2 * source.offset[0].nbytes)
     return CentrePanels(source, rows, offsets, tags), layout

@@ -7,6 +7,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from gpuclust.formulas.code_dot import shuffled
 from gpuclust.formulas.lanes import Lanes, convert
 
 # Four rows against this many float64 lanes fill half of AVX2's registers with totals.
@@ -15,15 +16,11 @@ WIDTH = 8
 _INDEX = ir.IntType(32)
 
 
-def _pointer(context: Any, builder: Any, signature: Any, values: Any, pointee: Any) -> Any:
+def pointer_to(context: Any, builder: Any, signature: Any, values: Any, pointee: Any) -> Any:
     """The address of `array[position]`, which are the first two arguments."""
     data = context.make_array(signature.args[0])(context, builder, values[0]).data
     position = context.cast(builder, values[1], signature.args[1], types.intp)
     return builder.bitcast(builder.gep(data, [position]), pointee.as_pointer())
-
-
-def _shuffle(builder: Any, vector: Any, lanes: list[int]) -> Any:
-    return builder.shuffle_vector(vector, vector, ir.VectorType(_INDEX, len(lanes))(lanes))
 
 
 @intrinsic(prefer_literal=True)
@@ -35,7 +32,7 @@ def load(typing: Any, array: Any, position: Any, count: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = context.get_value_type(lanes)
-        return builder.load(_pointer(context, builder, signature, values, vector), align=1)
+        return builder.load(pointer_to(context, builder, signature, values, vector), align=1)
 
     return lanes(array, position, count), emit
 
@@ -46,7 +43,7 @@ def fetch(typing: Any, array: Any, position: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         element = context.get_data_type(array.dtype)
-        return builder.load(_pointer(context, builder, signature, values, element))
+        return builder.load(pointer_to(context, builder, signature, values, element))
 
     return array.dtype(array, position), emit
 
@@ -58,7 +55,7 @@ def store(typing: Any, array: Any, position: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = context.get_value_type(Lanes(array.dtype, lanes.count))
         stored = values[2] if array.dtype == lanes.dtype else builder.fptrunc(values[2], vector)
-        builder.store(stored, _pointer(context, builder, signature, values, vector), align=1)
+        builder.store(stored, pointer_to(context, builder, signature, values, vector), align=1)
         return context.get_dummy_value()
 
     return types.void(array, position, lanes), emit
@@ -84,7 +81,7 @@ def load_like(typing: Any, array: Any, position: Any, model: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = context.get_value_type(lanes)
-        return builder.load(_pointer(context, builder, signature, values, vector), align=1)
+        return builder.load(pointer_to(context, builder, signature, values, vector), align=1)
 
     return lanes(array, position, model), emit
 
@@ -122,11 +119,24 @@ def on_stack(typing: Any, several: Any, step: Any) -> Any:
     return types.CPointer(several.dtype.dtype)(several, step), emit
 
 
+@intrinsic(prefer_literal=True)
+def stack_room(typing: Any, like: Any, count: Any) -> Any:
+    """A pointer to `count` numbers of the type of `like`; `count` is a constant."""
+    if not isinstance(count, types.IntegerLiteral):
+        return None
+    number = types.unliteral(like)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return cgutils.alloca_once(builder, context.get_value_type(number), count.literal_value)
+
+    return types.CPointer(number)(like, count), emit
+
+
 @intrinsic
 def shifted(typing: Any, lanes: Any) -> Any:
     """Each lane's predecessor. The first has none, and stays."""
     order = [0, *range(lanes.count - 1)]
-    return lanes(lanes), lambda _, builder, __, args: _shuffle(builder, args[0], order)
+    return lanes(lanes), lambda _, builder, __, args: shuffled(builder, args[0], order)
 
 
 @intrinsic
@@ -150,10 +160,10 @@ def add_pair_products(typing: Any, codes: Any, position: Any, pair: Any, totals:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         count = 2 * totals.count
         narrow, wide = ir.VectorType(ir.IntType(16), count), ir.VectorType(_INDEX, count)
-        loaded = builder.load(_pointer(context, builder, signature, values, narrow), align=1)
+        loaded = builder.load(pointer_to(context, builder, signature, values, narrow), align=1)
         pairs = builder.bitcast(convert(context, builder, values[2], pair, totals), narrow)
         products = builder.mul(builder.sext(loaded, wide), builder.sext(pairs, wide))
-        even, odd = (_shuffle(builder, products, list(range(k, count, 2))) for k in (0, 1))
+        even, odd = (shuffled(builder, products, list(range(k, count, 2))) for k in (0, 1))
         return builder.add(values[3], builder.add(even, odd))
 
     return totals(codes, position, pair, totals), emit
@@ -171,8 +181,8 @@ def as_float32(typing: Any, lanes: Any) -> Any:
 
 @intrinsic
 def lowest_bit(typing: Any, bits: Any) -> Any:
-    """The position of the lowest bit that is set."""
-    return bits(bits), lambda _, builder, __, args: builder.cttz(args[0], ir.IntType(1)(1))
+    """The position of the lowest bit that is set, or the number of bits if none is."""
+    return bits(bits), lambda _, builder, __, args: builder.cttz(args[0], ir.IntType(1)(0))
 
 
 @intrinsic

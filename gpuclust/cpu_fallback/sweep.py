@@ -7,11 +7,11 @@ import math
 from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import chain
-from typing import NamedTuple
 
 import numpy as np
 
 from gpuclust.cpu_fallback.launch import each
+from gpuclust.cpu_fallback.offers import Places, offer_place
 from gpuclust.cpu_fallback.panels import (
     Layout,
     ball_radius,
@@ -23,22 +23,17 @@ from gpuclust.cpu_fallback.panels import (
 )
 from gpuclust.cpu_fallback.simd import (
     fetch,
-    lane,
-    load,
     load_like,
     lowest_bit,
     mask_bits,
     on_stack,
-    shifted,
-    store,
-    with_lane,
 )
 from gpuclust.cpu_fallback.waves import Wave, waves_among, waves_between, waves_towards
-from gpuclust.formulas.arithmetic import larger, smaller, where
+from gpuclust.formulas.arithmetic import larger
 from gpuclust.formulas.clusters import NOBODY
-from gpuclust.formulas.coarse import Screened
+from gpuclust.formulas.coarse import Filtered, Screened
 from gpuclust.formulas.hints import natural
-from gpuclust.formulas.jit import Array, Real, Record, formula
+from gpuclust.formulas.jit import Array, Real, Record, formula, generic
 from gpuclust.formulas.lists import Lists, offer
 from gpuclust.runtime.progress import Progress
 
@@ -47,21 +42,13 @@ BLOCK_BYTES = 2**17
 # Measuring a block's radius costs as much as sweeping it with about 50 queries.
 _QUERIES_FOR_A_BALL = 200
 
-# Lists of this length, which is that of linkage, take offers in Lanes.
-_LIST_LANES = 16
-# One target in this many gives the first limits of a screened sweep.
-SAMPLE_STEP = 64
-
-
-class Places(NamedTuple):
-    """The queries, then the other targets, then padding."""
-
-    slot: Array
-    group: Array
-    limit: Array  # the last bound of each list that takes offers; -inf elsewhere
-    screen: Array  # `screen_of` each limit
-    queries: int
-    lanes: int
+# One target in this many gives the first limits of a screened or filtered sweep.
+SAMPLE_STEP = 32
+# With fewer in the sample, a filtered sweep's limits fall about as soon without one.
+FEWEST_SAMPLED = 64
+# A filtered sweep takes the sample's second key for a list of 16: that of about the 64th target.
+_ENTRIES_A_SAMPLED_KEY, _LOWEST_SAMPLED_ENTRY = 16, 1
+_KEY_MARGIN = 2.0**-7  # keys are a quarter of this under their values
 
 
 @formula
@@ -94,27 +81,9 @@ def _four_within(found: tuple[Real, ...], limits: tuple[Real, ...]) -> int:
     )
 
 
-@formula
-def _offer_in_lanes(lists: Lists, query: int, target: int, bound: float) -> float:
-    """`offer` without a branch on the place, which no processor can foresee."""
-    if lists.slot.shape[1] != _LIST_LANES:
-        return offer(lists, query, target, bound)
-    first = query * _LIST_LANES
-    bounds, slots = load(lists.bound, first, _LIST_LANES), load(lists.slot, first, _LIST_LANES)
-    if mask_bits(bounds == bound):  # names decide
-        return offer(lists, query, target, bound)
-    before = with_lane(shifted(bounds), 0, -math.inf)
-    # In the other order LLVM makes a masked store of this, which takes 20 cycles on AMD's cores.
-    earlier = where(bounds < bound, slots, target)
-    store(lists.slot, first, where(before < bound, earlier, shifted(slots)))
-    bounds = larger(before, smaller(bounds, bound))
-    store(lists.bound, first, bounds)
-    return lane(bounds, _LIST_LANES - 1)
-
-
-@formula
-def _sweep_panel(
-    first: int, start: int, end: int, panels: Record, places: Places, lists: Lists
+@generic
+def sweep_panel(
+    panels: Record, first: int, start: int, end: int, places: Places, lists: Lists
 ) -> None:
     """The panel at place `first` against the targets from `start` up to `end`."""
     slot, limit, panel, last = places.slot, places.limit, first // places.lanes, end - 1
@@ -138,8 +107,8 @@ def _sweep_panel(
                 query, target = first + (bit & 15), t + (bit >> 4)
                 if query < places.queries and target < end and not query <= target < places.queries:
                     own, other = (target, query) if side else (query, target)
-                    own, other, bound = natural(own), fetch(slot, other), np.float64(values[bit])
-                    limit[own] = _offer_in_lanes(lists, fetch(slot, own), other, bound)
+                    own = natural(own)
+                    offer_place(places, lists, own, other, np.float64(values[bit]))
                     places.screen[own] = screen_of(panels, limit[own])
 
 
@@ -160,11 +129,11 @@ def _sweep_task(
                 continue
             # A query is the target of later queries only.
             last = min(end, first + places.lanes) if start < places.queries else end
-            _sweep_panel(first, start, last, panels, places, lists)
+            sweep_panel(panels, first, start, last, places, lists)
 
 
-def _clear(lists: Lists, queries: Array) -> None:
-    lists.slot[queries], lists.bound[queries] = NOBODY, math.inf
+def _clear(lists: Lists, queries: Array, limit: Array = math.inf) -> None:
+    lists.slot[queries], lists.bound[queries] = NOBODY, limit
 
 
 @formula
@@ -179,15 +148,17 @@ def _run_waves(
     waves: Callable[[Layout], Iterable[Wave]],
     lists: Lists,
     progress: Progress,
+    entry: int = -1,
 ) -> None:
     """The first `listed` of the queries and then the targets have lists that take offers."""
     panels, layout = lay_out_panels(source, sides[0])
     lanes, dtype, bytes_a_target = layout
     slots = np.concatenate([*sides, np.zeros(lanes, np.int64)])
     limit: Array = np.full(len(slots), -math.inf, dtype)
-    limit[:listed] = lists.bound[slots[:listed], -1]
+    limit[:listed] = lists.bound[slots[:listed], entry]
     screen = np.full(len(slots), -math.inf, np.float32) if isinstance(source, Screened) else limit
-    places = Places(slots, lists.group[slots].astype(np.int32), limit, screen, len(sides[0]), lanes)
+    group, entry = lists.group[slots].astype(np.int32), entry % lists.bound.shape[1]
+    places = Places(slots, group, limit, screen, len(sides[0]), lanes, entry)
     if screen is not limit:
         each(_set_screen, listed, panels, places)
     block = max(BLOCK_BYTES // bytes_a_target // 4, 1) * 4
@@ -196,10 +167,25 @@ def _run_waves(
         progress.advance(pairs)
 
 
-def _start_from_sample(source: Record, queries: Array, sample: Array, lists: Lists) -> None:
-    """Empty lists whose limits are low enough at once to skip all but the nearest tight groups."""
-    sweep_across(source, queries, sample, False, lists, Progress(False))
-    lists.slot[queries], lists.bound[queries] = NOBODY, lists.bound[queries, -1:]
+def _start_from_sample(source: Record, queries: Array, targets: Array, lists: Lists) -> None:
+    """Give empty lists their first limits, which spares them most of the offers.
+
+    A screened sweep's limit is safe, and skips all but the nearest tight groups. A filtered one's
+    is a guess, which now and then leaves a list short.
+    """
+    sample, last = targets[::SAMPLE_STEP], lists.bound.shape[1] - 1
+    if isinstance(source, Screened) and len(queries) >= _QUERIES_FOR_A_BALL:
+        entry = last
+    elif isinstance(source, Filtered) and len(sample) >= FEWEST_SAMPLED and len(queries):
+        entry = min(max((last + 1) // _ENTRIES_A_SAMPLED_KEY, _LOWEST_SAMPLED_ENTRY), last)
+    else:
+        return
+    waves = partial(waves_towards, len(queries), len(queries) + len(sample))
+    _run_waves(source, (queries, sample), len(queries), waves, lists, Progress(False), entry)
+    limits = lists.bound[queries, entry, None]
+    if isinstance(source, Filtered):  # so that a list can always answer with the sample's nearest
+        limits = np.minimum(limits + np.abs(limits) * _KEY_MARGIN, source.limit)
+    _clear(lists, queries, limits)
 
 
 def sweep(source: Record, queries: Array, others: Array, lists: Lists, progress: Progress) -> None:
@@ -208,9 +194,8 @@ def sweep(source: Record, queries: Array, others: Array, lists: Lists, progress:
     def waves(layout: Layout) -> Iterable[Wave]:
         return chain(waves_among(count, layout), waves_towards(count, total, layout))
 
-    _clear(lists, queries)
-    if isinstance(source, Screened) and count >= _QUERIES_FOR_A_BALL:
-        _start_from_sample(source, queries, np.concatenate([queries, others])[::SAMPLE_STEP], lists)
+    _clear(lists, queries, source.limit if isinstance(source, Filtered) else math.inf)
+    _start_from_sample(source, queries, np.concatenate([queries, others]), lists)
     _run_waves(source, (queries, others), count, waves, lists, progress)
 
 
@@ -223,6 +208,8 @@ def sweep_across(
     progress: Progress,
 ) -> None:
     count, total = len(queries), len(queries) + len(targets)
+    if isinstance(source, Filtered):
+        _start_from_sample(source, queries[lists.bound[queries, 0] == math.inf], targets, lists)
     waves = partial(waves_between if both_ways else waves_towards, count, total)
     _run_waves(source, (queries, targets), total if both_ways else count, waves, lists, progress)
 

@@ -10,7 +10,9 @@ from gpuclust.batch.batch import Batch
 from gpuclust.batch.checkpoint_files import BETWEEN_GROUPS, BETWEEN_ROWS
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.distances import row_sets
-from gpuclust.formulas.groups import Groups
+from gpuclust.distances.between_groups import group_distances
+from gpuclust.formulas.bounds import CodedRows
+from gpuclust.formulas.groups import Groups, some_groups
 from gpuclust.formulas.jit import Array, Record
 from gpuclust.formulas.pairs import Chebychev, Cityblock, Euclidean, Minkowski, Squared
 from gpuclust.formulas.sparse import SparsePoints
@@ -27,6 +29,8 @@ _WORK_OF_ANY_OTHER_STEP = 16
 
 
 def work_of_a_pair(points: Record) -> int:
+    if isinstance(points, CodedRows):
+        return work_of_a_pair(points.points)
     if not hasattr(points, "shape") or isinstance(points, SparsePoints):
         return _WORK_OF_AN_ENTRY
     step = _WORK_OF_A_STEP.get(type(points.pair), _WORK_OF_ANY_OTHER_STEP)
@@ -72,10 +76,9 @@ def fill_from_groups(
     start = backend.get(groups.start)
 
     def fill(top: int, part: Array) -> None:
-        rows = slice(int(start[top]), None)
-        rest = groups.points.take(rows), groups.weight[rows], groups.start[top:] - rows.start
-        later = Groups(*rest, groups.mass[top:], groups.farthest)
-        row_sets.group_distances(backend, later, None, part, progress)
+        group_distances(
+            backend, some_groups(groups, start, top, len(start) - 1), None, part, progress
+        )
 
     pairs, work = np.diff(start) * (start[-1] - start[1:]), work_of_a_pair(groups.points)
     fill_in_bands(batch, backend, fill, pairs, work, out, progress, between=BETWEEN_GROUPS)

@@ -5,25 +5,20 @@ decide among them, and settle the query once the next bound lies beyond all that
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from gpuclust.cpu_fallback.first_lists import start_lists
-from gpuclust.formulas.arithmetic import larger
 from gpuclust.formulas.clusters import NOBODY, SLACK
-from gpuclust.formulas.coarse import LONGEST, Coarse, encode
+from gpuclust.formulas.coarse import Coarse, encode, square_under
 from gpuclust.formulas.extremes import NO_ROW, Extremes, empty_heap, keep
 from gpuclust.formulas.jit import Array, Record, formula
 from gpuclust.formulas.lists import Lists
 from gpuclust.formulas.pairs import finish, start, step
 from gpuclust.formulas.points import column_count, coordinate
-from gpuclust.formulas.scaling import scale_under
-from gpuclust.metrics.prepared import TOP_EXPONENT
 from gpuclust.runtime.backend import Backend
 from gpuclust.runtime.limits import require_memory
 from gpuclust.runtime.progress import Progress
-from gpuclust.search.lists import blank_coarse, has_squares
+from gpuclust.search.filter import Filter, blank_coarse, has_squares
 
 # Coding a row costs as much as comparing it exactly with about this many.
 _FEWEST_QUERIES = 128
@@ -35,15 +30,6 @@ _FEWEST_SPARE, _BLURRING_COLUMNS = 3, 150
 # Lists are kept sorted, which is slow unless few of the rows enter them.
 _ROWS_A_CANDIDATE = 64
 _LONGEST_LIST, _LONGEST_GPU_LIST = 48, 16  # all that its coarse sweep keeps
-
-
-class _Rows(NamedTuple):
-    """Rows as the clusters that `encode` reads."""
-
-    points: Record
-
-    def position(self, slot: int, k: int, origin: float) -> float:
-        return coordinate(self.points, slot, k) - origin
 
 
 def _list_length(backend: Backend, k: int, d: int) -> int:
@@ -58,7 +44,7 @@ def suits_filter(backend: Backend, X: Record, targets: int, queries: int, k: int
 
 
 @formula
-def _encode_row(i: int, rows: _Rows, chosen: Array, first: int, coarse: Coarse) -> None:
+def _encode_row(i: int, rows: Record, chosen: Array, first: int, coarse: Coarse) -> None:
     encode(coarse, first + i, rows, chosen[i])
 
 
@@ -82,7 +68,7 @@ def _settle(
     sides: tuple[Record, Record],
     chosen: tuple[Array, Array],
     lists: Lists,
-    zoom: float,
+    coarse: Coarse,
     extremes: Extremes,
 ) -> None:
     """A query that its list cannot settle is left with an empty heap."""
@@ -90,15 +76,17 @@ def _settle(
     slots, first, last = lists.slot[i], len(lists.slot), lists.slot.shape[1] - 1
     rows, found = (0, 0, 0, 0), (0.0, 0.0, 0.0, 0.0)
     for entry in range(len(slots)):
-        square = larger(lists.bound[i, entry], 0.0) / zoom / zoom / SLACK
+        square = square_under(coarse, lists.bound[i, entry]) / SLACK
         if finish(X.pair, (square,)) > latest:
             return
+        if slots[entry] == NOBODY:
+            break
         if entry % 4 == 0:
             rows = (
                 targets[slots[entry] - first],
-                targets[slots[min(entry + 1, last)] - first],
-                targets[slots[min(entry + 2, last)] - first],
-                targets[slots[min(entry + 3, last)] - first],
+                targets[max(slots[min(entry + 1, last)] - first, 0)],
+                targets[max(slots[min(entry + 2, last)] - first, 0)],
+                targets[max(slots[min(entry + 3, last)] - first, 0)],
             )
             found = _four_values(Y, queries[i], X, rows)  # type: ignore[assignment]
         latest = keep(extremes, queries[i], found[entry % 4], rows[entry % 4])
@@ -106,12 +94,9 @@ def _settle(
 
 
 def _blank_copy(backend: Backend, X: Record, targets: Array, count: int) -> Coarse:
-    """Y may lie outside X's hull, so the zoom allows for any prepared rows."""
     if backend.xp is np:
         require_memory(2 * count * X.shape[1], "pdist2's 16-bit copy of X")
-    coarse = blank_coarse(backend, X.take(targets[:: len(targets) // 64 + 1]), count)
-    longest = math.sqrt(X.shape[1]) * 2.0 ** (TOP_EXPONENT + 1)
-    return coarse._replace(zoom=scale_under(longest) * LONGEST)
+    return blank_coarse(backend, X.take(targets[:: len(targets) // 64 + 1]), count)
 
 
 def search_by_filter(
@@ -126,18 +111,19 @@ def search_by_filter(
     xp, (X, Y), n = backend.xp, sides, len(targets)
     most = min(max(n // _ROWS_A_QUERY, _SHORTEST_SWEEP), _LONGEST_SWEEP, len(queries))
     coarse, slots = _blank_copy(backend, X, targets, most + n), xp.arange(most + n)
-    backend.each(_encode_row, n, _Rows(X), targets, most, coarse)
+    backend.each(_encode_row, n, X, targets, most, coarse)
     shape = most, _list_length(backend, extremes.keys.shape[1], X.shape[1])
     is_target = (slots >= most).astype(np.int64)
     lists = Lists(xp.empty(shape, np.int32), xp.empty(shape), xp.zeros(most), is_target, slots)
+    filtered = Filter(backend, coarse)
     for first in range(0, len(queries), most):
         some = queries[first : first + most]
-        backend.each(_encode_row, len(some), _Rows(Y), some, 0, coarse)
+        backend.each(_encode_row, len(some), Y, some, 0, coarse)
         lists.slot[:], lists.bound[:], own = NOBODY, math.inf, slots[: len(some)]
-        rest = start_lists(coarse, own, slots[most:], lists) if xp is np else slots[most:]
-        if len(rest):
-            backend.sweep_across(coarse, own, rest, False, lists, Progress(False))
-        backend.each(_settle, len(some), sides, (targets, some), lists, coarse.zoom, extremes)
+        filtered.recoded(own)
+        source = filtered.source(xp.concatenate([own, slots[most:]]), len(queries))
+        backend.sweep_across(source, own, slots[most:], False, lists, Progress(False))
+        backend.each(_settle, len(some), sides, (targets, some), lists, coarse, extremes)
         settled = int(xp.count_nonzero(extremes.rows[some, 0] != NO_ROW))
         progress.advance(settled * X.shape[0])
         if 2 * settled < len(some):  # ties, or groups finer than the copy resolves

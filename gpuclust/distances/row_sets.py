@@ -2,14 +2,12 @@
 
 import math
 from collections.abc import Iterator
-from functools import partial
 from itertools import takewhile
 
 import numpy as np
 
-from gpuclust.distances.sparse_bands import fill_sparse, sparse_bands
+from gpuclust.distances.sparse_bands import sparse_bands
 from gpuclust.formulas.condensed import row_offset, rows_holding
-from gpuclust.formulas.groups import Groups
 from gpuclust.formulas.jit import Array, Record, formula
 from gpuclust.formulas.narrow import NarrowPoints, widen_entry
 from gpuclust.formulas.points import Points
@@ -17,7 +15,6 @@ from gpuclust.formulas.sparse import SparsePoints
 from gpuclust.inputs.table import home_of
 from gpuclust.metrics import compact
 from gpuclust.runtime.backend import Backend
-from gpuclust.runtime.folded_bands import fold_bands
 from gpuclust.runtime.limits import require_memory
 from gpuclust.runtime.progress import Progress
 from gpuclust.runtime.slices import interruptibly
@@ -25,7 +22,7 @@ from gpuclust.runtime.slices import interruptibly
 # Tiles on the diagonal compute each pair twice: keep their share small, but worth a launch.
 _FEWEST_TILES_ACROSS, _SHORTEST_SIDE = 16, 256
 # The rows along one side of a tile are copied, to widen or to pack them: 32 MB at a time.
-_ENTRIES_A_SIDE = 2**22
+ENTRIES_A_SIDE = 2**22
 
 
 def take(backend: Backend, points: Record, rows: Array) -> Record:
@@ -49,7 +46,7 @@ def widened(backend: Backend, points: Record) -> Record:
 
 def _side(backend: Backend, wanted: int, columns: int) -> int:
     """Of a square tile that fits a band."""
-    side = min(wanted, _ENTRIES_A_SIDE // columns)
+    side = min(wanted, ENTRIES_A_SIDE // columns)
     while backend.band_rows(side + 1) < side:
         side = side * 7 // 8
     return side // 8 * 8 | 8  # an odd number of cache lines spreads a column over the cache
@@ -65,7 +62,7 @@ def tiles(backend: Backend, left: Record, right: Record) -> Iterator[tuple[Array
         return
     (n, d), m, silent = left.shape, right.shape[0], Progress(False)
     side = _side(backend, min(n, m) + 15, d)  # which it rounds down
-    longest = max(side, min(backend.band_rows(side), _ENTRIES_A_SIDE // d) // 8 * 8)
+    longest = max(side, min(backend.band_rows(side), ENTRIES_A_SIDE // d) // 8 * 8)
     height, width = (min(side, n), min(longest, m)) if n < m else (min(longest, n), min(side, m))
     buffer = backend.xp.empty(height * width)
     for top in range(0, n, height):
@@ -102,7 +99,7 @@ def pairs_above_diagonal(shape: tuple[int, int], top: int, first: int) -> int:
 
 
 @formula
-def _place_entry(
+def place_entry(
     down: int, along: int, tile: Array, corner: tuple[int, int], m: int, condensed: bool, out: Array
 ) -> None:
     i, j = corner[0] + down, corner[1] + along
@@ -112,7 +109,7 @@ def _place_entry(
 
 def _can_be_plain(points: Record) -> bool:
     if isinstance(points, NarrowPoints):
-        return 8 * math.prod(points.shape) < compact.WIDEST_COPY_BYTES
+        return math.prod(points.shape) < compact.WIDEST_COPY_BYTES
     return not isinstance(points, SparsePoints)
 
 
@@ -130,19 +127,8 @@ def distances(
     for whole, top, first in takewhile(lambda tile: tile[1] < rows, found):
         tile = whole[: rows - top]
         there = backend.get(tile) if isinstance(out, np.ndarray) else tile
-        home.each_pair(_place_entry, *tile.shape, there, (top, first), m, condensed, out)
+        home.each_pair(place_entry, *tile.shape, there, (top, first), m, condensed, out)
         progress.advance(pairs_above_diagonal(tile.shape, top, first) if condensed else tile.size)
-
-
-def group_distances(
-    backend: Backend, left: Groups, right: Groups | None, out: Array, progress: Progress
-) -> None:
-    """As `Backend.group_distances`."""
-    if isinstance(left.points, SparsePoints):
-        fill = partial(fill_sparse, backend, left.points, (right or left).points)
-        fold_bands(backend, left, right, out, fill, progress)
-    else:
-        backend.group_distances(left, right, out, progress)
 
 
 def sweep(

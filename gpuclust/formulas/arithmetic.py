@@ -144,14 +144,22 @@ def atomic_min(array: Array, index: int, value: int) -> None:
         array[index] = min(array[index], value)
 
 
-@type_callable(atomic_min)
-def _type_atomic_min(context: Any) -> Any:
-    return lambda array, index, value: types.void
+def atomic_add(array: Array, index: int, value: int) -> int:
+    """Add to `array[index]`, as other threads do too. Gives the entry as it was."""
+    with _simulator_lock:
+        array[index] += value
+        return array[index] - value
 
 
-@lower_builtin(atomic_min, types.VarArg(types.Any))
-def _lower_atomic_min(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, values[0]).data
-    index, value = converted(context, builder, signature.args[1:], values[1:])
-    builder.atomic_rmw("min", builder.gep(data, [index]), value, "monotonic")
-    return context.get_dummy_value()
+def _compile_atomic(function: Callable[..., Any], operation: str) -> None:
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, values[0]).data
+        index, value = converted(context, builder, signature.args[1:], values[1:])
+        return builder.atomic_rmw(operation, builder.gep(data, [index]), value, "monotonic")
+
+    type_callable(function)(lambda context: lambda array, index, value: types.int64)
+    lower_builtin(function, types.VarArg(types.Any))(lower)
+
+
+_compile_atomic(atomic_min, "min")
+_compile_atomic(atomic_add, "add")

@@ -17,6 +17,8 @@ from gpuclust.formulas.points import value
 # by this factor, which is 2^27 roundings: more than a million merges can add up to.
 SLACK = 1 + 2.0**-26
 NOBODY = -1
+# The value of a cluster that has no neighbour under the height at which merging stops.
+OUT_OF_REACH = LARGEST
 MOST_ROWS = 2**31 - 1  # so that a slot fits int32, and two names fit one int64
 
 
@@ -85,6 +87,12 @@ def position(clusters: Record, slot: int, k: int, origin: float) -> float:
 
 
 @generic
+def centre_of(clusters: Record, slot: int) -> Record:
+    """What gives that slot's `position` with no look-up, so that a loop over it can use SIMD."""
+    return clusters
+
+
+@generic
 def tag(clusters: Record, slot: int) -> float:
     """The one number besides its position that bounds a cluster's values."""
     return 0.0
@@ -116,10 +124,5 @@ def reach_of_bound(clusters: Record, slot: int, bound: float, blur: float) -> fl
 
 @generic
 def square_terms(clusters: Record, slot: int) -> tuple[float, float]:
-    """(v, h) such that a value is `from_square` of (squared gap + v_a + v_b) / (h_a + h_b)."""
+    """(v, h) such that a value's square is (squared gap + v_a + v_b) / (h_a + h_b)."""
     return 0.0, 0.5
-
-
-@generic
-def from_square(clusters: Record, square: float) -> float:
-    return square

@@ -4,9 +4,9 @@ import math
 from typing import NamedTuple
 
 from gpuclust.formulas.arithmetic import atomic_min, from_bits, to_bits
-from gpuclust.formulas.clusters import NOBODY, Neighbours, ceiling, pair_key, report
+from gpuclust.formulas.clusters import NOBODY, Neighbours, ceiling, centre_of, pair_key, report
 from gpuclust.formulas.jit import Array, Record, formula
-from gpuclust.formulas.pairs import finish, rough_of
+from gpuclust.formulas.pairs import rough_of
 from gpuclust.formulas.points import coordinate, value
 
 
@@ -39,6 +39,9 @@ class Components(NamedTuple):
     def position(self, slot: int, k: int, origin: float) -> float:
         return coordinate(self.points, slot, k) - origin
 
+    def centre_of(self, slot: int) -> Record:
+        return centre_of(self.points, slot)
+
     def tag(self, slot: int) -> float:
         return float(self.group[slot])
 
@@ -53,9 +56,6 @@ class Components(NamedTuple):
 
     def reach(self, slot: int, found: float, blur: float) -> float:
         return rough_of(self.points.pair, found)
-
-    def from_square(self, square: float) -> float:
-        return finish(self.points.pair, (square,))
 
 
 @formula

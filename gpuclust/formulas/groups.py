@@ -11,6 +11,8 @@ A mean from A to B and from B to A may differ by a rounding.
 
 from typing import NamedTuple
 
+import numpy as np
+
 from gpuclust.formulas.arithmetic import fma, larger, mul
 from gpuclust.formulas.jit import Array, Real, Record, formula
 
@@ -31,3 +33,16 @@ def fold(farthest: bool, total: Real, weight: float, distance: Real) -> Real:
 @formula
 def mean_of(total: float, mass_a: float, mass_b: float) -> float:
     return total / mul(mass_a, mass_b)
+
+
+def cuts_between(start: Array, rows: int) -> Array:
+    """Where to cut groups with these starts, on the host, into runs of about that many rows."""
+    marks = np.append(np.arange(start[0], start[-1], rows), start[-1])
+    return np.unique(np.searchsorted(start, marks))
+
+
+def some_groups(groups: Groups, start: Array, first: int, end: int) -> Groups:
+    """`start` is the groups' own, on the host."""
+    rows = slice(int(start[first]), int(start[end]))
+    own = groups.points.take(rows), groups.weight[rows], groups.start[first : end + 1] - rows.start
+    return Groups(*own, groups.mass[first:end], groups.farthest)

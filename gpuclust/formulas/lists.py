@@ -8,13 +8,16 @@ Lists only save work. A search gives the same answer whatever they hold.
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from gpuclust.formulas.arithmetic import larger, mul, smaller
+from gpuclust.formulas.bounds import Bounds, bound_of
 from gpuclust.formulas.clusters import (
     NOBODY,
+    OUT_OF_REACH,
     SLACK,
     Neighbours,
     ceiling,
-    from_square,
     is_nearer,
     report,
     value_within,
@@ -55,11 +58,47 @@ def _current(owner: Array, slot: int) -> int:
 
 
 @formula
-def look_up(i: int, queries: Array, lists: Lists, clusters: Record, neighbours: Neighbours) -> None:
-    """Answer a query from its list; where the floor is too low for that, leave NOBODY."""
+def tighten(i: int, queries: Array, lists: Lists, bounds: Record, neighbours: Neighbours) -> None:
+    """Bring the least bounds up to date, and put the least first. That spares exact values."""
     query = queries[i]
-    slots, bounds = lists.slot[query], lists.bound[query]
-    limit = smaller(lists.floor[query] / SLACK, ceiling(clusters, query))
+    slots, held, least = lists.slot[query], lists.bound[query], lists.floor[query]
+    for entry in range(len(slots)):
+        if slots[entry] != NOBODY and held[entry] <= least:
+            slot = _current(neighbours.owner, slots[entry])
+            if slot == query or (entry > 0 and slot == slots[0]):
+                slots[entry], held[entry] = NOBODY, math.inf
+                continue
+            found = value_within(bounds, query, slot, least)
+            slots[entry], held[entry] = slot, found
+            if found <= least:
+                slots[entry], held[entry] = slots[0], held[0]
+                slots[0], held[0], least = slot, found, found
+
+
+@formula
+def _answer(
+    neighbours: Neighbours, clusters: Record, query: int, found: tuple[int, float], is_far: bool
+) -> None:
+    partner, best = (NOBODY, OUT_OF_REACH) if is_far else found
+    neighbours.partner[query], neighbours.value[query] = partner, best
+    if partner != NOBODY:
+        report(clusters, query, best)
+
+
+@formula
+def look_up(
+    i: int,
+    queries: Array,
+    is_open: Array,
+    stop: float,
+    lists: Lists,
+    clusters: Record,
+    neighbours: Neighbours,
+) -> None:
+    """Answer a query from its list. It stays open where the floor is too low for that."""
+    query = queries[i]
+    slots, bounds, floor = lists.slot[query], lists.bound[query], lists.floor[query] / SLACK
+    limit = smaller(floor, smaller(ceiling(clusters, query), stop))
     partner, best = NOBODY, limit
     for entry in range(len(slots)):
         if slots[entry] != NOBODY and bounds[entry] <= mul(best, SLACK):
@@ -71,39 +110,28 @@ def look_up(i: int, queries: Array, lists: Lists, clusters: Record, neighbours: 
             slots[entry], bounds[entry] = slot, found
             if is_nearer(found, slot, best, partner, clusters.name):
                 partner, best = slot, found
-    if best >= lists.floor[query] / SLACK:  # an unlisted cluster may tie
-        partner = NOBODY
-    neighbours.partner[query], neighbours.value[query] = partner, best
-    if partner != NOBODY:
-        report(clusters, query, best)
+    is_open[i] = best >= floor  # an unlisted cluster may tie
+    answer = NOBODY if is_open[i] else partner, best
+    _answer(neighbours, clusters, query, answer, partner == NOBODY and floor > stop)
 
 
 @formula
-def mark_unanswered(
-    i: int, queries: Array, flags: Array, lists: Lists, clusters: Record, neighbours: Neighbours
-) -> None:
-    query = queries[i]
-    is_open = neighbours.partner[query] == NOBODY
-    flags[i] = is_open and lists.floor[query] / SLACK <= ceiling(clusters, query)
-
-
-@formula
-def accept_coarse(i: int, queries: Array, lists: Lists, clusters: Record, zoom: float) -> None:
-    """Turn a coarse sweep's keys into bounds on values."""
-    bounds = lists.bound[queries[i]]
-    for entry in range(len(bounds)):
-        bounds[entry] = from_square(clusters, larger(bounds[entry], 0.0) / zoom / zoom)
-    lists.floor[queries[i]] = bounds[len(bounds) - 1]
+def accept_keys(i: int, queries: Array, lists: Lists, bounds: Bounds) -> None:
+    """Turn a filtered sweep's keys into bounds on values."""
+    held = lists.bound[queries[i]]
+    for entry in range(len(held)):
+        held[entry] = bound_of(bounds, held[entry])
+    lists.floor[queries[i]] = held[len(held) - 1]
 
 
 @formula
 def accept_exact(
-    i: int, queries: Array, lists: Lists, clusters: Record, neighbours: Neighbours
+    i: int, queries: Array, stop: float, lists: Lists, clusters: Record, neighbours: Neighbours
 ) -> None:
     query = queries[i]
     lists.floor[query] = lists.bound[query, lists.bound.shape[1] - 1]
-    neighbours.partner[query], neighbours.value[query] = lists.slot[query, 0], lists.bound[query, 0]
-    report(clusters, query, lists.bound[query, 0])
+    first = np.int64(lists.slot[query, 0]), lists.bound[query, 0]
+    _answer(neighbours, clusters, query, first, first[1] > stop)  # type: ignore[arg-type]
 
 
 @formula
@@ -123,7 +151,10 @@ def combine_floors(
 def unite_lists(
     i: int, kept: Array, gone: Array, lists: Lists, clusters: Record, neighbours: Neighbours
 ) -> None:
-    """After a join: keep the best of both lists. Whatever is dropped lowers the floor."""
+    """After a join: keep the best of both lists. Whatever is dropped lowers the floor.
+
+    The values of `clusters` may be lower bounds.
+    """
     a, length = kept[i], lists.slot.shape[1]
     slots, bounds, floor = lists.slot[a], lists.bound[a], lists.floor[a]
     used = 0

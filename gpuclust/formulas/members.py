@@ -4,13 +4,12 @@ from typing import NamedTuple
 
 from gpuclust.formulas.arithmetic import LARGEST, larger, mul
 from gpuclust.formulas.centres import joined_spread
-from gpuclust.formulas.clusters import NOBODY, value_within
+from gpuclust.formulas.clusters import NOBODY, centre_of, value_within
 from gpuclust.formulas.condensed import row_offset
 from gpuclust.formulas.groups import fold, mean_of
 from gpuclust.formulas.jit import Array, Record, formula
 from gpuclust.formulas.methods import CENTROID, COMPLETE, WARD, halves, ward_factor
-from gpuclust.formulas.pairs import finish
-from gpuclust.formulas.points import coordinate, value
+from gpuclust.formulas.points import value
 
 
 class Members(NamedTuple):
@@ -40,10 +39,10 @@ class Members(NamedTuple):
             column, row = 0.0, a
             while row != NOBODY:
                 column = fold(farthest, column, self.weight[row], value(self.points, row, other))
+                if farthest and column > cap:
+                    return column
                 row = self.following[row]
             total = fold(farthest, total, self.weight[other], column)
-            if farthest and total > cap:
-                break
             other = self.following[other]
         mean = mean_of(total, mass(self, a), mass(self, b))
         return mean if self.method < WARD else _from_mean_square(self, a, b, mean, self.method)
@@ -63,11 +62,8 @@ class Members(NamedTuple):
             self.weight[row] = mul(self.weight[row], 0.5) if self.weight[row] > 2.0**-400 else 0.0
             row = self.following[row]
 
-    def position(self, slot: int, k: int, origin: float) -> float:
-        return coordinate(self.points, slot, k) - origin
-
-    def from_square(self, square: float) -> float:
-        return finish(self.points.pair, (square,))
+    def centre_of(self, slot: int) -> Record:
+        return centre_of(self.points, slot)
 
 
 @formula

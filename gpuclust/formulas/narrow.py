@@ -62,6 +62,15 @@ def write_unit_recipe(stored: Record, i: int, centre: bool, length: float, recip
     return 0.0 < squares <= LARGEST
 
 
+class _NarrowRow(NamedTuple):
+    stored: Record
+    place: int
+    recipe: tuple[float, ...]
+
+    def position(self, row: int, k: int, origin: float) -> float:
+        return by_recipe(entry(self.stored, self.place, k), self.recipe) - origin
+
+
 class NarrowPoints(NamedTuple):
     """The same coordinates, to the bit, as the `Points` that `widen_row` makes of them."""
 
@@ -84,6 +93,10 @@ class NarrowPoints(NamedTuple):
         return by_recipe(
             entry(self.stored, self.chosen[natural(row)], k), self.recipe[natural(row)]
         )
+
+    def centre_of(self, row: int) -> Record:
+        own = self.recipe[natural(row)]
+        return _NarrowRow(self.stored, self.chosen[natural(row)], (own[0], own[1], own[2], own[3]))
 
     def value(self, a: int, b: int) -> float:
         return value_between(self, a, self, b)

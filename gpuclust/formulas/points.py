@@ -51,5 +51,8 @@ class Points(NamedTuple):
     def coordinate(self, row: int, k: int) -> float:
         return self.rows[natural(row), k]
 
+    def position(self, row: int, k: int, origin: float) -> float:
+        return self.rows[natural(row), k] - origin
+
     def value(self, a: int, b: int) -> float:
         return value_between(self, a, self, b)

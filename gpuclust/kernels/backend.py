@@ -9,12 +9,12 @@ from gpuclust.kernels import memory
 from gpuclust.kernels.coarse_sweep import filter_precision
 from gpuclust.kernels.compiler import OLDEST_CAPABILITY
 from gpuclust.kernels.distances import distances
-from gpuclust.kernels.group_distances import group_distances
+from gpuclust.kernels.group_distances import coded_group_distances, group_distances
 from gpuclust.kernels.launch import each, each_pair
 from gpuclust.kernels.selection import select
 from gpuclust.kernels.spatial_order import spatial_order
 from gpuclust.kernels.sweep import sweep, sweep_across
-from gpuclust.runtime.backend import Backend, TaskSize
+from gpuclust.runtime.backend import Backend, Screening, TaskSize
 from gpuclust.runtime.progress import Progress
 
 # A second at an H100's rated float64 speed, and far less on its tensor cores.
@@ -31,6 +31,7 @@ class GpuBackend:
     each_pair = staticmethod(each_pair)
     distances = staticmethod(distances)
     group_distances = group_distances
+    coded_group_distances = coded_group_distances
     spatial_order = staticmethod(spatial_order)
     filter_precision = staticmethod(filter_precision)
     sweep = staticmethod(sweep)
@@ -43,6 +44,9 @@ class GpuBackend:
     def task_size(self) -> TaskSize:
         return TaskSize(TASK_WORK, reuses_pairs=False)
 
+    def screening(self) -> Screening:
+        return {}
+
 
 def _test_toolchain() -> None:
     """One small coarse sweep, which takes Numba, NVRTC and the tensor cores, against NumPy.
@@ -52,7 +56,9 @@ def _test_toolchain() -> None:
     n, d, length = 70, 20, 2  # more than one tile, and more than one step
     codes = np.random.default_rng(0).integers(-99, 100, (n, d))
     slots, ones = np.arange(n), np.ones(n, np.float32)
-    coarse = Coarse(codes.astype(np.int16), ones, 0 * ones, ones / 2, np.zeros(d), 1.0, 0.0, 0.0)
+    coarse = Coarse(
+        codes.astype(np.int16), ones, 0 * ones, ones / 2, np.zeros(d), 1.0, 0.0, 0.0, 0.0
+    )
     entries = np.empty((n, length), np.int32), np.empty((n, length))
     coarse, queries, lists = memory.put((coarse, slots, Lists(*entries, np.zeros(n), slots, slots)))
     sweep(coarse, queries, queries[:0], lists, Progress(False))

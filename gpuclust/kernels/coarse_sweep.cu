@@ -197,3 +197,33 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2)
     slots[first_entry + entry] = place == NOWHERE ? queries[query] : targets[place];
   }
 }
+
+// Writes the keys of `count` queries and `width` targets from `first` on. A warp takes 32 queries
+// through one tile, and neighbouring warps share that tile.
+extern "C" __global__ void __launch_bounds__(THREADS, 2)
+    fill_keys(int64 first_block, const Step* query_codes, const Terms* query_terms,
+              const Step* target_codes, const Terms* target_terms, int steps, int count, int width,
+              int first, double* keys) {
+  const int64 warp = (first_block + blockIdx.x) * WARPS + threadIdx.x / WARP;
+  const int lane = threadIdx.x % WARP, warps_down = (count + WARP - 1) / WARP;
+  const int top = warp % warps_down * WARP, tile = first / TILE + warp / warps_down;
+  if ((int64)tile * TILE >= first + width) return;
+  Dots dots = {};
+  multiply(dots, query_codes + (int64)(top / TILE) * steps, top % TILE / WARP * BANDS,
+           target_codes + (int64)tile * steps, steps);
+#pragma unroll
+  for (int r = 0; r < 2 * BANDS; ++r) {
+    const int query = top + lane / 4 + 8 * r;
+    const Terms a = query_terms[query];
+#pragma unroll
+    for (int place = 0; place < 2 * STRIPS; ++place) {
+      const int target = tile * TILE + place / 2 * STRIP + lane % 4 * 2 + place % 2;
+      if (query < count && target >= first && target - first < width) {
+        const Terms b = target_terms[target];
+        const float dot = dots[r / 2][place / 2][r % 2 * 2 + place % 2];
+        const float numerator = fmaf(dot * a.scale, -b.scale, a.term + b.term);
+        keys[(int64)query * width + (target - first)] = numerator / (a.divisor + b.divisor);
+      }
+    }
+  }
+}

@@ -10,7 +10,7 @@ from gpuclust.formulas.coarse import Coarse, key_terms
 from gpuclust.formulas.jit import Array, formula
 from gpuclust.formulas.lists import Lists
 from gpuclust.kernels import memory
-from gpuclust.kernels.launch import BLOCK_THREADS, WARP, each, each_pair, paced, run_blocks
+from gpuclust.kernels.launch import BLOCK_THREADS, WARP, WARPS, each, each_pair, paced, run_blocks
 from gpuclust.kernels.loader import raw_kernel
 from gpuclust.kernels.selection import merge_into_lists
 from gpuclust.runtime.backend import FilterPrecision
@@ -22,6 +22,7 @@ _KEPT, _BAND, _STEP, _TILE = 16, 16, 16, 64
 # so long as a share has enough tiles to repay filling its lists.
 BLOCKS_A_LAUNCH = 512
 FEWEST_TILES_A_SHARE = 16
+_KEY_BLOCKS_A_LAUNCH = 2**16  # a band has fewer
 # Multiplications in one launch: 0.1 s at half of a T4's rated tensor speed. A key costs about as
 # much as 64 of them.
 WORK_A_LAUNCH, _KEY_WORK = 2**41, 64
@@ -112,3 +113,23 @@ def sweep_coarse(
             run_blocks(kernel, down * shares, BLOCK_THREADS, blocks, parameters)
             merge_into_lists(keys, some, slots, lists)
             progress.advance(len(some) * (min(end * _TILE, len(targets)) - first * _TILE))
+
+
+class KeyBands:
+    """All the keys from a few slots at a time to the same targets."""
+
+    def __init__(self, coarse: Coarse, targets: Array) -> None:
+        self._coarse, self._no_group = coarse, cupy.zeros(len(coarse.codes), np.int64)
+        self._right = _packed(coarse, targets, self._no_group, False)[1:]
+
+    def fill(self, queries: Array, first: int, keys: Array) -> None:
+        """`keys` is float64: the queries x the targets from `first` on."""
+        left = _packed(self._coarse, queries, self._no_group, True)[1:]
+        tiles = -(-(first + keys.shape[1]) // _TILE) - first // _TILE
+        warps = -(-len(queries) // WARP) * tiles
+        sizes = map(np.int32, (_steps(self._coarse.codes.shape[1]), *keys.shape, first))
+        kernel, parameters = (
+            raw_kernel("coarse_sweep.cu", "fill_keys"),
+            (*left, *self._right, *sizes, keys),
+        )
+        run_blocks(kernel, -(-warps // WARPS), BLOCK_THREADS, _KEY_BLOCKS_A_LAUNCH, parameters)

@@ -1,8 +1,10 @@
 """Distances between groups of rows, from bands of the tiles' distances."""
 
+from gpuclust.formulas.bounds import Bounds, bound_of
 from gpuclust.formulas.groups import Groups
-from gpuclust.formulas.jit import Array
-from gpuclust.kernels.launch import paced
+from gpuclust.formulas.jit import Array, formula
+from gpuclust.kernels.coarse_sweep import KeyBands
+from gpuclust.kernels.launch import each_pair, paced
 from gpuclust.kernels.tiles import Patch, fill_patch
 from gpuclust.runtime.backend import Backend
 from gpuclust.runtime.folded_bands import fold_bands
@@ -17,3 +19,25 @@ def group_distances(
         fill_patch(left.points, (right or left).points, patch, values.reshape(-1))
 
     fold_bands(backend, left, right, out, fill, progress, paced)
+
+
+@formula
+def _finish_key(i: int, j: int, bounds: Bounds, values: Array) -> None:
+    values[i, j] = bound_of(bounds, values[i, j])
+
+
+def coded_group_distances(
+    backend: Backend, left: Groups, right: Groups | None, out: Array, progress: Progress
+) -> bool:
+    """Means, from bands of the tensor cores' keys. Greatest distances are left to exact tiles."""
+    if left.farthest:
+        return False
+    (points, coarse, rows), columns = left.points, (right or left).points.chosen
+    keys = KeyBands(coarse, columns)
+
+    def fill(top: int, first: int, values: Array) -> None:
+        keys.fill(rows[top : top + len(values)], first, values)
+        each_pair(_finish_key, *values.shape, Bounds(coarse, coarse, points.pair), values)
+
+    fold_bands(backend, left, right, out, fill, progress, paced)
+    return True

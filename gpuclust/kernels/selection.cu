@@ -61,8 +61,8 @@ extern "C" __global__ void __launch_bounds__(MOST_THREADS, 2)
 
   // Every warp starts from the last entry so far, and the first warp holds the entries themselves.
   Entry held = Entry::unused();
-  if (lane < length && slot[place] != NOBODY) {
-    held = {bound[place], (int)name[slot[place]], slot[place]};
+  if (lane < length) {  // an unused entry's bound is a limit
+    held = {bound[place], slot[place] == NOBODY ? LAST_NAME : (int)name[slot[place]], slot[place]};
   }
   WarpList list = {thread < WARP ? held : Entry::unused(), held.of_lane(length - 1), lane,
                    (int)length};

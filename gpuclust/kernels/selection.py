@@ -16,10 +16,10 @@ _WARPS_WANTED, _MOST_WARPS = 8192, 16
 FEWEST_VALUES_A_WARP = 1024
 
 
-def clear_lists(lists: Lists, queries: Array) -> None:
+def clear_lists(lists: Lists, queries: Array, limit: float = math.inf) -> None:
     if lists.slot.shape[1] > WARP:
         raise ValueError(f"a list holds at most {WARP} entries on the GPU, one for each lane")
-    lists.slot[queries], lists.bound[queries] = NOBODY, math.inf
+    lists.slot[queries], lists.bound[queries] = NOBODY, limit
 
 
 def merge_into_lists(values: Array, queries: Array, targets: Array, lists: Lists) -> None:

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import cupy
 
-from gpuclust.formulas.coarse import Coarse, Screened
+from gpuclust.formulas.clusters import value_within
+from gpuclust.formulas.coarse import Coarse, Filtered, Screened
 from gpuclust.formulas.jit import Array, Record, formula
 from gpuclust.formulas.lists import Lists
-from gpuclust.formulas.points import value
 from gpuclust.kernels import memory
 from gpuclust.kernels.coarse_sweep import sweep_coarse
 from gpuclust.kernels.launch import each_pair, paced
@@ -35,9 +35,12 @@ def _tiles(shape: tuple[int, int], most: int, longest: int) -> Iterator[tuple[sl
 
 
 @formula
-def _fill_value(i: int, j: int, source: Record, queries: Array, targets: Array, out: Array) -> None:
-    """A matrix has no diagonal, and selection skips it."""
-    out[i, j] = math.inf if queries[i] == targets[j] else value(source, queries[i], targets[j])
+def _fill_value(
+    i: int, j: int, source: Record, queries: Array, targets: Array, bounds: Array, out: Array
+) -> None:
+    """A matrix has no diagonal, and selection skips it, as it does what is above the list's end."""
+    a, b = queries[i], targets[j]
+    out[i, j] = math.inf if a == b else value_within(source, a, b, bounds[a, bounds.shape[1] - 1])
 
 
 def _sweep_exact(
@@ -51,7 +54,7 @@ def _sweep_exact(
             left, right = map(source.take, sides)
             fill_patch(left, right, Patch(0, len(values), 0, values.shape[1]), values.reshape(-1))
         else:
-            each_pair(_fill_value, *values.shape, source, *sides, values)
+            each_pair(_fill_value, *values.shape, source, *sides, lists.bound, values)
         merge_into_lists(values, *sides, lists)
         progress.advance(values.size)
 
@@ -66,7 +69,8 @@ def sweep_across(
 ) -> None:
     """Offer the targets to the queries' lists as they stand, and with `both_ways` the reverse."""
     if len(queries) and len(targets):
-        source = source.exact if isinstance(source, Screened) else source
+        if isinstance(source, Screened | Filtered):
+            source = source.exact if isinstance(source, Screened) else source.keys
         offer = sweep_coarse if isinstance(source, Coarse) else _sweep_exact
         queries, targets = map(cupy.ascontiguousarray, (queries, targets))
         offer(source, queries, targets, lists, progress)
@@ -76,5 +80,5 @@ def sweep_across(
 
 def sweep(source: Record, queries: Array, others: Array, lists: Lists, progress: Progress) -> None:
     if len(queries):
-        clear_lists(lists, queries)
+        clear_lists(lists, queries, source.limit if isinstance(source, Filtered) else math.inf)
         sweep_across(source, queries, cupy.concatenate([queries, others]), False, lists, progress)

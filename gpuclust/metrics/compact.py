@@ -32,9 +32,9 @@ from gpuclust.metrics.table import Metric
 from gpuclust.runtime.backend import Backend
 from gpuclust.runtime.slices import interruptibly
 
-# float32 and float16 rows are left as they are once their float64 copy would take this much.
-# Under it, the copy is quicker to read and needs no kernels of its own.
-WIDEST_COPY_BYTES = 2**28
+# float32 and float16 rows are left as they are once their float64 copy would take this much, and
+# tiles read them so once it would take eight times that. A copy needs no kernels of its own.
+WIDEST_COPY_BYTES = 2**25
 # Sparse rows of bits are packed while that takes at most this many words for each bit that is set.
 _WORDS_A_SET_BIT = 1
 

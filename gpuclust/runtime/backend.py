@@ -1,7 +1,7 @@
 """What the drivers ask of a device. A back end holds no clustering logic."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from gpuclust.formulas.groups import Groups
 from gpuclust.formulas.jit import Array, Record
@@ -14,6 +14,10 @@ class FilterPrecision(NamedTuple):
 
     largest_code: float  # it holds codes up to this size exactly
     dot_error: float  # a dot product is off by at most this times the two rows' lengths
+
+
+# For each type of codes that a back end can screen pairs by: a core's products in one cycle.
+Screening: TypeAlias = dict[type, int]
 
 
 class TaskSize(NamedTuple):
@@ -66,6 +70,14 @@ class Backend(Protocol):
         of rows.
         """
 
+    def coded_group_distances(
+        self, left: Groups, right: Groups | None, out: Array, progress: Progress
+    ) -> bool:
+        """As `group_distances`, for `CodedRows`. False if exact tiles would be quicker.
+
+        Greatest distances are exact. Means, of Euclidean distances, are close lower bounds.
+        """
+
     def spatial_order(self, points: Array, depth: int) -> Array:
         """An order of the n rows of `points` that keeps near rows together, as int64.
 
@@ -76,6 +88,9 @@ class Backend(Protocol):
     def filter_precision(self, columns: int) -> FilterPrecision:
         """The precision of `sweep` on a coarse copy of this many columns."""
 
+    def screening(self) -> Screening:
+        """Empty if its sweeps make no use of a `Filtered` source's screen."""
+
     def sweep(
         self, source: Record, queries: Array, others: Array, lists: Record, progress: Progress
     ) -> None:
@@ -83,9 +98,11 @@ class Backend(Protocol):
 
         The targets are the queries and the others (disjoint int64 slots), less those of the
         query's own `lists.group`. Ties go to the lower `lists.name`. A list is sorted, and ends
-        in slots of -1 with bounds of inf if there are too few targets. On a `Coarse` source the
-        values may be rounded as `filter_precision` says, and ties may go either way. A
-        `Screened` source gives the values of its `exact` part.
+        in slots of -1 with bounds of inf if there are too few targets. A `Screened` source gives
+        the values of its `exact` part.
+
+        A `Filtered` source gives its `keys`, rounded as `filter_precision` says, and ties may go
+        either way. Its lists may end early, in slots of -1 with a bound that no other key is under.
         """
 
     def sweep_across(

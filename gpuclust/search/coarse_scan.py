@@ -12,42 +12,66 @@ import numpy as np
 
 from gpuclust.cpu_fallback.atomics import acquire
 from gpuclust.cpu_fallback.backend import CPU
-from gpuclust.cpu_fallback.panels import (
-    COARSE_WIDTH,
-    CoarsePanels,
-    coarse_panels,
-    panel_keys,
+from gpuclust.cpu_fallback.code_panels import (
+    CodePanels,
+    code_panels,
+    keys_within,
+    one_dot,
+    put_in_panel,
 )
+from gpuclust.cpu_fallback.products import PANEL_ROWS
 from gpuclust.cpu_fallback.relay import BEST, Relay, open_relay, search_in_parts
 from gpuclust.cpu_fallback.simd import (
-    WIDTH,
-    add_pair_products,
-    fetch,
-    lane,
     load,
     lowest_bit,
     mask_bits,
     repeated,
-    with_lane,
 )
-from gpuclust.formulas.arithmetic import LARGEST, atomic_min, fma, from_bits, mul, smaller, to_bits
-from gpuclust.formulas.centres import Centres, centre_difference, centre_value, difference_along
-from gpuclust.formulas.clusters import NOBODY, SLACK, Neighbours, is_nearer, join, pair_keys, tag
-from gpuclust.formulas.coarse import Coarse, encode, key_terms
+from gpuclust.formulas.arithmetic import (
+    LARGEST,
+    atomic_min,
+    from_bits,
+    loose_add,
+    mul,
+    smaller,
+    to_bits,
+)
+from gpuclust.formulas.centres import (
+    Centres,
+    centre_difference,
+    centre_value,
+)
+from gpuclust.formulas.clusters import (
+    NOBODY,
+    SLACK,
+    Neighbours,
+    centre_of,
+    is_nearer,
+    join,
+    pair_keys,
+    position,
+    tag,
+)
+from gpuclust.formulas.coarse import Coarse, encode, key_limit, square_under
 from gpuclust.formulas.hints import natural
-from gpuclust.formulas.jit import Array, Real, Record, formula
-from gpuclust.formulas.points import coordinate, value
-from gpuclust.search.lists import blank_coarse
+from gpuclust.formulas.jit import Array, Record, formula
+from gpuclust.formulas.methods import halves
+from gpuclust.formulas.points import value
+from gpuclust.search.filter import Filter, blank_coarse
+from gpuclust.search.screen import scratch_for, screen_four
+from gpuclust.search.screen_choice import Demand
 
-_LARGEST_KEY = float(np.finfo(np.float32).max)
+# A smaller cluster moves so far in a merge that its screen rules out more than its old values do.
+SMALLEST_HUB = 512
+# A scan seeks one neighbour, and waits for memory: it reads 16 bytes a cycle.
+_SCAN = Demand(neighbour=4, slowdown=8)
 
 
-def in_order_of_pairs(neighbours: Neighbours, name: Array) -> Array:
-    """The live slots as the sequential driver ranks them now.
+def in_order_of_pairs(neighbours: Neighbours, name: Array, live: Array) -> Array:
+    """Live slots as the sequential driver ranks them now.
 
     In this order, a pair that passes to the slot ahead is still covered by that slot's entry.
     """
-    live = np.flatnonzero(neighbours.owner == np.arange(len(name)))
     own, partner = name[live], neighbours.partner[live]
     keys = np.where(partner == NOBODY, NOBODY, pair_keys(own, name[partner]))
     return live[np.lexsort((own, keys, neighbours.value[live]))]
@@ -60,95 +84,109 @@ def _ranks(queue: Array, slots: int) -> Array:
 
 
 @formula
-def _coordinates(points: Record, row: int, first: int) -> Real:
-    """LLVM makes one load of this where the rows are plain."""
-    lanes = repeated(0.0, WIDTH)
-    for place in range(WIDTH):
-        lanes = with_lane(lanes, place, coordinate(points, row, natural(first) + place))
-    return lanes
+def _rough_value(centres: Centres, a: int, b: int) -> float:
+    """By a sum in any order, which is quicker than the value and within SLACK of it."""
+    sides, square = (centre_of(centres, a), centre_of(centres, b)), 0.0
+    for k in range(centres.offset.shape[1]):
+        rows = position(sides[0].row, a, k, 0.0), position(sides[1].row, b, k, 0.0)
+        difference = centre_difference(rows[0], rows[1], sides[0].offset[k], sides[1].offset[k])
+        square = loose_add(square, mul(difference, difference))
+    return centre_value(centres.method, square, tag(centres, a), tag(centres, b))
 
 
 @formula
-def _is_past(centres: Centres, a: int, b: int, best: float) -> bool:
-    """By a sum in Lanes, which rounds otherwise than the value but is quicker."""
-    d, totals = centres.offset.shape[1], repeated(0.0, WIDTH)
-    # Fetching b's numbers is most of the time, and a lone row's offset is known to be zero.
-    moved, share = (b, 1.0) if centres.size[b] > 1.0 else (a, 0.0)
-    for k in range(0, d - WIDTH + 1, WIDTH):
-        rows = _coordinates(centres.points, a, k), _coordinates(centres.points, b, k)
-        offsets = load(centres.offset, a * d + k, WIDTH), load(centres.offset, moved * d + k, WIDTH)
-        difference = centre_difference(rows[0], rows[1], offsets[0], mul(offsets[1], share))
-        totals = fma(difference, difference, totals)
-    square = 0.0
-    for place in range(WIDTH):
-        square += lane(totals, place)
-    for k in range(d - d % WIDTH, d):
-        difference = difference_along(centres, a, b, k)
-        square = fma(difference, difference, square)
-    return centre_value(centres.method, square, tag(centres, a), tag(centres, b)) / SLACK > best
-
-
-@formula
-def _key_limit(coarse: Coarse, best: float) -> float:
-    zoomed = mul(mul(mul(best, coarse.zoom), coarse.zoom), SLACK)
-    return smaller(zoomed, _LARGEST_KEY) if best < LARGEST else _LARGEST_KEY
+def _weight(centres: Centres, slot: int) -> float:
+    """Its size, scaled to under 1 so that no product overflows."""
+    return mul(centres.size[slot], 2.0**-41)
 
 
 class CoarseScan(NamedTuple):
-    """Over centres, through a coarse copy in queue order. Dead entries have an infinite term."""
+    """Over centres, through a coarse copy in queue order. Dead entries have an infinite term.
 
-    panels: CoarsePanels
+    The largest cluster, the hub, may swallow most others one by one, and hardly moves. When it
+    grows from size s to t, by the nearest of all pairs, none of its values falls below s / t of
+    what it was. So each value times the hub's size is kept, and few need a second look.
+    """
+
+    coarse: Coarse
+    screen: Record
+    panels: CodePanels  # of the screen
+    scratch: Array
     queue: Array
     rank: Array
     has_merged: Array
+    hub: Array  # its slot or NOBODY, in one entry
+    hub_bounds: Array  # by place, in whole panels
     relay: Relay
 
     def nearest(self, clusters: Centres, query: int) -> tuple[int, float]:
+        hub, size = self.hub[0], clusters.size
+        is_larger = size[query] >= SMALLEST_HUB if hub == NOBODY else size[query] > size[hub]
+        if is_larger and self.has_merged[query] and not halves(clusters.method):
+            self.hub[0] = query
+            for place in range(len(self.queue)):
+                self.hub_bounds[place] = 0.0 if self.hub_bounds[place] < math.inf else math.inf
         first = 0 if self.has_merged[query] else self.rank[query]
         return search_in_parts(self, clusters, query, NOBODY, first, len(self.queue))
 
     def search_part(
         self, clusters: Centres, query: int, gone: int, first: int, end: int
     ) -> tuple[int, float]:
-        coarse, pairs, own = self.panels.coarse, self.panels.code_pairs, self.rank[query]
         # Other parts lower the best value meanwhile. Any value read is a real one, and so a limit.
-        width, partner, best = pairs.shape[1], NOBODY, from_bits(acquire(self.relay.state, BEST))
-        within = _key_limit(coarse, best)
-        for panel in range(first // COARSE_WIDTH, -(-end // COARSE_WIDTH)):
-            dots = repeated(np.int32(0), COARSE_WIDTH)
-            for k in range(width):
-                place = (panel * width + k) * 2 * COARSE_WIDTH
-                dots = add_pair_products(
-                    self.panels.codes, place, fetch(pairs, own * width + k), dots
-                )
-            keys = panel_keys(self.panels, panel, dots, own)
-            hits = mask_bits(keys <= within)
+        own, reach = self.rank[query], from_bits(acquire(self.relay.state, BEST))
+        is_hub, weight = query == self.hub[0], _weight(clusters, query)
+        # A rough value is as good as the exact one until another comes close.
+        partner, best, put_off, put_off_least = NOBODY, LARGEST, NOBODY, LARGEST
+        within = key_limit(self.coarse, reach)
+        for panel in range(first // PANEL_ROWS, -(-end // PANEL_ROWS)):
+            top = panel * PANEL_ROWS
+            if is_hub:
+                hits = mask_bits(load(self.hub_bounds, top, PANEL_ROWS) <= mul(reach, weight))
+            else:
+                dots, limits = one_dot(self.panels, panel, own), np.float32(within)
+                hits = keys_within(self.panels, panel, dots, own, repeated(limits, PANEL_ROWS))
             while hits:
-                bit = lowest_bit(hits)
-                hits &= hits - 1
-                place = panel * COARSE_WIDTH + bit
-                if first <= place < end and place != own and lane(keys, bit) <= within:
-                    slot = self.queue[place]
-                    if _is_past(clusters, query, slot, best):
-                        continue
-                    found = value(clusters, query, slot)
-                    if is_nearer(found, slot, best, partner, clusters.name):
-                        partner, best, within = slot, found, _key_limit(coarse, found)
-        atomic_min(self.relay.state, BEST, to_bits(best))
+                place, hits = natural(top + lowest_bit(hits)), hits & (hits - 1)
+                if not first <= place < end or place == own:
+                    continue
+                slot, key = self.queue[place], value(self.coarse, own, place)
+                least = square_under(self.coarse, key)
+                least = _rough_value(clusters, query, slot) if key <= within else least
+                least = mul(least, 1 / SLACK)
+                if is_hub:
+                    self.hub_bounds[place] = mul(least, weight)
+                if key <= within and least <= reach:
+                    reach = smaller(mul(least, SLACK**2), reach)
+                    within = key_limit(self.coarse, reach)
+                    if put_off_least <= reach:
+                        partner, best = _nearer(clusters, query, put_off, partner, best)
+                    put_off, put_off_least = slot, least
+        atomic_min(self.relay.state, BEST, to_bits(reach))
+        if put_off_least <= from_bits(acquire(self.relay.state, BEST)):
+            partner, best = _nearer(clusters, query, put_off, partner, best)
         return partner, best
 
     def merge(self, clusters: Centres, neighbours: Neighbours, kept: int, gone: int) -> None:
         join(clusters, kept, gone, neighbours.value[gone])
         self.has_merged[kept] = True
-        coarse, codes, terms = self.panels.coarse, self.panels.codes, self.panels.terms
-        terms[self.rank[gone] // COARSE_WIDTH, 1, self.rank[gone] % COARSE_WIDTH] = math.inf
-        own = self.rank[kept]
-        encode(coarse, own, clusters, kept)
-        panel, place = own // COARSE_WIDTH, own % COARSE_WIDTH
-        for k in range(coarse.codes.shape[1]):
-            codes[panel, k >> 1, 2 * place + (k & 1)] = coarse.codes[own, k]
-        for k in range(3):
-            terms[panel, k, place] = key_terms(coarse, own)[k]
+        self.hub[0] = kept if self.hub[0] == gone else self.hub[0]
+        own, dead = self.rank[kept], self.rank[gone]
+        self.panels.terms[dead // PANEL_ROWS, 1, dead % PANEL_ROWS] = math.inf
+        self.hub_bounds[own], self.hub_bounds[dead] = 0.0, math.inf
+        encode(self.coarse, own, clusters, kept)
+        screen_four(self.screen, self.coarse, (own, own, own, own), self.scratch)
+        put_in_panel(self.panels, own, own)
+
+
+@formula
+def _nearer(
+    clusters: Centres, query: int, slot: int, partner: int, best: float
+) -> tuple[int, float]:
+    if slot != NOBODY:
+        found = value(clusters, query, slot)
+        if is_nearer(found, slot, best, partner, clusters.name):
+            return slot, found
+    return partner, best
 
 
 @formula
@@ -157,9 +195,21 @@ def _encode_queue(place: int, queue: Array, coarse: Coarse, clusters: Centres) -
 
 
 def open_coarse_scan(clusters: Centres, queue: Array) -> CoarseScan:
-    slots = len(clusters.name)
+    slots, places = len(clusters.name), np.arange(len(queue))
     coarse = blank_coarse(CPU, clusters.points, len(queue))
     CPU.each(_encode_queue, len(queue), queue, coarse, clusters)
-    panels = coarse_panels(coarse, np.arange(len(queue)))
-    relay = open_relay(coarse.codes[0].nbytes + 12)  # and three terms
-    return CoarseScan(panels, queue, _ranks(queue, slots), np.zeros(slots, bool), relay)
+    screen = Filter(CPU, coarse, demand=_SCAN).screen(places, len(queue))
+    first = coarse if screen is None else screen.copy
+    panels = code_panels(first, places)
+    return CoarseScan(
+        coarse,
+        screen or coarse,
+        panels,
+        scratch=scratch_for(first, 1)[0],
+        queue=queue,
+        rank=_ranks(queue, slots),
+        has_merged=np.zeros(slots, bool),
+        hub=np.array([NOBODY]),
+        hub_bounds=np.zeros(panels.first_totals.size),
+        relay=open_relay(first.codes[0].nbytes + 16),  # and its terms
+    )

@@ -12,59 +12,36 @@ import numpy as np
 
 from gpuclust.batch.batch import PLAIN, Batch
 from gpuclust.distances.banded import work_of_a_pair
-from gpuclust.distances.row_sets import widened
+from gpuclust.formulas.bounds import Bounds, FarthestKeys, FarthestMembers, interleave
 from gpuclust.formulas.centres import Centres
 from gpuclust.formulas.clusters import NOBODY, Neighbours
-from gpuclust.formulas.coarse import FLOAT32_ROUNDING, LONGEST, Coarse, Screened, encode_slot
+from gpuclust.formulas.coarse import Screened, encode_slot, key_limit
 from gpuclust.formulas.components import Components
 from gpuclust.formulas.jit import Array, Record
 from gpuclust.formulas.lists import (
     Lists,
-    accept_coarse,
     accept_exact,
+    accept_keys,
     combine_floors,
     look_up,
-    mark_unanswered,
+    tighten,
     unite_lists,
 )
 from gpuclust.formulas.matrix import Matrix
 from gpuclust.formulas.members import Members
-from gpuclust.formulas.narrow import NarrowPoints
-from gpuclust.formulas.pairs import Euclidean, Squared
-from gpuclust.formulas.points import Points
-from gpuclust.metrics.prepared import TOP_EXPONENT
+from gpuclust.formulas.methods import COMPLETE
+from gpuclust.formulas.pairs import rough_of
 from gpuclust.runtime.backend import Backend
 from gpuclust.runtime.progress import Progress
+from gpuclust.search.filter import Filter, blank_coarse, has_squares
 from gpuclust.search.member_rows import member_rows
 from gpuclust.search.turns import Position, Turns, refill_in_turns, sweep_in_turns, without
 
 LIST_LENGTH = 16
-# Uniting lists goes through members pair by pair. Past this many, tiles refill a list sooner.
+# With no filter, uniting lists takes exact distances one at a time. Past this many members, tiles
+# refill a list sooner.
 _MOST_UNITED = 32
-_ORIGIN_SAMPLE = 255
 _NO_SWEEP, _COARSE_SWEEP, _EXACT_SWEEP = range(3)
-
-
-def has_squares(points: Record) -> bool:
-    """Whether distances follow from dot products of dense rows."""
-    return isinstance(points, Points | NarrowPoints) and isinstance(
-        points.pair, Euclidean | Squared
-    )
-
-
-def blank_coarse(backend: Backend, points: Record, count: int) -> Coarse:
-    """Room for `count` centres within the points' hull. A median origin ignores outliers."""
-    xp, (n, d) = backend.xp, points.shape
-    sample = widened(backend, points.take(xp.arange(0, n, 1 + n // _ORIGIN_SAMPLE))).rows
-    origin = xp.sort(sample, axis=0)[len(sample) // 2].copy()
-    is_plain = isinstance(points, Points)
-    widest = float(points.rows.max() - points.rows.min()) if is_plain else 2.0 ** (TOP_EXPONENT + 1)
-    zoom = 2.0 ** min(math.frexp(LONGEST / math.sqrt(d))[1] - math.frexp(widest)[1] - 1, 500)
-    largest_code, dot_error = backend.filter_precision(d)
-    scale, term, divisor = (xp.ones(count, np.float32) for _ in range(3))
-    codes = xp.zeros((count, d + d % 2), np.int16)
-    rounding = FLOAT32_ROUNDING + dot_error
-    return Coarse(codes, scale, term, divisor, origin, zoom, largest_code, rounding)
 
 
 class ListSearch:
@@ -75,6 +52,7 @@ class ListSearch:
         neighbours: Neighbours,
         progress: Progress,
         batch: Batch = PLAIN,
+        stop: float = math.inf,
     ) -> None:
         xp, slots = backend.xp, len(clusters.name)
         self._backend, self._clusters, self._neighbours = backend, clusters, neighbours
@@ -89,59 +67,78 @@ class ListSearch:
         self._merged: tuple[Array, Array] | None = None
         self._is_uncoded, self._is_open = xp.ones(slots, bool), xp.empty(slots, bool)
         self._was_too_fine = xp.zeros(slots, bool)  # for the coarse copy, which is not tried again
-        self._coarse: Coarse | None = None
+        self._stop = math.inf if isinstance(clusters, Matrix) else stop
+        self._filter: Filter | None = None
+        # What gives exact values, and lower bounds on them.
+        self._exact = self._bounds = clusters
         if not isinstance(clusters, Matrix) and has_squares(clusters.points):
-            self._coarse = blank_coarse(backend, clusters.points, slots)
+            self._open_filter()
+
+    def _open_filter(self) -> None:
+        clusters, pair = self._clusters, self._clusters.points.pair
+        coarse = blank_coarse(self._backend, clusters.points, len(clusters.name))
+        self._filter = Filter(
+            self._backend, coarse, float(key_limit(coarse, rough_of(pair, self._stop)))
+        )
+        self._bounds = Bounds(coarse, coarse, pair)
+        if isinstance(clusters, Members) and clusters.method == COMPLETE:
+            self._bounds = Bounds(FarthestKeys(coarse, clusters.following.copy()), coarse, pair)
+            self._exact = FarthestMembers(self._bounds, clusters.points, clusters.name)
+        elif isinstance(clusters, Members):
+            self._bounds = clusters._replace(points=self._bounds)
 
     def before_merging(self, kept: Array, gone: Array) -> None:
-        self._each(combine_floors, kept, gone)
-        self._is_uncoded[kept] = True
-        if isinstance(members := self._clusters, Members):
+        self._each(combine_floors, self._clusters, kept, gone)
+        if not isinstance(members := self._clusters, Members):
+            self._is_uncoded[kept] = True
+        elif isinstance(self._exact, FarthestMembers):
+            self._backend.each(interleave, len(kept), kept, gone, self._bounds.keys.following)
+        elif self._filter is None:
             is_large = members.count[kept] + members.count[gone] > _MOST_UNITED
             self._lists.slot[kept[is_large]], self._lists.floor[kept[is_large]] = NOBODY, 0.0
             kept, gone = kept[~is_large], gone[~is_large]
         self._merged = kept, gone
 
     def find(self, queries: Array, live: Array) -> None:
+        self._encode(live)
         if (saved := self._batch.journal.unfinished("lists")) is not None:
             queries = self._resume(saved, queries, live)
         if self._merged is not None:
             kept, gone = map(self._batch.share_of, self._merged)
-            self._each(unite_lists, kept, gone)
+            self._each(unite_lists, self._bounds, kept, gone)
             self._batch.pool(self._backend, kept, self._lists[:3])
             self._merged = None
         self._may_save(_NO_SWEEP, (live[:0], live[:0]), Position(1, 0))
-        queries = self._look_up(queries)
-        # The coarse copy bounds the distance of two rows, which says little about members.
-        is_coarse = not isinstance(self._clusters, Members) or len(live) == len(self._lists.floor)
-        if len(queries) and self._coarse is not None and is_coarse:
-            self._encode(live)
+        queries = self._look_up(queries, are_stale=True)
+        if len(queries) and self._filter is not None:
             if len(hopeful := queries[~self._was_too_fine[queries]]):
                 self._refill_coarsely(hopeful, self._others(hopeful, live))
                 queries = self._look_up(queries)
             self._was_too_fine[queries] = True
         if len(queries):
-            if self._is_screened():
+            if self._filter is not None and not self._has_groups():
                 # Rows of one tight group have about one length, and so come to share panels.
-                argsort, term = self._backend.xp.argsort, self._coarse.term  # type: ignore[union-attr]
+                argsort, term = self._backend.xp.argsort, self._filter.coarse.term
                 queries, live = queries[argsort(term[queries])], live[argsort(term[live])]
                 if self._batch.ranks.size > 1:  # each kind of device has a copy of its own
                     first = self._batch.ranks.of_first(self._backend.get((queries, live)))
                     queries, live = self._backend.put(first)
             self._refill_exactly(queries, self._others(queries, live))
 
-    def _each(self, body: Record, *slots: Array) -> None:
-        state = self._lists, self._clusters, self._neighbours
-        self._backend.each(body, len(slots[0]), *slots, *state)
+    def _each(self, body: Record, clusters: Record, *first: Array) -> None:
+        self._backend.each(body, len(first[0]), *first, self._lists, clusters, self._neighbours)
 
-    def _look_up(self, queries: Array) -> Array:
+    def _look_up(self, queries: Array, are_stale: bool = False) -> Array:
         """Gives the queries that are still open."""
         if not len(queries):
             return queries
         backend, batch = self._backend, self._batch
         own = batch.share_of(queries)
-        self._each(look_up, own)
-        self._each(mark_unanswered, own, is_open := backend.xp.empty(len(own), bool))
+        if are_stale and self._filter is not None and not isinstance(self._clusters, Components):
+            self._each(tighten, self._bounds, own)
+        self._each(
+            look_up, self._exact, own, is_open := backend.xp.empty(len(own), bool), self._stop
+        )
         # Only the answers must agree. What it learns about a list stays with this rank.
         self._is_open[own] = is_open
         batch.pool(backend, own, (*self._neighbours[:2], self._is_open))
@@ -161,7 +158,6 @@ class ListSearch:
         for own, array in zip((*self._lists[:3], self._was_too_fine), arrays, strict=True):
             own[...] = array
         self._merged, (sweep, *position) = None, saved[-1].tolist()
-        self._encode(live)
         if sweep == _COARSE_SWEEP:
             self._refill_coarsely(swept, others, Position(*position))
             queries = self._look_up(queries)
@@ -183,53 +179,70 @@ class ListSearch:
             )
 
     def _encode(self, live: Array) -> None:
-        if self._coarse is not None:
-            uncoded = live[self._is_uncoded[live]]
-            self._backend.each(encode_slot, len(uncoded), uncoded, self._coarse, self._clusters)
+        """The copy holds the centres, or else every member's row."""
+        if self._filter is not None:
+            is_members, xp = isinstance(self._clusters, Members), self._backend.xp
+            uncoded = (
+                xp.flatnonzero(self._is_uncoded) if is_members else live[self._is_uncoded[live]]
+            )
+            coarse = self._filter.coarse
+            self._backend.each(encode_slot, len(uncoded), uncoded, coarse, self._clusters)
+            self._filter.recoded(uncoded)
             self._is_uncoded[uncoded] = False
 
     def _refill_coarsely(
         self, queries: Array, others: Array, start: Position | None = None
     ) -> None:
-        assert self._coarse is not None
-        pairs = len(queries) * (len(queries) + len(others))
+        assert self._filter is not None
+        backend, coarse = self._backend, self._filter.coarse
+        if self._has_groups() and not isinstance(self._exact, FarthestMembers):
+            self._refill_from_members(_COARSE_SWEEP, queries, others, start)
+            self._lists.floor[queries] = self._lists.bound[queries, -1]
+            return
+        pairs, live = (
+            len(queries) * (len(queries) + len(others)),
+            backend.xp.concatenate([queries, others]),
+        )
+        keys = self._bounds.keys if self._has_groups() else coarse
+        source = self._filter.source(live, len(queries), keys)
         with self._turns(_COARSE_SWEEP, (queries, others), start, pairs) as turns:
-            sweep_in_turns(turns, self._coarse, queries, others)
-        state = self._lists, self._clusters, self._coarse.zoom
-        self._backend.each(accept_coarse, len(queries), queries, *state)
+            sweep_in_turns(turns, source, queries, others)
+        bounds = Bounds(coarse, coarse, self._clusters.points.pair)
+        backend.each(accept_keys, len(queries), queries, self._lists, bounds)
 
     def _has_groups(self) -> bool:
-        return isinstance(self._clusters, Members) and bool(self._clusters.size.max() > 1)
-
-    def _is_screened(self) -> bool:
-        return self._coarse is not None and not self._has_groups()
+        return isinstance(self._clusters, Members) and bool(self._clusters.count.max() > 1)
 
     def _exact_source(self) -> Record:
         clusters = self._clusters
         if isinstance(clusters, Matrix):
             return clusters.values
         source = clusters if isinstance(clusters, Centres) else clusters.points
-        return (
-            source if self._coarse is None else Screened(source, self._coarse, clusters.points.pair)
-        )
+        if self._filter is None:
+            return source
+        return Screened(source, self._filter.coarse, clusters.points.pair)
 
     def _refill_exactly(self, queries: Array, others: Array, start: Position | None = None) -> None:
-        if self._has_groups():
-            self._refill_from_members(queries, others, start)
+        # A row's weight changes how its means are rounded.
+        if isinstance(self._clusters, Members) and self._clusters.size.max() > 1:
+            self._refill_from_members(_EXACT_SWEEP, queries, others, start)
         else:
             pairs = len(queries) * (len(queries) + len(others))
             with self._turns(_EXACT_SWEEP, (queries, others), start, pairs) as turns:
                 sweep_in_turns(turns, self._exact_source(), queries, others)
-        self._each(accept_exact, queries)
+        self._each(accept_exact, self._clusters, queries, self._stop)
 
-    def _refill_from_members(self, queries: Array, others: Array, start: Position | None) -> None:
+    def _refill_from_members(
+        self, sweep: int, queries: Array, others: Array, start: Position | None
+    ) -> None:
         backend, members = self._backend, self._clusters
         live = backend.xp.sort(backend.xp.concatenate([queries, others]))
         pairs = int(members.count[queries].sum()) * len(members.name)
+        coarse = self._filter.coarse if self._filter and sweep == _COARSE_SWEEP else None
 
         def refill(some: Array) -> None:
-            for slots, values in member_rows(backend, members, some, live, turns.progress):
+            for slots, values in member_rows(backend, members, some, live, turns.progress, coarse):
                 backend.select(values, slots, live, self._lists)
 
-        with self._turns(_EXACT_SWEEP, (queries, others), start, pairs) as turns:
+        with self._turns(sweep, (queries, others), start, pairs) as turns:
             refill_in_turns(turns, refill, queries, pairs)

@@ -1,5 +1,7 @@
 """The search for few dimensions: a spatial tree, refitted each round and rebuilt now and then."""
 
+import math
+
 import numpy as np
 
 from gpuclust.batch.batch import PLAIN, Batch
@@ -90,7 +92,9 @@ class TreeSearch:
         neighbours: Neighbours,
         progress: Progress,
         batch: Batch = PLAIN,
+        stop: float = math.inf,
     ) -> None:
+        """A walk costs little whatever it finds, so `stop` would save nothing."""
         self._backend, self._clusters, self._neighbours = backend, clusters, neighbours
         self._batch = batch
         self._tree: SpatialTree | None = None

@@ -18,13 +18,14 @@ from gpuclust.formulas.hints import natural, prefetch
 from gpuclust.formulas.jit import Array, formula
 from gpuclust.formulas.members import Members
 from gpuclust.formulas.methods import updated
+from gpuclust.formulas.sparse import SparsePoints
 from gpuclust.runtime.backend import Backend
 from gpuclust.runtime.progress import Progress
 from gpuclust.search.coarse_scan import in_order_of_pairs
 from gpuclust.search.member_rows import member_rows
 from gpuclust.search.stored_scan import StoredScan
 
-WINDOW_BYTES = 2**29
+WINDOW_BYTES = 2**30
 _MOST_ROWS = 1024
 _FEWEST_ROWS = 16
 _PREFETCH = 16
@@ -102,41 +103,73 @@ def open_window(members: Members, slots: Array) -> Window:
 
 
 @formula
-def _hold_row(i: int, values: Array, places: Array, live: Array, rows: Array) -> None:
-    found, row = values[i], rows[places[i]]
-    for j in range(len(live)):
-        row[natural(live[j])] = found[j]
+def _hold_row(i: int, values: Array, places: Array, slots: Array, rows: Array) -> None:
+    row = rows[places[i]]
+    for j in range(len(slots)):
+        row[natural(slots[j])] = values[i, j]
+
+
+def _least(keys: Array, slots: Array, count: int) -> Array:
+    """The ascending slots whose keys are among the least `count`, or tie with those."""
+    if len(slots) <= count:
+        return slots
+    return slots[keys <= np.partition(keys, count)[count]]
+
+
+def _wanted(window: Window, neighbours: Neighbours, live: Array, held: Array) -> Array:
+    """The clusters whose pairs come first, their partners, and the largest that are held."""
+    rows, row_of, room = window.rows, window.row_of, len(window.rows)
+    soonest = _least(neighbours.value[live], live, room)
+    first = in_order_of_pairs(neighbours, window.name, soonest)[:room]
+    pairs = np.column_stack([first, neighbours.partner[first]]).reshape(-1)
+    count = window.members.count[window.members_slot[held]]
+    order = np.argsort(-count, kind="stable")[: room // 4]
+    prey = live[:0]
+    if row_of[first[0]] != NOBODY:  # it waits for its partner, and may well go on to the next
+        values = rows[row_of[first[0]]]
+        prey = _least(values[live], live, room // 4)
+        prey = prey[np.argsort(values[prey], kind="stable")[: room // 4]]
+    # A row that is dropped has to be made again, so few are wanted that may not be needed soon.
+    soon = pairs[: room // 2]
+    wanted = np.concatenate([pairs[:2], held[order][count[order] > 1], prey, soon, held[::-1]])
+    wanted = wanted[wanted != NOBODY]
+    wanted = wanted[neighbours.owner[wanted] == wanted]
+    return wanted[np.sort(np.unique(wanted, return_index=True)[1])][:room]
+
+
+def _fill_rows(
+    backend: Backend, window: Window, places: Array, slots: Array, progress: Progress
+) -> None:
+    """At those slots. Tiles copy their right side, so that is the few rows, unless sparse."""
+    members, members_slot, rows = window.members, window.members_slot, window.rows
+    sides = members_slot[window.slot_in[places]], members_slot[slots]
+    work = int(members.count[sides[0]].sum()) * int(members.count[sides[1]].sum())
+    is_sparse, done = isinstance(members.points, SparsePoints), 0
+    grouped, left, right = backend.put((members, *(sides if is_sparse else sides[::-1])))
+    with progress.part("searching", work, "pairs") as part:
+        for _, band in member_rows(backend, grouped, left, right, part):
+            values, done = backend.get(band), done + len(band)
+            some = slice(done - len(band), done)
+            if is_sparse:
+                each(_hold_row, len(values), values, places[some], slots, rows)
+            else:
+                each(_hold_row, len(places), values.T, places, slots[some], rows)
 
 
 def slide(
     backend: Backend, window: Window, neighbours: Neighbours, progress: Progress, batch: Batch
 ) -> None:
-    """Hold the clusters whose pairs come first, their partners, and the largest that are held."""
-    members, members_slot, _, rows, row_of, slot_in, name = window
-    queue, count = in_order_of_pairs(neighbours, name), members.count[members_slot]
-    first, live = queue[: len(rows)], np.sort(queue)
-    pairs = np.column_stack([first, neighbours.partner[first]]).reshape(-1)
-    held = live[row_of[live] != NOBODY]
-    largest = held[np.argsort(-count[held], kind="stable")[: len(rows) // 4]]
-    prey = live[:0]
-    if row_of[first[0]] != NOBODY:  # it waits for its partner, and may well go on to the next
-        prey = live[np.argsort(rows[row_of[first[0]], live], kind="stable")[: len(rows) // 4]]
-    wanted = np.concatenate([pairs[:2], largest[count[largest] > 1], prey, pairs])
-    wanted = wanted[wanted != NOBODY]
-    wanted = wanted[neighbours.owner[wanted] == wanted]
-    wanted = wanted[np.sort(np.unique(wanted, return_index=True)[1])][: len(rows)]
-    row_of[np.setdiff1d(held, wanted)] = NOBODY
+    """Hold the rows that are wanted next. No value that is held already is made again."""
+    rows, row_of, slot_in = window.rows, window.row_of, window.slot_in
+    live = np.flatnonzero(neighbours.owner == np.arange(len(row_of)))
+    held, unheld = live[row_of[live] != NOBODY], live[row_of[live] == NOBODY]
+    wanted = _wanted(window, neighbours, live, held)
     missing = wanted[row_of[wanted] == NOBODY]
+    to_held = rows[row_of[held, None], missing]
+    row_of[np.setdiff1d(held, wanted)] = NOBODY
     places = row_of[missing] = np.setdiff1d(np.arange(len(rows)), row_of[wanted])[: len(missing)]
     slot_in[places] = missing
-    own = places = batch.share_of(places)
-    if len(own):
-        grouped, queries, targets = backend.put(
-            (members, members_slot[slot_in[own]], members_slot[live])
-        )
-        work = int(count[slot_in[own]].sum()) * len(members.name)
-        with progress.part("searching", work, "pairs") as part:
-            for _, values in member_rows(backend, grouped, queries, targets, part):
-                each(_hold_row, len(values), backend.get(values), places, live, rows)
-                places = places[len(values) :]
+    if len(own := batch.share_of(places)):
+        _fill_rows(backend, window, own, unheld, progress)
     batch.pool(CPU, own, [rows])
+    rows[places, held[:, None]] = to_held

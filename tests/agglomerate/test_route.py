@@ -44,11 +44,12 @@ def test_the_shape_foretells_the_prepared_rows(metric, form):
     [
         ((10**6, 3), "complete", None, "members through a spatial tree, in linear memory"),
         ((10**6, 3), "average", None, "spatial tree, and a matrix of at most 8,000 clusters"),
-        ((10**6, 99), "complete", None, "members, and a matrix of at most 16,384 clusters"),
+        ((10**6, 99), "complete", None, "members, and a matrix of at most 10,000 clusters"),
+        ((10**6, 99), "average", None, "members, and a matrix of at most 16,384 clusters"),
         ((10**6, 99), "average", "cosine", "rounds of merges on the clusters' centres, in linear"),
         ((10**6, 99), "median", None, "one merge at a time"),
         ((10**6, 99), "single", None, "a spanning tree of the rows, in linear memory"),
-        ((10**4, 99), "complete", None, "a matrix of all distances"),
+        ((10**4, 99), "average", None, "a matrix of all distances"),
         ((10**6, 3), "ward", "cityblock", "because clusters have no centres"),
         ((45,), "single", None, "from the distances where they are"),
     ],
@@ -59,7 +60,7 @@ def test_what_is_announced(shape, method, metric, words):
 
 @pytest.mark.parametrize(
     ("method", "columns"),
-    [("single", 3), ("complete", 3), ("average", 3), ("ward", 3), ("complete", 40)],
+    [("single", 3), ("complete", 3), ("average", 3), ("ward", 3), ("average", 40)],
 )
 def test_the_memory_is_about_what_is_used(method, columns):
     X = np.random.default_rng(0).random((30000 if columns == 3 else 3000, columns))

@@ -4,13 +4,22 @@ import numpy as np
 import pytest
 
 from gpuclust import linkage, pdist
-from gpuclust.cpu_fallback import distances, group_distances, launch, relay, sweep, waves
+from gpuclust.cpu_fallback import (
+    coded_groups,
+    distances,
+    group_distances,
+    launch,
+    relay,
+    sweep,
+    waves,
+)
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.runtime import limits
-from gpuclust.search import lists, tree
+from gpuclust.search import coarse_scan, lists, tree
 from tests import naive
+from tests.hard_inputs import HARD_INPUTS
 from tests.replay import assert_same_bits
-from tests.routes import SEARCHES, steer
+from tests.routes import SEARCHES, screens, steer
 
 RNG = np.random.default_rng(0)
 # Tenths are not exact in binary, so these rows have ties that rounding splits, and some duplicates.
@@ -36,7 +45,9 @@ VARIATIONS = {
         (distances, "TILE_BYTES", 1),
         (distances, "BAND_ROWS", 5),
         (group_distances, "_BAND_ROWS", 3),
-        (group_distances, "_LONGEST_TILE", 11),
+        (group_distances, "_TILE_ROWS", 11),
+        (coded_groups, "STRIP_BYTES", 1),
+        (coded_groups, "PIECE_ROWS", 4),
         (sweep, "BLOCK_BYTES", 1),
         (waves, "_PAIRS_A_WAVE", 1),
         (waves, "_SHORTEST_SPAN", 16),
@@ -53,6 +64,9 @@ VARIATIONS = {
     "small leaves": [(tree, "LEAF_SIZE", 2)],
     "large leaves": [(tree, "LEAF_SIZE", 50)],
     "any spatial order": [(CPU, "spatial_order", lambda rows, depth: RNG.permutation(len(rows)))],
+    "no farthest pair from tiles of keys": [(CPU, "coded_group_distances", lambda *groups: False)],
+    "every farthest pair from them": [(coded_groups, "PAIRS_A_DISTANCE", 1)],
+    "every cluster a hub": [(coarse_scan, "SMALLEST_HUB", 2)],
     "a coarser filter": [(CPU, "filter_precision", lambda columns: (7.0, 2.0**-10))],
 }
 
@@ -71,6 +85,36 @@ def test_no_tuning_changes_a_bit(monkeypatch, search, method):
                 if linkage(data, method).tobytes() != expected:
                     differing.append(name)
         assert not differing
+
+
+FILTERS = {
+    "8 bits": screens(np.int8),
+    "8 bits of leading components": screens(np.int8, components=True),
+    "16 bits of leading components": screens(np.int16, components=True),
+    "no filter": [
+        (lists, "has_squares", lambda points: False),
+        (CPU, "coded_group_distances", lambda *groups: False),
+    ],
+}
+
+
+def near_a_subspace(rng, n):
+    return rng.normal(size=(n, 70)) * 0.9 ** np.arange(70)
+
+
+@pytest.mark.parametrize("method", naive.METHODS)
+@pytest.mark.parametrize("make", [near_a_subspace, *HARD_INPUTS])
+def test_no_filter_changes_a_bit(monkeypatch, make, method):
+    X = make(np.random.default_rng(3), 170)
+    steer(monkeypatch, "lists", "mixed")
+    expected, differing = linkage(X, method).tobytes(), []
+    for name, settings in FILTERS.items():
+        with monkeypatch.context() as patch:
+            for setting in settings:
+                patch.setattr(*setting)
+            if linkage(X, method).tobytes() != expected:
+                differing.append(name)
+    assert not differing
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "mahalanobis", "spearman", "jaccard"])

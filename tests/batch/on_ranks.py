@@ -10,7 +10,7 @@ import pytest
 from mpi4py import MPI
 
 import gpuclust
-from gpuclust.agglomerate import linkage, rounds
+from gpuclust.agglomerate import linkage, pacing
 from gpuclust.batch import saver
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.metrics import compact
@@ -114,7 +114,7 @@ def ranks_take_over_the_merges_of_another_schedule(patch, folder):
         if WORLD.rank == 0:
             stop_halfway(patch, JOBS[name], folder / name)
         WORLD.Barrier()
-        patch.setattr(rounds, "THIN_SEARCHES", 5)
+        patch.setattr(pacing, "THIN_SEARCHES", 5)
         resume(JOBS[name], folder / name)
 
 

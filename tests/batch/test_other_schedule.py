@@ -8,7 +8,7 @@ import pytest
 from scipy import sparse
 
 import gpuclust
-from gpuclust.agglomerate import rounds, route, schedule_tag
+from gpuclust.agglomerate import pacing, route, schedule_tag
 from gpuclust.batch.checkpoint_files import read_work, write_work
 from gpuclust.batch.saver import Saver
 from tests.batch.jobs import JOBS, PLAIN, SPARSE, Job, run_until, watch_inheritance, watch_progress
@@ -54,7 +54,7 @@ def test_a_changed_constant_keeps_every_merge(monkeypatch, tmp_path, name):
         run_until(monkeypatch, job, tmp_path, stop)
         made = sum(merged)
         with monkeypatch.context() as patch:
-            patch.setattr(rounds, "THIN_SEARCHES", 5)
+            patch.setattr(pacing, "THIN_SEARCHES", 5)
             merged.clear()
             assert_right(job.run(checkpoint=tmp_path), job)
         assert (inherited[-1], sum(merged)) == (made, len(PLAIN) - 1)
@@ -84,7 +84,7 @@ def test_the_route_may_change_at_every_stop(monkeypatch, tmp_path, name):
 def test_after_the_change_a_stop_changes_no_bit(monkeypatch, tmp_path, name):
     (job := ALL_JOBS[name]).steer(monkeypatch)
     stop_halfway(monkeypatch, job, folder := tmp_path / "stopped")
-    monkeypatch.setattr(rounds, "THIN_SEARCHES", 5)
+    monkeypatch.setattr(pacing, "THIN_SEARCHES", 5)
     expected = job.run(checkpoint=shutil.copytree(folder, tmp_path / "unbroken"))
     while (Z := run_until(monkeypatch, job, folder, 6)[0]) is None:
         pass
@@ -104,7 +104,7 @@ def test_saved_merges_are_rows_and_heights_and_are_not_made_anew(
     assert np.isin(heights, expected[:, 2]).all()
     heights[heights.argmin()] /= 2
     write_work(tmp_path, saved)
-    monkeypatch.setattr(rounds, "THIN_SEARCHES", 5)
+    monkeypatch.setattr(pacing, "THIN_SEARCHES", 5)
     expected[0, 2] /= 2
     assert_same_merges(job.run(checkpoint=tmp_path), expected)
 
@@ -118,7 +118,7 @@ def test_weights_and_a_cut_survive_the_change(monkeypatch, tmp_path, method):
         Job, "run", lambda _, **more: gpuclust.clusterdata(PLAIN, **options, **more)
     )
     stop_halfway(monkeypatch, job, tmp_path)
-    monkeypatch.setattr(rounds, "THIN_SEARCHES", 5)
+    monkeypatch.setattr(pacing, "THIN_SEARCHES", 5)
     np.testing.assert_array_equal(job.run(checkpoint=tmp_path), expected)
 
 

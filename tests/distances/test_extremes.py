@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gpuclust import pdist2
-from gpuclust.cpu_fallback import first_lists
+from gpuclust.cpu_fallback import sweep
 from gpuclust.distances import extremes
 from gpuclust.metrics import compact
 from tests.replay import assert_same_bits
@@ -79,7 +79,7 @@ def test_the_filter_settles_ordinary_rows_by_itself(searches):
 @pytest.mark.parametrize("kind", ["noise", "ties"])
 @pytest.mark.parametrize("first", [5, 70, 1024])
 def test_a_sweep_goes_on_from_lists_that_were_started(monkeypatch, kind, first):
-    monkeypatch.setattr(first_lists, "_MOST_TARGETS", first)
+    monkeypatch.setattr(sweep, "FEWEST_SAMPLED", first)
     assert_head_of_sort(*np.split(DATA[kind](np.random.default_rng(4), 21), [N]), "euclidean", 7)
 
 

@@ -35,7 +35,7 @@ def test_the_merges_of_another_schedule_are_taken_over(gpu, monkeypatch, tmp_pat
     job = Job(np.random.default_rng(0).standard_normal((check.SIZES.rows, 3)), method, form)
     with monkeypatch.context() as patch:
         patch.setenv("GPUCLUST_DEVICE", "cpu")
-        patch.setattr("gpuclust.agglomerate.rounds.THIN_SEARCHES", 23)
+        patch.setattr("gpuclust.agglomerate.pacing.THIN_SEARCHES", 23)
         stop_halfway(patch, job, folder := tmp_path / "stopped", share=0)
     inherited = watch_inheritance(monkeypatch)
     expected = job.run(device="cpu", checkpoint=shutil.copytree(folder, tmp_path / "copy"))

@@ -18,7 +18,9 @@ _ROUTES = {
     "linkage average on small integers x 37": "matrix rounds",
     "linkage ward on line x 3": "SpatialTree of Centres",
     "linkage ward on line x 37": "CoarseScan of Centres",
-    "linkage weighted on line x 37": "member rows",
+    "linkage weighted on line x 37": "WindowScan of Window",
+    "linkage average on noise x 37": "member rows",
+    "clusterdata complete 6.5 on noise x 37": "coarse sweep",
     "linkage of y average on line x 3": "MatrixScan of Matrix",
 }
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from gpuclust.formulas.centres import Centres
+from gpuclust.formulas.centres import lone_centres
 from gpuclust.formulas.clusters import NOBODY
 from gpuclust.formulas.coarse import Coarse, encode_slot
 from gpuclust.formulas.lists import Lists
@@ -11,7 +11,8 @@ from gpuclust.formulas.methods import WARD
 from gpuclust.formulas.pairs import Squared
 from gpuclust.formulas.points import Points
 from gpuclust.runtime.progress import Progress
-from gpuclust.search.lists import LIST_LENGTH, blank_coarse
+from gpuclust.search.filter import blank_coarse
+from gpuclust.search.lists import LIST_LENGTH
 from tests.kernels.sources import SMALL_SWEEPS, as_kind
 
 
@@ -65,7 +66,7 @@ def test_a_coarse_sweep_gives_close_lower_bounds(gpu, small_scratch, columns):
     rows = rng.standard_normal((n, columns)) * rng.uniform(0.5, 2, (n, 1))
     slots, lists = gpu.put(np.arange(n)), gpu.put(_lists(rng, n, n))
     points, sizes = Points(rows, Squared(1.0)), np.ones(n)
-    centres = gpu.put(Centres(points, 0 * rows, sizes, 0 * sizes, slots, WARD))
+    centres = gpu.put(lone_centres(np, points, sizes, slots, WARD))
     coarse = blank_coarse(gpu, centres.points, n)
     gpu.each(encode_slot, n, slots, coarse, centres)
     gpu.sweep(coarse, slots[:90], slots[90:], lists, Progress(False))
@@ -81,7 +82,7 @@ def test_a_coarse_sweep_gives_close_lower_bounds(gpu, small_scratch, columns):
 
 def _coarse_of(codes, scale=1.0, term=0.0, divisor=0.5):
     terms = (np.full(len(codes), part, np.float32) for part in (scale, term, divisor))
-    return Coarse(codes.astype(np.int16), *terms, np.zeros(codes.shape[1]), 1.0, 2048.0, 0.0)
+    return Coarse(codes.astype(np.int16), *terms, np.zeros(codes.shape[1]), 1.0, 2048.0, 0.0, 0.0)
 
 
 @pytest.mark.parametrize(

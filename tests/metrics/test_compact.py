@@ -184,7 +184,7 @@ def test_tiles_of_narrow_rows_give_the_same_bits(monkeypatch, dtype, metric, d):
 def test_narrow_rows_are_never_widened_whole(monkeypatch, call):
     X = np.random.default_rng(3).random((700, 4000), np.float32)
     monkeypatch.setattr(compact, "WIDEST_COPY_BYTES", 0)
-    monkeypatch.setattr(row_sets, "_ENTRIES_A_SIDE", 2**15)
+    monkeypatch.setattr(row_sets, "ENTRIES_A_SIDE", 2**15)
     monkeypatch.setattr(CPU, "band_rows", lambda columns: 32)
     monkeypatch.setenv("OMP_NUM_THREADS", "1")  # a thread that lags holds on to old tiles
     call(X[:9])

@@ -1,0 +1,112 @@
+"""Which clusters a round searches from, and when rounds have become too thin to go on.
+
+The schedule changes roundings, so every rule here counts exact quantities only.
+"""
+
+from gpuclust.agglomerate.forest import Forest
+from gpuclust.formulas.clusters import NOBODY
+from gpuclust.formulas.jit import Array, Record
+from gpuclust.formulas.members import Members
+from gpuclust.formulas.methods import COMPLETE
+from gpuclust.formulas.tree_members import CentredMembers, members_of
+from gpuclust.runtime.backend import Backend
+
+# Rounds are thin when a merge costs this many searches, or when fewer than one cluster in this
+# many merges.
+THIN_SEARCHES = 24
+THIN_CLUSTERS = 512
+# Where lists answer most searches, thin rounds go on until they have wasted this many for each
+# cluster, since a stretch of merges one by one would cost more.
+PATIENCE = 4
+# Larger clusters of members stop waiting when fewer than one cluster in this many merges.
+WAITING_CLUSTERS = 64
+# A cluster of this many times the mean number of members is large.
+OUTGROWN = 4
+# A round's means take one pair of rows at a time, for which a window's tiles take this many.
+PAIRS_A_LOOK_UP = 24
+# Fewer clusters than this finish in rounds however thin, which saves compiling the other driver.
+FEW_CLUSTERS = 256
+
+
+class Pacing:
+    """For clusters whose searches all cost the same."""
+
+    def __init__(self, patience: int) -> None:
+        self._patience, self._wasted = patience, 0
+
+    def searched(self, forest: Forest, queries: Array) -> None:
+        """Called when the queries have their neighbours, before the merges."""
+
+    def next_queries(self, forest: Forest, stale: Array, merged: int) -> Array | None:
+        """Of the clusters that a round has left without a neighbour. None if rounds are thin."""
+        return None if self._is_thin(forest, len(stale), merged) else stale
+
+    def _is_thin(self, forest: Forest, searches: int, merged: int) -> bool:
+        left = len(forest.within_reach)
+        searches = max(searches, THIN_SEARCHES * left // THIN_CLUSTERS)
+        excess = searches - THIN_SEARCHES * merged
+        self._wasted = max(self._wasted + excess, 0)
+        return left > FEW_CLUSTERS and self._wasted > self._patience * left
+
+
+class MemberPacing(Pacing):
+    """A search costs as much as the cluster has members, so the large ones wait their turn."""
+
+    def __init__(self, patience: int) -> None:
+        super().__init__(patience)
+        self._most_members, self._is_waiting = 1, False
+
+    def next_queries(self, forest: Forest, stale: Array, merged: int) -> Array | None:
+        if not len(stale):
+            return super().next_queries(forest, stale, merged)
+        clusters, left = forest.clusters, len(forest.within_reach)
+        counts, rows = members_of(clusters).count[stale], len(clusters.name)
+        if isinstance(clusters, CentredMembers):
+            self._most_members = max(self._most_members, OUTGROWN * rows // left)
+        if merged * WAITING_CLUSTERS < left:
+            self._most_members = max(2 * self._most_members, int(counts.min()))
+        was_waiting, self._is_waiting = self._is_waiting, self._most_members < int(counts.max())
+        if self._is_waiting or was_waiting:  # this round does not show how thin the others are
+            return stale[counts <= self._most_members]
+        return None if self._is_thin(forest, int(counts.sum()) * left // rows, merged) else stale
+
+
+class ListedMemberPacing(MemberPacing):
+    """Without a spatial tree, a value goes through all pairs of two clusters' members.
+
+    A large cluster is the neighbour of many, and each of them would go through it after each of
+    its merges. So they wait until some cluster has them for its neighbour.
+    """
+
+    def __init__(self, patience: int, backend: Backend, members: Members) -> None:
+        super().__init__(patience)
+        self._xp, self._last_partner = backend.xp, backend.xp.arange(len(members.name))
+        self._pairs = 0  # of rows that rounds have gone through, beyond a window's price
+
+    def searched(self, forest: Forest, queries: Array) -> None:
+        partner, count = forest.neighbours.partner[queries], forest.clusters.count
+        partner = self._last_partner[queries] = self._xp.where(partner == NOBODY, queries, partner)
+        if forest.clusters.method != COMPLETE:  # whose values mostly end at their first pairs
+            self._pairs += int((count[queries] * count[partner]).sum())
+
+    def next_queries(self, forest: Forest, stale: Array, merged: int) -> Array | None:
+        (partner, _, owner), count, live = forest.neighbours, forest.clusters.count, forest.live
+        rows = len(count)
+        in_window = 2 * merged * rows * rows // len(live)  # both sides of each merge, to all rows
+        self._pairs = max(self._pairs - in_window // PAIRS_A_LOOK_UP, 0)
+        if 2 * self._pairs * PAIRS_A_LOOK_UP > rows * rows and len(live) > FEW_CLUSTERS:
+            return None
+        last = self._last_partner[stale] = owner[self._last_partner[stale]]
+        large = OUTGROWN * max(rows // len(live), OUTGROWN)
+        is_sought = self._xp.zeros(rows + 1, bool)  # the last is for NOBODY
+        is_sought[partner[live]] = True
+        is_beside_large = (count[last] > large) & (count[last] > count[stale])
+        return super().next_queries(forest, stale[is_sought[stale] | ~is_beside_large], merged)
+
+
+def pacing_of(backend: Backend, clusters: Record, has_lists: bool) -> Pacing:
+    if isinstance(clusters, Members):
+        return ListedMemberPacing(PATIENCE, backend, clusters)
+    if isinstance(clusters, CentredMembers):
+        return MemberPacing(0)
+    return Pacing(PATIENCE * has_lists)

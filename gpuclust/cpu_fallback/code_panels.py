@@ -1,0 +1,122 @@
+"""Rows of a coarse copy laid side by side, so that one instruction serves a word of each."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuclust.cpu_fallback.distances import on_cache_lines
+from gpuclust.cpu_fallback.launch import each
+from gpuclust.cpu_fallback.products import BYTE_OFFSET, PANEL_ROWS, add_products
+from gpuclust.cpu_fallback.simd import as_float32, fetch, load, load_like, mask_bits
+from gpuclust.formulas.arithmetic import fma
+from gpuclust.formulas.coarse import Coarse, coarse_key, key_numerator, key_terms
+from gpuclust.formulas.hints import keep_rolled
+from gpuclust.formulas.jit import Array, Real, formula
+
+
+class CodePanels(NamedTuple):
+    coarse: Coarse
+    row_words: Array  # the copy's codes as int32 words
+    codes: Array  # panels x words x (lanes x the codes of a word)
+    words: Array  # the same, as panels x words x lanes
+    terms: Array  # panels x (scale, term, divisor) x lanes
+    first_totals: Array  # panels x lanes
+
+
+@formula
+def put_in_panel(panels: CodePanels, place: int, slot: int) -> None:
+    panel, lane = divmod(place, panels.words.shape[2])
+    for k in range(panels.words.shape[1]):
+        panels.words[panel, k, lane] = panels.row_words[slot, k]
+    for k in range(3):
+        panels.terms[panel, k, lane] = key_terms(panels.coarse, slot)[k]
+    codes, total = panels.coarse.codes[slot], np.int32(0)
+    for k in range(len(codes) if codes.itemsize == 1 else 0):
+        total = np.int32(total - codes[k])
+    panels.first_totals[panel, lane] = total * BYTE_OFFSET
+
+
+@formula
+def _fill_panel(panel: int, panels: CodePanels, slots: Array) -> None:
+    lanes = panels.words.shape[2]
+    for place in range(panel * lanes, (panel + 1) * lanes):
+        put_in_panel(panels, place, slots[min(place, len(slots) - 1)])
+
+
+def code_panels(coarse: Coarse, slots: Array, lanes: int = PANEL_ROWS) -> CodePanels:
+    """The last panel is filled up with the last slot."""
+    row_words, count = coarse.codes.view(np.int32), -(-len(slots) // lanes)
+    words = on_cache_lines((count, row_words.shape[1], lanes), np.int32)
+    terms = on_cache_lines((count, 3, lanes), np.float32), on_cache_lines((count, lanes), np.int32)
+    panels = CodePanels(coarse, row_words, words.view(coarse.codes.dtype), words, *terms)
+    each(_fill_panel, count, panels, slots)
+    return panels
+
+
+@formula
+def first_totals(panels: CodePanels, panel: int) -> Real:
+    return load(panels.first_totals, panel * PANEL_ROWS, PANEL_ROWS)
+
+
+@formula
+def one_dot(panels: CodePanels, panel: int, slot: int) -> Real:
+    (_, width, step), dots = panels.codes.shape, first_totals(panels, panel)
+    for k in range(width):
+        word = fetch(panels.row_words, slot * width + k)
+        dots = add_products(panels.codes, (panel * width + k) * step, word, dots)
+    return dots
+
+
+@formula
+def four_dots(
+    panels: CodePanels, panel: int, slots: tuple[int, ...], totals: Real
+) -> tuple[Real, ...]:
+    """Of the panel's rows with each of four slots. `totals` has the panel's `first_totals`."""
+    words, codes, (_, width, step) = panels.row_words, panels.codes, panels.codes.shape
+    a = b = c = d = totals
+    for k in range(width):
+        keep_rolled()
+        place = (panel * width + k) * step
+        a = add_products(codes, place, fetch(words, slots[0] * width + k), a)
+        b = add_products(codes, place, fetch(words, slots[1] * width + k), b)
+        c = add_products(codes, place, fetch(words, slots[2] * width + k), c)
+        d = add_products(codes, place, fetch(words, slots[3] * width + k), d)
+    return a, b, c, d
+
+
+@formula
+def _panel_terms(panels: CodePanels, panel: int, like: Real) -> tuple[Real, Real, Real]:
+    terms, lanes = panels.terms, panels.terms.shape[2]
+    first = panel * 3 * lanes
+    return (
+        load_like(terms, first, like),
+        load_like(terms, first + lanes, like),
+        load_like(terms, first + 2 * lanes, like),
+    )
+
+
+@formula
+def panel_keys(panels: CodePanels, panel: int, dots: Real, slot: int) -> Real:
+    own = _panel_terms(panels, panel, dots)
+    return coarse_key(as_float32(dots), own, key_terms(panels.coarse, slot))
+
+
+@formula
+def four_keys(
+    panels: CodePanels, panel: int, slots: tuple[int, ...], totals: Real
+) -> tuple[Real, ...]:
+    a, b, c, d = four_dots(panels, panel, slots, totals)
+    return (
+        panel_keys(panels, panel, a, slots[0]),
+        panel_keys(panels, panel, b, slots[1]),
+        panel_keys(panels, panel, c, slots[2]),
+        panel_keys(panels, panel, d, slots[3]),
+    )
+
+
+@formula
+def keys_within(panels: CodePanels, panel: int, dots: Real, slot: int, limits: Real) -> int:
+    """A bit for each key that is at most its limit. An fma has the sign of its exact result."""
+    own, other = _panel_terms(panels, panel, dots), key_terms(panels.coarse, slot)
+    numerator = key_numerator(as_float32(dots), own, other)
+    return mask_bits(fma(own[2] + other[2], limits, 0.0 - numerator) >= 0.0)

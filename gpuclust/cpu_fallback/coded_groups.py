@@ -1,0 +1,181 @@
+"""Distances between groups of rows, from tiles of the coarse copy's keys.
+
+A strip of the left rows lies in panels, and each task takes whole right groups past it, a piece of
+rows at a time. So no two tasks add to one entry.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuclust.cpu_fallback.code_panels import CodePanels, code_panels, first_totals, four_keys
+from gpuclust.cpu_fallback.distances import on_cache_lines
+from gpuclust.cpu_fallback.launch import each
+from gpuclust.cpu_fallback.products import PANEL_ROWS
+from gpuclust.cpu_fallback.simd import fetch, load, repeated, store
+from gpuclust.formulas.arithmetic import fma, larger, mul, sqrt
+from gpuclust.formulas.bounds import may_reach
+from gpuclust.formulas.clusters import SLACK
+from gpuclust.formulas.coarse import Coarse, key_excess
+from gpuclust.formulas.condensed import row_offset, rows_holding
+from gpuclust.formulas.groups import Groups
+from gpuclust.formulas.hints import natural
+from gpuclust.formulas.jit import Array, formula
+from gpuclust.formulas.pairs import rough_of
+from gpuclust.formulas.points import value
+from gpuclust.runtime import limits
+from gpuclust.runtime.progress import Progress
+
+# A strip's panels and a piece's keys stay in a core's L2 cache.
+STRIP_BYTES, _LONGEST_STRIP, PIECE_ROWS = 2**18 + 2**17, 512, 128
+_TASKS_A_THREAD = 8
+# Covers a piece's sum in float32.
+_ROUNDED_DOWN = 1 - 2.0**-16
+# One exact distance by itself takes as long as this many in a tile.
+PAIRS_A_DISTANCE = 48
+
+
+class _Strip(NamedTuple):
+    panels: CodePanels
+    slot: Array  # of each of its rows
+    group: Array
+    entry: Array  # in `out`, of the row's group and right group 0
+    share: Array  # of the row in its group's mean
+    excess: Array  # its `key_excess`
+    condensed: bool
+
+
+@formula
+def _fill_keys(strip: _Strip, slots: Array, keys: Array) -> None:
+    panels, last, width = strip.panels, len(slots) - 1, keys.shape[1]
+    for panel in range(len(panels.codes)):
+        for i in range(0, len(slots), 4):
+            four = (
+                slots[i],
+                slots[min(i + 1, last)],
+                slots[min(i + 2, last)],
+                slots[min(i + 3, last)],
+            )
+            a, b, c, d = four_keys(panels, panel, four, first_totals(panels, panel))
+            place = i * width + panel * PANEL_ROWS
+            store(keys, place, a)
+            store(keys, place + width, b)
+            store(keys, place + 2 * width, c)
+            store(keys, place + 3 * width, d)
+
+
+@formula
+def _add_means(
+    strip: _Strip, right: Groups, b: int, top: int, keys: Array, column: Array, out: Array
+) -> None:
+    """`keys` are those of group b's rows from `top` on. The distance is Euclidean."""
+    scale = _ROUNDED_DOWN / right.points.coarse.zoom
+    for first in range(0, len(strip.slot), PANEL_ROWS):
+        total = repeated(np.float32(0), PANEL_ROWS)
+        for i in range(len(keys)):
+            root = sqrt(larger(load(keys, i * keys.shape[1] + first, PANEL_ROWS), 0.0))
+            total = fma(root, fetch(right.weight, top + i) / right.mass[b], total)
+        store(column, first, total)
+    for j in range(len(strip.slot)):
+        if not strip.condensed or strip.group[j] < b:
+            place = natural(strip.entry[j] + b)
+            out[place] = fma(mul(strip.share[j], scale), np.float64(column[j]), out[place])
+
+
+@formula
+def _raise_to_farthest(
+    strip: _Strip, right: Groups, b: int, top: int, keys: Array, column: Array, out: Array
+) -> int:
+    """As `_add_means`. Gives the number of exact distances that it took."""
+    points, coarse, chosen = right.points
+    for first in range(0, len(strip.slot), PANEL_ROWS):
+        highest = repeated(np.float32(0), PANEL_ROWS)
+        for i in range(len(keys)):
+            highest = larger(load(keys, i * keys.shape[1] + first, PANEL_ROWS), highest)
+        store(column, first, highest)
+    excess, tried, first = 0.0, 0, natural(0)
+    for i in range(len(keys)):
+        excess = larger(key_excess(coarse, chosen[top + i]), excess)
+    while first < len(strip.slot) and (not strip.condensed or strip.group[first] < b):
+        place, end = strip.entry[first] + b, first
+        least = mul(mul(rough_of(points.pair, out[place]), coarse.zoom), coarse.zoom / SLACK)
+        while end < len(strip.slot) and strip.group[end] == strip.group[first]:
+            least, end = larger(np.float64(column[end]), least), end + 1
+        for j in range(first, end):
+            both = excess + strip.excess[j]
+            for i in range(len(keys) if may_reach(coarse, column[j], both, least) else 0):
+                if may_reach(coarse, keys[i, j], both, least):
+                    found = value(points, strip.slot[j], chosen[top + i])
+                    out[place], tried = larger(found, out[place]), tried + 1
+        first = end
+    return tried
+
+
+@formula
+def _pass_groups(
+    task: int, strip: _Strip, right: Groups, cuts: Array, scratch: Array, spare: Array, out: Array
+) -> None:
+    """It gives up when it has used its `spare` exact distances."""
+    b, end, keys = cuts[task], right.start[cuts[task + 1]], scratch[task]
+    for top in range(right.start[b], end, len(keys) - 1):
+        bottom = min(top + len(keys) - 1, end)
+        _fill_keys(strip, right.points.chosen[top:bottom], keys)
+        while right.start[b] < bottom and spare[task] >= 0:
+            first, last = max(right.start[b], top), min(right.start[b + 1], bottom)
+            own, column = keys[first - top : last - top], keys[len(keys) - 1]
+            if right.farthest:
+                spare[task] -= _raise_to_farthest(strip, right, b, first, own, column, out)
+            else:
+                _add_means(strip, right, b, first, own, column, out)
+            if last < right.start[b + 1]:
+                break
+            b += 1
+
+
+@formula
+def _write_excess(j: int, coarse: Coarse, slots: Array, excess: Array) -> None:
+    excess[j] = key_excess(coarse, slots[j])
+
+
+def _strips(
+    left: Groups, columns: int, groups: int, condensed: bool, width: int
+) -> Iterator[_Strip]:
+    """Of the first `groups` groups' rows."""
+    _, coarse, chosen = left.points
+    group: Array = np.repeat(np.arange(groups), np.diff(left.start[: groups + 1]))
+    entry: Array = row_offset(columns, group) if condensed else group * columns
+    slot, share = chosen[: len(group)], left.weight[: len(group)] / left.mass[group]
+    each(_write_excess, len(slot), coarse, slot, excess := np.empty(len(slot)))
+    for top in range(0, len(slot), width):
+        rows = slice(top, top + width)
+        panels = code_panels(coarse, slot[rows])
+        yield _Strip(
+            panels, slot[rows], group[rows], entry[rows], share[rows], excess[rows], condensed
+        )
+
+
+def coded_group_distances(
+    left: Groups, right: Groups | None, out: Array, progress: Progress
+) -> bool:
+    """As `Backend.coded_group_distances`."""
+    other, condensed, tasks = right or left, right is None, _TASKS_A_THREAD * limits.thread_count()
+    groups = rows_holding(len(left.mass), len(out)) if condensed else len(left.mass)
+    width = min(STRIP_BYTES // left.points.coarse.codes[0].nbytes, _LONGEST_STRIP)
+    width = max(width // PANEL_ROWS, 1) * PANEL_ROWS
+    # A row of keys is an odd number of cache lines, which spreads a column over the cache.
+    scratch = on_cache_lines((tasks, PIECE_ROWS + 1, width + 16), np.float32)
+    # Ties may make every pair a candidate. It gives up when it has fallen behind exact tiles by an
+    # eighth of their whole time.
+    head_start = max(int(left.start[groups]) // 8, width) * len(other.weight)
+    out[:], allowed = 0.0, head_start // PAIRS_A_DISTANCE + tasks
+    for strip in _strips(left, len(other.mass), groups, condensed, width):
+        first, end = other.start[strip.group[0] + 1] if condensed else 0, other.start[-1]
+        cuts = np.searchsorted(other.start, np.linspace(first, end, tasks + 1))
+        spare = np.full(tasks, allowed // tasks)
+        each(_pass_groups, tasks, strip, other, cuts, scratch, spare, out)
+        if spare.min() < 0:
+            return False
+        progress.advance(pairs := len(strip.slot) * int(end - first))
+        allowed = int(spare.sum()) + pairs // PAIRS_A_DISTANCE
+    return True

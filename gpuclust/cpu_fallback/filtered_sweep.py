@@ -1,0 +1,100 @@
+"""A sweep's inner loop on a `Filtered` source: tiles of the screen, then one key at a time."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuclust.cpu_fallback.code_panels import CodePanels, first_totals, four_dots, keys_within
+from gpuclust.cpu_fallback.offers import Places, offer_place
+from gpuclust.cpu_fallback.products import PANEL_ROWS
+from gpuclust.cpu_fallback.simd import fetch, load, lowest_bit, mask_bits, stack_room
+from gpuclust.formulas.arithmetic import count_ones, larger
+from gpuclust.formulas.clusters import value_within
+from gpuclust.formulas.hints import natural
+from gpuclust.formulas.jit import Array, Real, Record, formula
+from gpuclust.formulas.lists import Lists
+
+# Pairs that pass the screen wait until there are this many. Their keys are then computed in a loop
+# without branches, where the waits for memory overlap.
+_BATCH = 48
+_ROOM = _BATCH + 4 * PANEL_ROWS + 4
+
+
+class FilteredPanels(NamedTuple):
+    screen: CodePanels
+    keys: Record
+
+    def sweep_panel(self, first: int, start: int, end: int, places: Places, lists: Lists) -> None:
+        slot, panel, last = places.slot, first // PANEL_ROWS, end - 1
+        waiting, count = stack_room(np.int32(0), _ROOM), natural(0)
+        for t in range(start, end, 4):
+            at = t, min(t + 1, last), min(t + 2, last), min(t + 3, last)
+            targets = fetch(slot, t), fetch(slot, at[1]), fetch(slot, at[2]), fetch(slot, at[3])
+            dots = four_dots(self.screen, panel, targets, first_totals(self.screen, panel))
+            passed = (
+                _passing(self.screen, first, dots[0], at[0], places),
+                _passing(self.screen, first, dots[1], at[1], places),
+                _passing(self.screen, first, dots[2], at[2], places),
+                _passing(self.screen, first, dots[3], at[3], places),
+            )
+            if passed[0] | passed[1] | passed[2] | passed[3]:
+                for target in range(t, min(t + 4, end)):
+                    lanes = passed[0] & _lanes_meeting(first, target, places)
+                    count = _append(waiting, count, target - start, lanes)
+                    passed = passed[1], passed[2], passed[3], 0
+            if count >= _BATCH or t + 4 >= end:
+                _offer_keys(self.keys, (first, start), waiting, count, places, lists)
+                count = 0
+
+
+@formula
+def _passing(screen: CodePanels, first: int, dots: Real, target: int, places: Places) -> int:
+    """A bit for each query of the panel at `first` whose pair may enter either side's list."""
+    limits = larger(load(places.limit, first, PANEL_ROWS), fetch(places.limit, target))
+    return keys_within(screen, first // PANEL_ROWS, dots, fetch(places.slot, target), limits)
+
+
+@formula
+def _lanes_meeting(first: int, target: int, places: Places) -> int:
+    """Those that hold a query of another group, and a later one if the target is a query too."""
+    apart = mask_bits(load(places.group, first, PANEL_ROWS) != fetch(places.group, target))
+    real = np.int64(np.uint64(2**64 - 1) >> np.uint64(64 - min(places.queries - first, 64)))
+    later = -2 << (target - first) if first <= target < places.queries else -1
+    return apart & real & later
+
+
+@formula
+def _append(waiting: Array, count: int, target: int, lanes: int) -> int:
+    """Four entries are written whether or not they count, to spare a branch for each."""
+    end = count + count_ones(lanes)
+    while True:
+        for k in range(4):
+            waiting[count + k], lanes = target * PANEL_ROWS + lowest_bit(lanes), lanes & (lanes - 1)
+        count += 4
+        if count >= end:
+            return end
+
+
+@formula
+def _offer_keys(
+    keys: Record, corner: tuple[int, int], waiting: Array, count: int, places: Places, lists: Lists
+) -> None:
+    found, kept = stack_room(np.float32(0), _ROOM), 0
+    for i in range(count):
+        query, target = _pair_of(corner, waiting[i])
+        limit = larger(fetch(places.limit, query), fetch(places.limit, target))
+        key = value_within(keys, fetch(places.slot, query), fetch(places.slot, target), limit)
+        waiting[kept], found[kept] = waiting[i], key
+        kept += key < limit
+    for i in range(kept):
+        query, target = _pair_of(corner, waiting[i])
+        if found[i] < fetch(places.limit, query):
+            offer_place(places, lists, query, target, np.float64(found[i]))
+        if found[i] < fetch(places.limit, target):
+            offer_place(places, lists, target, query, np.float64(found[i]))
+
+
+@formula
+def _pair_of(corner: tuple[int, int], entry: int) -> tuple[int, int]:
+    """The places of a waiting pair, from the first query's and the first target's."""
+    return corner[0] + natural(entry) % PANEL_ROWS, corner[1] + natural(entry) // PANEL_ROWS

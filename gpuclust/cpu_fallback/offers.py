@@ -1,0 +1,49 @@
+"""The lists that take offers during a sweep, and their limits in the order of the sweep."""
+
+import math
+from typing import NamedTuple
+
+from gpuclust.cpu_fallback.simd import fetch, load, mask_bits, shifted, store, with_lane
+from gpuclust.formulas.arithmetic import larger, smaller, where
+from gpuclust.formulas.jit import Array, formula
+from gpuclust.formulas.lists import Lists, offer
+
+# Lists of this length, which is that of linkage, take offers in Lanes.
+_LIST_LANES = 16
+
+
+class Places(NamedTuple):
+    """The queries, then the other targets, then padding."""
+
+    slot: Array
+    group: Array
+    limit: Array  # a bound of each list that takes offers; -inf elsewhere
+    screen: Array  # `screen_of` each limit
+    queries: int
+    lanes: int
+    entry: int  # whose bound is a list's limit: the last, unless only a limit is sought
+
+
+@formula
+def _offer_in_lanes(lists: Lists, query: int, target: int, bound: float) -> None:
+    """`offer` without a branch on the place, which no processor can foresee."""
+    first = query * _LIST_LANES
+    if lists.slot.shape[1] != _LIST_LANES or mask_bits(  # on a tie, names decide
+        load(lists.bound, first, _LIST_LANES) == bound
+    ):
+        offer(lists, query, target, bound)
+        return
+    bounds, slots = load(lists.bound, first, _LIST_LANES), load(lists.slot, first, _LIST_LANES)
+    before = with_lane(shifted(bounds), 0, -math.inf)
+    # In the other order LLVM makes a masked store of this, which takes 20 cycles on AMD's cores.
+    earlier = where(bounds < bound, slots, target)
+    store(lists.slot, first, where(before < bound, earlier, shifted(slots)))
+    store(lists.bound, first, larger(before, smaller(bounds, bound)))
+
+
+@formula
+def offer_place(places: Places, lists: Lists, own: int, other: int, bound: float) -> None:
+    """Offer the slot at place `other` to the list at place `own`."""
+    query = fetch(places.slot, own)
+    _offer_in_lanes(lists, query, fetch(places.slot, other), bound)
+    places.limit[own] = fetch(lists.bound, query * lists.bound.shape[1] + places.entry)

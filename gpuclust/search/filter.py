@@ -1,0 +1,85 @@
+"""The coarse copy of some centres and its screen, which are kept in step."""
+
+import math
+
+import numpy as np
+
+from gpuclust.distances.row_sets import widened
+from gpuclust.formulas.coarse import (
+    FLOAT32_ROUNDING,
+    LARGEST_KEY,
+    Coarse,
+    Filtered,
+    encode_slot,
+)
+from gpuclust.formulas.jit import Array, Record
+from gpuclust.formulas.narrow import NarrowPoints
+from gpuclust.formulas.pairs import Euclidean, Squared
+from gpuclust.formulas.points import Points
+from gpuclust.metrics.prepared import TOP_EXPONENT
+from gpuclust.runtime.backend import Backend
+from gpuclust.search.screen import GIVEN_UP, Screen, blank_copy, screen_slots
+from gpuclust.search.screen_choice import SWEEP, Demand, choose_screen
+
+_SAMPLED_ROWS = 255
+
+
+def has_squares(points: Record) -> bool:
+    """Whether distances follow from dot products of dense rows."""
+    return isinstance(points, Points | NarrowPoints) and isinstance(
+        points.pair, Euclidean | Squared
+    )
+
+
+def blank_coarse(backend: Backend, points: Record, count: int) -> Coarse:
+    """Room for `count` centres of prepared rows. Medians set its scale, and so no outlier does."""
+    xp, (n, d) = backend.xp, points.shape
+    sample = widened(backend, points.take(xp.arange(0, n, 1 + n // _SAMPLED_ROWS))).rows
+    origin = xp.sort(sample, axis=0)[len(sample) // 2].copy()
+    peaks = backend.get(xp.abs(sample - origin).max(axis=1))
+    usual = np.median(peaks[peaks > 0]) if peaks.any() else 2.0**TOP_EXPONENT
+    zoom = 2.0 ** min(-math.frexp(usual)[1], 500)
+    largest_code, dot_error = backend.filter_precision(d)
+    arrays, rounding = blank_copy(xp, count, d, np.int16), FLOAT32_ROUNDING + dot_error
+    return Coarse(*arrays, origin, zoom, largest_code, rounding, GIVEN_UP[np.int16])
+
+
+def coarse_rows(backend: Backend, points: Record) -> Coarse:
+    n = points.shape[0]
+    backend.each(
+        encode_slot, n, backend.xp.arange(n), coarse := blank_coarse(backend, points, n), points
+    )
+    return coarse
+
+
+class Filter:
+    """`limit` is the highest key that any sweep will want."""
+
+    def __init__(
+        self, backend: Backend, coarse: Coarse, limit: float = LARGEST_KEY, demand: Demand = SWEEP
+    ) -> None:
+        self.coarse, self._backend, self._limit, self._demand = coarse, backend, limit, demand
+        self._screen: Screen | None = None
+        self._is_unscreened = backend.xp.ones(len(coarse.codes), bool)
+        self._is_chosen = False
+
+    def recoded(self, slots: Array) -> None:
+        """To be called when entries of the coarse copy have changed."""
+        self._is_unscreened[slots] = True
+
+    def screen(self, slots: Array, queries: int) -> Screen | None:
+        """Up to date for these coded slots. The first call chooses it, for that many queries."""
+        if not self._is_chosen:
+            trial = slots, queries, self._limit, self._demand, self._backend.screening()
+            self._screen, self._is_chosen = choose_screen(self.coarse, *trial), True
+        if self._screen is not None:
+            stale = slots[self._is_unscreened[slots]]
+            screen_slots(self._screen, self.coarse, stale)
+            self._is_unscreened[stale] = False
+        return self._screen
+
+    def source(self, slots: Array, queries: int, keys: Record = None) -> Filtered:
+        """For a sweep among these slots, by the copy's keys unless others are given."""
+        screen = self.screen(slots, queries)
+        first = self.coarse if screen is None else screen.copy
+        return Filtered(first, self.coarse if keys is None else keys, self._limit)

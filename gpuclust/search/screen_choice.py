@@ -1,0 +1,105 @@
+"""Which screen makes a sweep cheapest, by a trial on a sample. It changes no result."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuclust.formulas.coarse import Coarse
+from gpuclust.formulas.jit import Array
+from gpuclust.runtime.backend import Screening
+from gpuclust.runtime.slices import interruptibly
+from gpuclust.search.screen import GIVEN_UP, Screen, blank_screen
+
+# Under this many products, a sweep takes about as long as the trial and the coding would.
+FEWEST_PRODUCTS = 2**31
+# Finding the components takes a tenth of a sweep that has this many rows for each column.
+ROWS_A_COLUMN = 32
+_FEWEST_SAMPLED, _MOST_SAMPLED, _SAMPLED_SHARE = 1024, 2**15, 16
+_TRIAL_QUERIES = 32
+_WIDTH_STEP = 16
+# A pair that passes the screen costs these cycles, and one more for every so many columns.
+_SURVIVOR_CYCLES, _COLUMNS_A_CYCLE = 50, 8
+
+
+class Demand(NamedTuple):
+    """What a search asks of a screen."""
+
+    neighbour: int  # its falling limits let as many pairs pass as this neighbour's distance would
+    slowdown: int  # of its products, against a sweep's tiles
+
+
+SWEEP = Demand(neighbour=40, slowdown=1)
+
+
+def _components(rows: Array) -> Array:
+    """As rows, the leading one first. Each row counts the same, so no outlier decides."""
+    directions = rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-30)
+    return np.linalg.eigh(directions.T @ directions).eigenvectors.T[::-1].copy()
+
+
+def _best_products(rows: Array, queries: int, widths: list[int]) -> Iterator[Array]:
+    """For each width: the most that the first rows' dot products with all of them can be."""
+    dots, rest = np.zeros((queries, len(rows)), np.float32), np.einsum("ij,ij->i", rows, rows)
+    for first, end in pairwise([0, *widths]):
+        part = rows[:, first:end]
+        dots += part[:queries] @ part.T
+        rest = np.maximum(rest - np.einsum("ij,ij->i", part, part), 0)
+        yield dots + np.outer(np.sqrt(rest[:queries]), np.sqrt(rest))
+
+
+def _least_passing(squares: Array, limits: Array, dtype: type) -> Array:
+    """The dot product from which a pair passes a screen with this type of codes."""
+    given_up, largest = GIVEN_UP[dtype], np.iinfo(dtype).max
+    # Columns of equal size peak at about 3.5 times their root mean square.
+    terms = squares * (1 - given_up - 2 / given_up * (3.5 / largest) ** 2 / 12)
+    least = ((terms[: len(limits)] - limits)[:, None] + terms) / (2 * (1 - given_up))
+    np.fill_diagonal(least, np.inf)
+    return least
+
+
+def _cheapest(
+    coarse: Coarse, slots: Array, queries: int, limit: float, demand: Demand, screening: Screening
+) -> Screen | None:
+    n, d = len(slots), coarse.codes.shape[1]
+    count = min(max(n // _SAMPLED_SHARE, _FEWEST_SAMPLED), _MOST_SAMPLED, n)
+    sample = np.random.default_rng(0).choice(slots, count, replace=False)
+    rows = coarse.codes[sample] * (coarse.scale[sample] * np.float32(0.5**0.5))[:, None]
+    squares, tried = np.einsum("ij,ij->i", rows, rows), rows[:_TRIAL_QUERIES]
+    rank = min(-(-demand.neighbour * count // n), count - 1)
+    nearest = np.partition(squares[: len(tried), None] + squares - 2 * tried @ rows.T, rank)
+    limits, components, widths = np.minimum(nearest[:, rank], limit), None, [d]
+    if min(n, 2 * queries) >= ROWS_A_COLUMN * d and d > 2 * _WIDTH_STEP:
+        step = _WIDTH_STEP * (1 + d // 256)
+        components, widths = _components(rows), [*range(step, d - step // 2, step), d]
+        rows = rows @ components.T
+    # The sample's neighbour may be a later one than is wanted.
+    survivor = (_SURVIVOR_CYCLES + d / _COLUMNS_A_CYCLE) * min(
+        demand.neighbour * count / n / rank, 1
+    )
+    least, cycles = {dtype: _least_passing(squares, limits, dtype) for dtype in screening}, {}
+    for width, products in zip(widths, _best_products(rows, len(tried), widths), strict=True):
+        for dtype, products_a_cycle in screening.items():
+            passing = np.count_nonzero(products >= least[dtype]) / products.size
+            cycles[dtype, width] = width * demand.slowdown / products_a_cycle + passing * survivor
+    dtype, width = min(cycles, key=cycles.__getitem__)
+    if width == d:
+        return None if dtype is np.int16 else blank_screen(coarse, dtype, None)
+    assert components is not None
+    return blank_screen(coarse, dtype, components[: width - 1])
+
+
+def choose_screen(
+    coarse: Coarse, slots: Array, queries: int, limit: float, demand: Demand, screening: Screening
+) -> Screen | None:
+    """For that many queries among the coded `slots`, which want no key above `limit`.
+
+    None if the coarse copy is its own best screen.
+    """
+    d = coarse.codes.shape[1]
+    if not screening or queries * len(slots) * d < FEWEST_PRODUCTS:
+        return None
+    return interruptibly(
+        len(slots) * d, _cheapest, coarse, slots, queries, limit, demand, screening
+    )
