@@ -27,6 +27,7 @@ class SpatialTree(NamedTuple):
     # For each column, minus the bits of the largest position that may have been rounded.
     rounded: Array
     has_centres: bool  # or else positions are rows, and exact
+    slack: float  # the factor by which rounding may put a bound above its value
     # One entry longer than a few columns, which makes their number a compile-time constant.
     unrolled: tuple[int, ...]
 

@@ -14,7 +14,6 @@ from gpuclust.formulas.arithmetic import (
 from gpuclust.formulas.clusters import (
     MOST_ROWS,
     NOBODY,
-    SLACK,
     Neighbours,
     bound_is_value,
     ceiling,
@@ -42,7 +41,8 @@ from gpuclust.formulas.tree_ties import first_by_name, is_outranked, lowest_memb
 
 # Two positions are each rounded once; this much of the query's coordinate covers both.
 _POSITION_ROUNDING = 2.0**-51
-_TWICE_SLACK = SLACK * SLACK
+# A bound loses its lowest bits to its place. Slack covers that, unless the bound is subnormal.
+_TINY = 2.0**-1000
 _INFINITY_BITS = 0x7FF << 52
 
 
@@ -60,7 +60,7 @@ def walk(tree: Record, clusters: Record, query: int) -> tuple[int, float, float]
     own, levels = tree.spot[spot_of(tree, home, own_place) :], levels_a_step(tree)
     blur, least, width = _blur(tree, own), math.inf, 1 << levels
     partner, best, best_name = NOBODY, ceiling(clusters, query), MOST_ROWS
-    within = _widened(clusters, query, best, blur)
+    within = _widened(tree, clusters, query, best, blur)
     put_off, put_off_bound = NOBODY, math.inf
     top = node = natural(leaves + home)
     family, nodes, others = top >> levels, _siblings(top, width), ~(1 << own_place)
@@ -74,15 +74,15 @@ def walk(tree: Record, clusters: Record, query: int) -> tuple[int, float, float]
             if bound <= within:
                 slot = tree.slot[leaf, place]
                 if bound_is_value(clusters) and bound < put_off_bound:
-                    farthest = reach_of_bound(clusters, query, bound, blur + blur)
-                    within = smaller(mul(farthest, SLACK), within)
+                    farthest = reach_of_bound(clusters, query, bound + _TINY, blur + blur)
+                    within = smaller(mul(farthest, tree.slack), within)
                     slot, put_off, bound, put_off_bound = put_off, slot, put_off_bound, bound
                     if bound > within:
                         continue
                 found = value_within(clusters, query, natural(slot), best)
                 if is_nearer(found, slot, best, partner, clusters.name):
                     partner, best, best_name = slot, found, clusters.name[slot]
-                    within = smaller(_widened(clusters, query, found, blur), within)
+                    within = smaller(_widened(tree, clusters, query, found, blur), within)
         while True:
             if nodes:
                 place, bound, rest, beyond = _take_node(tree, clusters, family, own, nodes, within)
@@ -90,7 +90,7 @@ def walk(tree: Record, clusters: Record, query: int) -> tuple[int, float, float]
                 if bound > within:
                     nodes = 0
                     continue
-                if mul(bound, _TWICE_SLACK) >= within:  # at best about a tie
+                if mul(bound, mul(tree.slack, tree.slack)) >= within:  # at best about a tie
                     rest |= 1 << place
                     place = first_by_name(tree.ties, family << levels, rest)
                     node, rest = family << levels | place, rest & ~(1 << place)
@@ -200,9 +200,9 @@ def _blur(tree: Record, own: Array) -> float:
 
 
 @formula
-def _widened(clusters: Record, slot: int, found: float, blur: float) -> float:
+def _widened(tree: Record, clusters: Record, slot: int, found: float, blur: float) -> float:
     """Finite, so that an infinite bound always prunes."""
-    return smaller(mul(reach(clusters, slot, found, blur), SLACK), LARGEST)
+    return smaller(mul(reach(clusters, slot, found, blur), tree.slack), LARGEST)
 
 
 @formula
@@ -211,7 +211,7 @@ def find_in_tree(
 ) -> None:
     query, ahead = natural(queries[i]), queries[min(i + 4, len(queries) - 1)]
     prefetch(tree.home, 2 * ahead)
-    if clearance(clusters, query) <= _widened(clusters, query, ceiling(clusters, query), 0.0):
+    if clearance(clusters, query) <= _widened(tree, clusters, query, ceiling(clusters, query), 0.0):
         partner, found, least = walk(tree, clusters, query)
         neighbours.partner[query], neighbours.value[query] = partner, found
         keep_clearance(clusters, query, least)

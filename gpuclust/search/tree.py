@@ -6,7 +6,7 @@ import numpy as np
 
 from gpuclust.batch.batch import PLAIN, Batch
 from gpuclust.formulas.centres import Centres
-from gpuclust.formulas.clusters import Neighbours
+from gpuclust.formulas.clusters import SLACK, Neighbours
 from gpuclust.formulas.components import Components
 from gpuclust.formulas.jit import Array, Record
 from gpuclust.formulas.pairs import Chebychev, Cityblock, Euclidean, Squared
@@ -58,6 +58,7 @@ def build_tree(backend: Backend, clusters: Record, live: Array) -> SpatialTree:
         backend.each(locate, count, clusters, live, positions)
         live = live[backend.spatial_order(positions, depth)]
     edges = xp.arange((1 << depth) + 1, dtype=np.int64) * count >> depth
+    has_centres = not isinstance(clusters, Components | BoxedMembers)
     is_unrolled = d in _UNROLLED_COLUMNS
     room = LEAF_ROOM if is_unrolled else -((-count) >> depth)
     slot = live.take(xp.minimum(edges[:-1, None] + xp.arange(room), count - 1))
@@ -71,7 +72,9 @@ def build_tree(backend: Backend, clusters: Record, live: Array) -> SpatialTree:
         pair=Euclidean() if isinstance(clusters, Centres) else points.pair,
         ties=_ties(backend, clusters, slot),
         rounded=xp.zeros(d, np.int64),
-        has_centres=not isinstance(clusters, Components | BoxedMembers),
+        has_centres=has_centres,
+        # A bound on rows has only the roundings of one distance, and five bits lost to its place.
+        slack=SLACK if has_centres else 1 + (d + 64) * 2.0**-50,
         unrolled=(0,) * (d + 1 if is_unrolled else 1),
     )
 
