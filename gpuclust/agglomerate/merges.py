@@ -94,7 +94,7 @@ def find_root(parent: Array, node: int) -> int:
 
 
 def roots_of(parent: Array) -> Array:
-    """Roots are their own parents. Pointer jumping takes log(depth) passes on either device."""
+    """Roots are their own parents. Pointer jumping takes log(depth) passes."""
     while not bool(((above := parent.take(parent)) == parent).all()):
         parent = above
     return parent

@@ -60,6 +60,54 @@ def _first_edges(
     )
 
 
+@formula
+def _hook(own: int, group: Array, partner: Array, parent: Array, is_root: Array) -> None:
+    """Of two components that chose the same edge, the first is a root."""
+    other = own if partner[own] == NOBODY else group[partner[own]]
+    is_mutual = partner[other] != NOBODY and group[partner[other]] == own
+    is_root[own] = (own == other) | (is_mutual & (own < other))
+    parent[own] = own if is_root[own] else other
+
+
+@formula
+def _follow(
+    i: int,
+    taken: Array,
+    firsts: tuple[Array, ...],
+    name: Array,
+    parent: Array,
+    number: Array,
+    edges: MergeList,
+) -> None:
+    """Give a component its root's number, and write down its edge.
+
+    Threads halve the same paths at once. That is safe, since every write is of an ancestor.
+    """
+    node = own = taken[i]
+    while parent[node] != node:
+        above = parent[parent[node]]
+        parent[node] = above
+        node = above
+    number[own] = number[node]
+    edges.first[i], edges.second[i] = name[firsts[0][own]], name[firsts[1][own]]
+    edges.value[i] = firsts[2][own]
+
+
+def _contract(
+    backend: Backend, components: Components, firsts: tuple[Array, ...]
+) -> tuple[MergeList, Array]:
+    """Join the components by their `_first_edges`. Gives those, and each component's new number."""
+    xp, group, count = backend.xp, components.group, len(firsts[0])
+    parent, number, is_root = (xp.empty(count, kind) for kind in (np.int64, np.int64, bool))
+    backend.each(_hook, count, group, firsts[1], parent, is_root)
+    roots, taken = xp.flatnonzero(is_root), xp.flatnonzero(~is_root)
+    number[roots] = xp.arange(len(roots))
+    edges = MergeList(*(xp.empty(len(taken), kind) for kind in (np.int64, np.int64, np.float64)))
+    backend.each(_follow, len(taken), taken, firsts, components.name, parent, number, edges)
+    backend.each(_renumber, len(group), group, number)
+    return edges, number
+
+
 def _components_of(edges: MergeList, name: Array) -> Array:
     """Each row's component, numbered from 0."""
     kept, gone, _ = by_least_names(between_slots(edges, name), len(name))
@@ -99,15 +147,10 @@ def boruvka(
         add(inherited)
     while (count := len(sizes)) > 1:
         find = partial(_first_edges, backend, search, components, neighbours, rows, sizes, batch)
-        chosen, partner, lengths = backend.put(batch.journal.step("edges", find))
-        batch.journal.require(len(chosen) == count)
-        own = rows[:count]
-        parent = xp.where(partner == NOBODY, own, group[partner])
-        is_root = (parent[parent] == own) & (own <= parent)  # of two that chose the same edge
-        taken = xp.flatnonzero(~is_root)
-        add(MergeList(name[chosen[taken]], name[partner[taken]], lengths[taken]))
-        number = (xp.cumsum(is_root) - 1).take(roots_of(xp.where(is_root, own, parent)))
-        backend.each(_renumber, n, group, number)
+        firsts = backend.put(batch.journal.step("edges", find))
+        batch.journal.require(len(firsts[0]) == count)
+        found, number = _contract(backend, components, firsts)
+        add(found)
         sizes = xp.bincount(number, sizes)
         if stop < math.inf and not (edges[-1].value <= stop).any():
             break
