@@ -102,6 +102,13 @@ def panel_keys(panels: CodePanels, panel: int, dots: Real, slot: int) -> Real:
 
 
 @formula
+def panel_squares(panels: CodePanels, panel: int, dots: Real, slot: int) -> Real:
+    """`panel_keys` for plain rows, whose divisors add up to 1."""
+    own = _panel_terms(panels, panel, dots)
+    return key_numerator(as_float32(dots), own, key_terms(panels.coarse, slot))
+
+
+@formula
 def four_keys(
     panels: CodePanels, panel: int, slots: tuple[int, ...], totals: Real
 ) -> tuple[Real, ...]:

@@ -49,6 +49,22 @@ def fetch(typing: Any, array: Any, position: Any) -> Any:
 
 
 @intrinsic
+def gather(typing: Any, array: Any, positions: Any) -> Any:
+    """The entry at each lane's position."""
+    result = Lanes(array.dtype, positions.count)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(array)(context, builder, values[0]).data
+        lanes = context.get_value_type(result)(ir.Undefined)
+        for index in map(_INDEX, range(positions.count)):
+            place = builder.gep(data, [builder.extract_element(values[1], index)])
+            lanes = builder.insert_element(lanes, builder.load(place), index)
+        return lanes
+
+    return result(array, positions), emit
+
+
+@intrinsic
 def store(typing: Any, array: Any, position: Any, lanes: Any) -> Any:
     """Write all the lanes, rounding float64 to a float32 array's precision."""
 
@@ -150,23 +166,14 @@ def mask_bits(typing: Any, mask: Any) -> Any:
 
 
 @intrinsic
-def add_pair_products(typing: Any, codes: Any, position: Any, pair: Any, totals: Any) -> Any:
-    """totals[i] + c[2i] * low + c[2i + 1] * high, for the int16 halves of an int32 `pair`.
-
-    c is the int16 `codes` from `position` on. LLVM turns this shape into pmaddwd, which does twice
-    the multiplies of a float32 fma.
-    """
+def reinterpreted(typing: Any, lanes: Any) -> Any:
+    """The same bits: float32 lanes as int32, or the reverse."""
+    result = Lanes(types.int32 if lanes.dtype == types.float32 else types.float32, lanes.count)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        count = 2 * totals.count
-        narrow, wide = ir.VectorType(ir.IntType(16), count), ir.VectorType(_INDEX, count)
-        loaded = builder.load(pointer_to(context, builder, signature, values, narrow), align=1)
-        pairs = builder.bitcast(convert(context, builder, values[2], pair, totals), narrow)
-        products = builder.mul(builder.sext(loaded, wide), builder.sext(pairs, wide))
-        even, odd = (shuffled(builder, products, list(range(k, count, 2))) for k in (0, 1))
-        return builder.add(values[3], builder.add(even, odd))
+        return builder.bitcast(values[0], context.get_value_type(result))
 
-    return totals(codes, position, pair, totals), emit
+    return result(lanes), emit
 
 
 @intrinsic

@@ -1,76 +1,97 @@
-"""The CPU's way to each row's nearest of a few centres: all squared distances, in 16 bits.
+"""The CPU's way to each row's nearest of a few centres: bounds on all distances, from 16-bit codes.
 
-Where the grid leaves the nearest centre in doubt the exact costs decide, so the result is that of
-exact costs alone.
+Where those leave the nearest centre in doubt the exact costs decide, so the result is that of exact
+costs alone.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
+from gpuclust.cpu_fallback.code_panels import CodePanels, code_panels, four_dots, panel_squares
 from gpuclust.cpu_fallback.launch import each
+from gpuclust.cpu_fallback.products import PANEL_ROWS
 from gpuclust.cpu_fallback.simd import (
-    as_float32,
-    fetch,
+    gather,
     lane,
     load,
     lowest_bit,
     mask_bits,
+    reinterpreted,
     repeated,
     store,
 )
-from gpuclust.formulas.arithmetic import fma, larger, sqrt, where
+from gpuclust.formulas.arithmetic import fma, larger, mul, smaller
+from gpuclust.formulas.bounds import may_reach
+from gpuclust.formulas.coarse import Coarse, key_excess
 from gpuclust.formulas.jit import Array, Real, formula
 from gpuclust.formulas.pairs import Squared
 from gpuclust.formulas.points import Points
-from gpuclust.partition.grid import LANES, LEAST_SQUARE, MOST_COLUMNS, Coded, four_dots, grid_around
+from gpuclust.partition.coded_rows import code_rows, coded_rows
 from gpuclust.partition.nearest_two import is_nearer
 from gpuclust.partition.rough_cost import rough_cost
+from gpuclust.search.screen import blank_copy
 
-# A key is a squared distance less the row's own square, with the centre in its lowest bits.
+# A key carries its centre's number in its lowest bits.
 # All these centres take as long as a dozen exact distances, which is what bounds leave at worst.
 MOST_CENTRES = 128
-_NO_KEY = 1_600_000_000
-_ROUGHNESS = MOST_COLUMNS * 2.0**-50  # of a sum in another order
+_UNDER_NUMBERING = 1 - 2.0**-14  # the number changes each of two keys by 2^-16 at most
+_ROUGHNESS = 2.0**-50  # of a sum in another order, for each column
+_UNDERFLOW = 2.0**-800
 # A row with three centres in doubt tries them all. Past this many tries a row, bounds are faster.
 _MOST_TRIES = 12
 
 
+class _Coded(NamedTuple):
+    panels: CodePanels  # of the rows, but the `coarse` copy that meets them is the centres'
+    row_excess: Array  # each one's `key_excess`, as float32. This one fills whole panels
+    centre_excess: Array
+
+
 @formula
-def _ranked(least: tuple[Real, ...], dots: Real, centres: Coded, c: int) -> tuple[Real, ...]:
+def _write_excess(i: int, coarse: Coarse, excess: Array) -> None:
+    excess[i] = key_excess(coarse, i)
+
+
+@formula
+def _ranked(
+    least: tuple[Real, ...], panels: CodePanels, panel: int, dots: Real, c: int
+) -> tuple[Real, ...]:
     """The three least keys, with that of centre c among them."""
-    key = ((fetch(centres.squares, c) - (dots + dots)) & -MOST_CENTRES) | c
-    first, second, third = least
-    first, key = where(key < first, key, first), where(key < first, first, key)
-    second, key = where(key < second, key, second), where(key < second, second, key)
-    return first, second, where(key < third, key, third)
+    bits = reinterpreted(panel_squares(panels, panel, dots, c))
+    key, (first, second, third) = reinterpreted((bits & -MOST_CENTRES) | c), least
+    first, key = smaller(key, first), larger(key, first)
+    second, key = smaller(key, second), larger(key, second)
+    return first, second, smaller(key, third)
 
 
 @formula
-def _least_keys(panel: int, panels: Array, centres: Coded) -> tuple[Real, ...]:
-    none, k = repeated(np.int32(_NO_KEY), LANES), len(centres.pairs)
-    least = none, none, none
+def _least_keys(panel: int, panels: CodePanels) -> tuple[Real, ...]:
+    none, k = repeated(np.float32(math.inf), PANEL_ROWS), len(panels.row_words)
+    least, zeros = (none, none, none), repeated(np.int32(0), PANEL_ROWS)
     for c in range(0, k, 4):
-        p, q, r, s = four_dots(panels, panel, centres.pairs, c)
-        least = _ranked(least, p, centres, c)
-        least = _ranked(least, q, centres, c + 1) if c + 1 < k else least
-        least = _ranked(least, r, centres, c + 2) if c + 2 < k else least
-        least = _ranked(least, s, centres, c + 3) if c + 3 < k else least
+        at = c, min(c + 1, k - 1), min(c + 2, k - 1), min(c + 3, k - 1)
+        p, q, r, s = four_dots(panels, panel, at, zeros)
+        least = _ranked(least, panels, panel, p, c)
+        least = _ranked(least, panels, panel, q, c + 1) if c + 1 < k else least
+        least = _ranked(least, panels, panel, r, c + 2) if c + 2 < k else least
+        least = _ranked(least, panels, panel, s, c + 3) if c + 3 < k else least
     return least
 
 
 @formula
-def _length(keys: Real, squares: Real, blur: int) -> Real:
-    return sqrt(larger(as_float32(keys + squares) + blur, 0.0))
+def _centres_of(keys: Real) -> Real:
+    return reinterpreted(keys) & (MOST_CENTRES - 1)
 
 
 @formula
 def _settle(points: Points, i: int, centres: Points, best: int, rivals: tuple[int, int]) -> int:
     """The nearest of `best` and a span of rivals. Only near ties need the exact order of sums."""
-    least = rough_cost(points, i, centres, best)
+    least, roughness = rough_cost(points, i, centres, best), mul(points.rows.shape[1], _ROUGHNESS)
     for c in range(rivals[0], rivals[1]):
         cost = rough_cost(points, i, centres, c)
-        is_close = abs(cost - least) <= fma(least, _ROUGHNESS, LEAST_SQUARE)
+        is_close = abs(cost - least) <= fma(least, roughness, _UNDERFLOW)
         if c != best and (is_nearer(points, i, centres, c, best) if is_close else cost < least):
             best, least = c, cost
     return best
@@ -78,58 +99,53 @@ def _settle(points: Points, i: int, centres: Points, best: int, rivals: tuple[in
 
 @formula
 def _screen_panel(
-    panel: int,
-    exact: tuple[Points, Points],
-    coded: tuple[Coded, Array, Coded],
-    centre_error: float,
-    cluster: Array,
-    unscreened: Array,
+    panel: int, points: Points, centres: Points, coded: _Coded, cluster: Array, unscreened: Array
 ) -> None:
-    (points, centres), rows, top = exact, coded[0], panel * LANES
-    first, second, third = _least_keys(panel, coded[1], coded[2])
-    store(cluster, top, first & (MOST_CENTRES - 1))
-    squares, error = load(rows.squares, top, LANES), load(rows.errors, top, LANES) + centre_error
-    reach = _length(first, squares, MOST_CENTRES) + (error + error)
-    real = (1 << min(len(points.rows) - top, LANES)) - 1
-    in_doubt = mask_bits(_length(second, squares, -MOST_CENTRES) <= reach) & real
-    crowded = mask_bits(_length(third, squares, -MOST_CENTRES) <= reach)
+    (first, second, third), top = _least_keys(panel, coded.panels), panel * PANEL_ROWS
+    best, coarse = _centres_of(first), coded.panels.coarse
+    store(cluster, top, best)
+    excess = load(coded.row_excess, top, PANEL_ROWS) + gather(coded.centre_excess, best)
+    in_doubt = mask_bits(may_reach(coarse, first, excess, mul(second, _UNDER_NUMBERING)))
+    crowded = mask_bits(may_reach(coarse, first, excess, mul(third, _UNDER_NUMBERING)))
     unscreened[panel] = 0
-    while in_doubt:
+    while in_doubt and top + lowest_bit(in_doubt) < len(points.rows):
         place, in_doubt = lowest_bit(in_doubt), in_doubt & (in_doubt - 1)
-        i, rival = top + place, lane(second, place) & (MOST_CENTRES - 1)
+        i, rival = top + place, lane(_centres_of(second), place)
         is_crowded = crowded >> place & 1
         unscreened[panel] += is_crowded
         rivals = (0, len(centres.rows)) if is_crowded else (rival, rival + 1)
         cluster[i] = _settle(points, i, centres, cluster[i], rivals)
 
 
+def _code_against_centres(rows: Coarse, k: int) -> _Coded:
+    """With room for k centres. Only the panels keep the rows' codes."""
+    n, d = rows.codes.shape
+    panels = code_panels(rows, np.arange(n))
+    excess = np.zeros(panels.first_totals.size, np.float32)
+    each(_write_excess, n, rows, excess)
+    centres = Coarse._make((*(room := blank_copy(np, k, d, np.int16)), *rows[len(room) :]))
+    panels = panels._replace(coarse=centres, row_words=centres.codes.view(np.int32))
+    return _Coded(panels, excess, np.empty(k, np.float32))
+
+
 class Screen:
-    """It gives up once the grid has proved too coarse for these rows."""
+    """For k centres. It gives up once the codes have proved too coarse for these rows."""
 
     def __init__(self, points: Points, k: int) -> None:
         suits = isinstance(points.pair, Squared) and k <= MOST_CENTRES
-        self._points, self._grid = points, grid_around(points.rows) if suits else None
-        if self._grid is not None:
-            coded = self._grid.code(points.rows, np.arange(len(points.rows)))
-            # The panels take the place of the pairs, whose memory is let go.
-            self._rows = coded._replace(pairs=coded.pairs[:0].copy()), coded.panels()
+        self._points, rows = points, coded_rows(points) if suits else None
+        self._coded = None if rows is None else _code_against_centres(rows, k)
 
     def nearest(self, centres: Array) -> Array | None:
-        """Each row's nearest centre, or None if the grid cannot tell."""
-        if self._grid is None:
+        """Each row's nearest centre, or None if the codes cannot tell."""
+        if (coded := self._coded) is None:
             return None
-        (n, _), k, panels = self._points.shape, len(centres), len(self._rows[1])
-        coded = self._grid.code(centres, np.arange(k))
-        if coded.errors.max() == math.inf:
-            # An outlier's centre is not the nearest of any row on the grid, if another is on it.
-            remote = np.flatnonzero(self._grid.is_remote(centres))
-            if len(remote) < k:
-                coded.squares[remote], coded.errors[remote] = _NO_KEY, 0.0
-        if (error := float(coded.errors.max())) == math.inf:
-            return None
-        cluster, unscreened = np.empty(panels * LANES, np.int32), np.empty(panels, np.int32)
-        exact = self._points, Points(centres, self._points.pair)
-        each(_screen_panel, panels, exact, (*self._rows, coded), error, cluster, unscreened)
+        (n, _), k, panels = self._points.shape, len(centres), len(coded.panels.words)
+        exact = Points(centres, self._points.pair)
+        code_rows(coded.panels.coarse, exact)
+        each(_write_excess, k, coded.panels.coarse, coded.centre_excess)
+        cluster, unscreened = np.empty(panels * PANEL_ROWS, np.int32), np.empty(panels, np.int32)
+        each(_screen_panel, panels, self._points, exact, coded, cluster, unscreened)
         if unscreened.sum() * k > n * _MOST_TRIES:
-            self._grid = None
+            self._coded = None
         return cluster[:n]

@@ -1,59 +1,73 @@
-"""The rows that may be their cluster's medoid, from sums of Euclidean distances on the grid."""
+"""The rows that may be their cluster's medoid, from lower bounds on their sums of distances.
+
+The row with the least bound is measured. No row whose bound is above that sum can be the medoid.
+"""
 
 import numpy as np
 
 from gpuclust.cpu_fallback.atomics import fetch_add
+from gpuclust.cpu_fallback.code_panels import CodePanels, code_panels, four_dots, panel_squares
 from gpuclust.cpu_fallback.launch import each
-from gpuclust.cpu_fallback.simd import as_float32, fetch, lane, load, repeated, store, widened
-from gpuclust.formulas.arithmetic import loose_add, mul, sqrt, where
+from gpuclust.cpu_fallback.products import PANEL_ROWS
+from gpuclust.cpu_fallback.simd import fetch, lane, load, repeated, store, widened
+from gpuclust.formulas.arithmetic import larger, loose_add, mul, smaller, sqrt, where
+from gpuclust.formulas.coarse import Coarse
 from gpuclust.formulas.jit import Array, Real, Record, formula
-from gpuclust.formulas.pairs import Euclidean
+from gpuclust.formulas.pairs import Euclidean, Squared
 from gpuclust.formulas.points import Points
-from gpuclust.partition.grid import LANES, Coded, four_dots, grid_around
+from gpuclust.partition.coded_rows import coded_rows
 from gpuclust.partition.labels import Partition
+from gpuclust.partition.rough_cost import rough_cost
 from gpuclust.runtime.progress import Progress
 
 _PANELS_A_BLOCK = 8  # they stay in L2 cache, and share each atomic addition
-_PARTS_A_STEP = 256.0
-# With a step of the grid in this range, no exact sum overflows, and none ties by underflow.
-_LEAST_STEP, _MOST_STEP = 2.0**-900, 2.0**900
+# Atomic sums are in fixed point. Rounding down and the cap keep them lower bounds, within int64.
+_PARTS_A_UNIT, _MOST_PARTS = 2.0**20, 2.0**38
+_ROUNDINGS = 1 + 2.0**-16  # of a block's sums in float32, and of a cluster's in float64
+_LEAST_UNIT = 2.0**-900  # with zoomed lengths in a smaller unit, exact sums could tie by underflow
 
 
 @formula
-def _lengths(dots: Real, coded: Coded, spans: Array, top: int, j: int) -> Real:
-    """From row j to a panel, and 0 in the lanes whose span does not hold j."""
-    squares = load(coded.squares, top, LANES) + fetch(coded.squares, j) - (dots + dots)
-    first, end = load(spans, top, LANES), load(spans, spans.shape[1] + top, LANES)
-    return where(first <= j, where(end > j, sqrt(as_float32(squares)), 0.0), 0.0)
+def _lengths(panels: CodePanels, panel: int, dots: Real, slot: int, spans: Array, j: int) -> Real:
+    """From member j to a panel, and 0 in the lanes whose span does not hold j."""
+    lengths, top = sqrt(larger(panel_squares(panels, panel, dots, slot), 0.0)), panel * PANEL_ROWS
+    first, end = load(spans, top, PANEL_ROWS), load(spans, spans.shape[1] + top, PANEL_ROWS)
+    return where(first <= j, where(end > j, lengths, 0.0), 0.0)
 
 
 @formula
 def _add_lanes(later: Array, j: int, lengths: Real) -> None:
     total = 0.0
-    for place in range(LANES):
+    for place in range(PANEL_ROWS):
         total = loose_add(total, np.float64(lane(lengths, place)))
-    fetch_add(later, j, int(mul(total, _PARTS_A_STEP)))
+    fetch_add(later, j, int(smaller(mul(total, _PARTS_A_UNIT), _MOST_PARTS)))
 
 
 @formula
 def _sum_block(
-    block: int, coded: Coded, panels: Array, spans: Array, earlier: Array, later: Array
+    block: int, panels: CodePanels, members: Array, spans: Array, earlier: Array, later: Array
 ) -> None:
     """A pair is met once, from its later row. A row's span is those before it in its cluster."""
-    low = block * _PANELS_A_BLOCK
-    high = min(low + _PANELS_A_BLOCK, len(panels))
-    for j in range(spans[0, low * LANES] // 4 * 4, min(high * LANES, len(coded.pairs)), 4):
-        a = b = c = d = repeated(np.float32(0), LANES)
-        for panel in range(max(low, j // LANES), high):
-            top = panel * LANES
+    low, last, zeros = block * _PANELS_A_BLOCK, len(members) - 1, repeated(np.int32(0), PANEL_ROWS)
+    high = min(low + _PANELS_A_BLOCK, len(panels.words))
+    for j in range(spans[0, low * PANEL_ROWS] // 4 * 4, min(high * PANEL_ROWS, last), 4):
+        slots = (
+            fetch(members, j),
+            fetch(members, j + 1),
+            fetch(members, min(j + 2, last)),
+            fetch(members, min(j + 3, last)),
+        )
+        a = b = c = d = repeated(np.float32(0), PANEL_ROWS)
+        for panel in range(max(low, j // PANEL_ROWS), high):
+            top = panel * PANEL_ROWS
             if spans[0, top] > j + 3:
                 break
-            dots = four_dots(panels, panel, coded.pairs, j)
-            p = _lengths(dots[0], coded, spans, top, j)
-            q = _lengths(dots[1], coded, spans, top, j + 1)
-            r = _lengths(dots[2], coded, spans, top, j + 2)
-            s = _lengths(dots[3], coded, spans, top, j + 3)
-            store(earlier, top, load(earlier, top, LANES) + widened((p + q) + (r + s)))
+            dots = four_dots(panels, panel, slots, zeros)
+            p = _lengths(panels, panel, dots[0], slots[0], spans, j)
+            q = _lengths(panels, panel, dots[1], slots[1], spans, j + 1)
+            r = _lengths(panels, panel, dots[2], slots[2], spans, j + 2)
+            s = _lengths(panels, panel, dots[3], slots[3], spans, j + 3)
+            store(earlier, top, load(earlier, top, PANEL_ROWS) + widened((p + q) + (r + s)))
             a, b, c, d = a + p, b + q, c + r, d + s
         _add_lanes(later, j, a)
         _add_lanes(later, j + 1, b)
@@ -61,20 +75,33 @@ def _sum_block(
         _add_lanes(later, j + 3, d)
 
 
+def _least_sums(coarse: Coarse, partition: Partition, progress: Progress) -> Array:
+    """A lower bound for each member, in the zoomed rows' unit."""
+    (_, members, start), n = partition, len(partition.members)
+    panels = code_panels(coarse, members)
+    padded, blocks = panels.first_totals.size, -(-len(panels.words) // _PANELS_A_BLOCK)
+    spans = np.zeros((2, padded), np.int32)
+    spans[:, :n] = start[:-1].repeat(np.diff(start)), np.arange(n)
+    earlier, later = np.zeros(padded), np.zeros(padded, np.int64)
+    with progress.part("shortlist", blocks, "blocks") as part:
+        each(_sum_block, blocks, panels, members, spans, earlier, later, tick=part.advance)
+    return earlier[:n] + later[:n] / _PARTS_A_UNIT
+
+
+@formula
+def _measure_length(i: int, squares: Points, members: Array, others: Array, lengths: Array) -> None:
+    lengths[i] = sqrt(rough_cost(squares, members[i], squares, others[i]))
+
+
 def may_be_medoids(data: Record, partition: Partition, progress: Progress) -> Array:
     """For each of `partition.members`. All may, unless they are Euclidean points on the host."""
     (_, members, start), n = partition, len(partition.members)
     is_euclidean = isinstance(data, Points) and isinstance(data.pair, Euclidean)
-    grid = grid_around(data.rows) if is_euclidean else None
-    if grid is None or not _LEAST_STEP < data.pair.unit / grid.zoom < _MOST_STEP:
+    coarse = coded_rows(squares := Points(data.rows, Squared(1.0))) if is_euclidean else None
+    if coarse is None or data.pair.unit / coarse.zoom < _LEAST_UNIT:
         return np.ones(n, bool)
-    coded, sizes, firsts = grid.code(data.rows, members), np.diff(start), start[:-1]
-    spans = np.zeros((2, len(coded.errors)), np.int32)
-    spans[:, :n] = firsts.repeat(sizes), np.arange(n)
-    earlier, later = np.zeros(len(coded.errors)), np.zeros(len(coded.errors), np.int64)
-    blocks = -(-n // (_PANELS_A_BLOCK * LANES))
-    with progress.part("shortlist", blocks, "blocks") as part:
-        each(_sum_block, blocks, coded, coded.panels(), spans, earlier, later, tick=part.advance)
-    sums, errors = earlier[:n] + later[:n] / _PARTS_A_STEP, coded.errors[:n].astype(np.float64)
-    doubt = errors * sizes.repeat(sizes) + np.add.reduceat(errors, firsts).repeat(sizes)
-    return sums - doubt <= np.minimum.reduceat(sums + doubt, firsts).repeat(sizes)
+    bounds, sizes, firsts = _least_sums(coarse, partition, progress), np.diff(start), start[:-1]
+    least = np.flatnonzero(bounds == np.minimum.reduceat(bounds, firsts).repeat(sizes))
+    likeliest, lengths = members[least[least.searchsorted(firsts)]], np.empty(n)
+    each(_measure_length, n, squares, members, likeliest.repeat(sizes), lengths)
+    return bounds / coarse.zoom <= np.add.reduceat(lengths * _ROUNDINGS, firsts).repeat(sizes)

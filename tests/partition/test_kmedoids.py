@@ -173,6 +173,8 @@ CLUSTERS = {
     "line": lambda random: 1e9 + random.random((901, 1)),
     "ring": lambda random: np.exp(2j * np.pi * random.random((901, 1))).view(float),
     "outlier": lambda random: np.vstack([random.random((900, 3)), np.full(3, 3e3)]),
+    "fill value": lambda random: np.vstack([random.random((900, 3)), np.full(3, 9.97e36)]),
+    "far groups": lambda random: random.random((901, 3)) + 1e6 * (np.arange(901) % 3 == 0)[:, None],
     "subnormal": lambda random: random.integers(0, 9, (901, 3)) * 5e-324,
 }
 
