@@ -17,6 +17,7 @@ def radius_of(reach: Record, stored: Real) -> Real:
 class Reach(NamedTuple):
     pair: Record
     columns: int  # that `pair` reads
+    suits_filter: bool  # whether the radii are so short that the distance alone is a useful bound
 
     def start(self, zero: Real) -> State:
         return np.int64(0), start(self.pair, zero), zero

@@ -16,6 +16,7 @@ from gpuclust.formulas.jit import Array, Record
 from gpuclust.formulas.narrow import NarrowPoints
 from gpuclust.formulas.pairs import Euclidean, Squared
 from gpuclust.formulas.points import Points
+from gpuclust.formulas.reach import Reach
 from gpuclust.metrics.prepared import TOP_EXPONENT
 from gpuclust.runtime.backend import Backend
 from gpuclust.search.screen import GIVEN_UP, Screen, blank_copy, screen_slots
@@ -29,6 +30,13 @@ def has_squares(points: Record) -> bool:
     return isinstance(points, Points | NarrowPoints) and isinstance(
         points.pair, Euclidean | Squared
     )
+
+
+def coded_part(points: Record) -> Record | None:
+    """The rows to code, if any: `points`, or rows whose distances are no greater than theirs."""
+    if isinstance(points, Points) and isinstance(points.pair, Reach) and points.pair.suits_filter:
+        points = Points(points.rows[:, : points.pair.columns], points.pair.pair)
+    return points if has_squares(points) else None
 
 
 def blank_coarse(backend: Backend, points: Record, count: int) -> Coarse:

@@ -33,7 +33,7 @@ from gpuclust.formulas.methods import COMPLETE
 from gpuclust.formulas.pairs import rough_of
 from gpuclust.runtime.backend import Backend
 from gpuclust.runtime.progress import Progress
-from gpuclust.search.filter import Filter, blank_coarse, has_squares
+from gpuclust.search.filter import Filter, blank_coarse, coded_part, has_squares
 from gpuclust.search.member_rows import member_rows
 from gpuclust.search.turns import Position, Turns, refill_in_turns, sweep_in_turns, without
 
@@ -71,12 +71,12 @@ class ListSearch:
         self._filter: Filter | None = None
         # What gives exact values, and lower bounds on them.
         self._exact = self._bounds = clusters
-        if not isinstance(clusters, Matrix) and has_squares(clusters.points):
-            self._open_filter()
+        if not isinstance(clusters, Matrix) and (coded := coded_part(clusters.points)) is not None:
+            self._open_filter(coded)
 
-    def _open_filter(self) -> None:
-        clusters, pair = self._clusters, self._clusters.points.pair
-        coarse = blank_coarse(self._backend, clusters.points, len(clusters.name))
+    def _open_filter(self, coded: Record) -> None:
+        clusters, pair = self._clusters, coded.pair
+        coarse, self._coded_pair = blank_coarse(self._backend, coded, len(clusters.name)), pair
         self._filter = Filter(
             self._backend, coarse, float(key_limit(coarse, rough_of(pair, self._stop)))
         )
@@ -207,7 +207,7 @@ class ListSearch:
         source = self._filter.source(live, len(queries), keys)
         with self._turns(_COARSE_SWEEP, (queries, others), start, pairs) as turns:
             sweep_in_turns(turns, source, queries, others)
-        bounds = Bounds(coarse, coarse, self._clusters.points.pair)
+        bounds = Bounds(coarse, coarse, self._coded_pair)
         backend.each(accept_keys, len(queries), queries, self._lists, bounds)
 
     def _has_groups(self) -> bool:
@@ -218,7 +218,7 @@ class ListSearch:
         if isinstance(clusters, Matrix):
             return clusters.values
         source = clusters if isinstance(clusters, Centres) else clusters.points
-        if self._filter is None:
+        if self._filter is None or not has_squares(clusters.points):
             return source
         return Screened(source, self._filter.coarse, clusters.points.pair)
 

@@ -29,11 +29,14 @@ from gpuclust.runtime.backend import Backend
 from gpuclust.runtime.device import choose_backend
 from gpuclust.runtime.limits import require_matrix_memory
 from gpuclust.runtime.progress import Progress
-from gpuclust.search.lists import ListSearch
+from gpuclust.search.lists import LIST_LENGTH, ListSearch
 from gpuclust.search.tree import TreeSearch, depth_for
 
 # Up to this many rows for each column, all distances take less room than the dense rows' copies.
 _ROWS_A_COLUMN = 6
+# The filter lists a row's nearest by distance, and a list can answer only if it ends well beyond
+# the row's radius. Of 16 entries, 10 neighbours leave 3% of the rows open, and 15 leave 40%.
+_MOST_FILTERED_NEIGHBORS = LIST_LENGTH * 3 // 4
 
 
 def _require_finite(distances: Array) -> None:
@@ -55,7 +58,8 @@ def _tree_of_points(points: Points, k: int, backend: Backend, progress: Progress
         _require_finite(radii := kth_distances(backend, points, k, part))
     rows = xp.concatenate([points.rows, backend.put(radii.view(points.rows.dtype))[:, None]], 1)
     # A box's gap in the radii is no more than the larger radius, so its bounds hold as they are.
-    reaching = Points(rows, (Reach if rows.dtype == np.float64 else CodedReach)(points.pair, width))
+    kind = Reach if rows.dtype == np.float64 else CodedReach
+    reaching = Points(rows, kind(points.pair, width, k <= _MOST_FILTERED_NEIGHBORS))
     search: SearchKind = TreeSearch if in_tree else ListSearch
     edges = boruvka(backend, reaching, name, search, math.inf, progress)
     return assemble(in_order(read_method("single"), edges), n - np.arange(n))

@@ -6,6 +6,7 @@ from scipy.sparse import csr_array
 from gpuclust import linkage, mode_analysis, pdist, squareform
 from gpuclust.agglomerate import route
 from gpuclust.runtime import slices
+from gpuclust.search.lists import ListSearch
 
 
 def by_definition(y, k):
@@ -30,6 +31,37 @@ def test_it_is_single_linkage_on_raised_distances(monkeypatch, metric, d, n, k):
     monkeypatch.setattr(route, "FEW_ROWS", 0)
     monkeypatch.setattr(slices, "ENTRIES_A_STEP", 3000)
     assert_array_equal(mode_analysis(X, k, metric), expected)
+
+
+HARD_FOR_THE_FILTER = {
+    "noise": lambda X: X,
+    "tight groups": lambda X: X + 1e7 * (np.arange(len(X)) // 300)[:, None],
+    "ties": lambda X: (X[:, :12] > 0.5).repeat(4, axis=1) + np.arange(48.0),
+    "unequal radii": lambda X: X * np.exp(X[:, :1]),
+    "vast": lambda X: X * 1e150,
+    "squares underflow": lambda X: X * 1e-162,
+    "subnormal": lambda X: X * 1e-323,
+}
+
+
+@pytest.mark.parametrize("kind", HARD_FOR_THE_FILTER)
+@pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean", "correlation"])
+def test_the_filter_changes_no_bit(metric, kind):
+    X = HARD_FOR_THE_FILTER[kind](np.random.default_rng(0).normal(size=(1100, 48)))
+    for k in 3, 12:
+        assert_array_equal(mode_analysis(X, k, metric), by_definition(pdist(X, metric), k))
+
+
+def test_the_filter_answers_most_rows(monkeypatch):
+    counts, refill = [], ListSearch._refill_exactly
+
+    def counted(self, queries, *rest):
+        counts.append(len(queries))
+        refill(self, queries, *rest)
+
+    monkeypatch.setattr(ListSearch, "_refill_exactly", counted)
+    mode_analysis(np.random.default_rng(0).normal(size=(1100, 48)), 5)
+    assert sum(counts) < 100
 
 
 def test_wide_sparse_rows_stay_sparse():
