@@ -39,6 +39,9 @@ _SWEEP_ROWS = 24, 110
 # Peak memory, from bench/: each row's neighbours, lists and merge, and copies of the prepared rows.
 _BYTES_A_ROW = 330
 _ROW_COPIES_SINGLE, _ROW_COPIES = 2.5, 3.5
+# Under the filter, for each column: the 16-bit copy, the screen and its panels; the offsets of at
+# most half the rows; and unless the rows stay narrow, copies that drop or reorder rows.
+_CODED_BYTES, _OFFSET_BYTES, _COPIES_BESIDE_CODES = 4, 3.5, 2
 _BYTES_A_SPARSE_ENTRY = 80
 BYTES_A_PAIR = 9  # the matrix, and the ninth of it that it shrinks to
 
@@ -170,7 +173,7 @@ def _clusters_of_rows(given: Given, method: Method, is_sparse: bool) -> Clusters
     return Clusters.MEMBERS if has_members else Clusters.CENTRES
 
 
-def _bytes_a_row(given: Given, method: Method, is_sparse: bool) -> float:
+def _bytes_a_row(given: Given, clusters: Clusters, is_sparse: bool, is_filtered: bool) -> float:
     """A row's share of the searches, its prepared form, and the searches' copies of that."""
     table, metric, d = given.table, given.metric, given.table.shape[1]
     if is_sparse:
@@ -180,9 +183,12 @@ def _bytes_a_row(given: Given, method: Method, is_sparse: bool) -> float:
     counts = metric.definition is not None and metric.definition.family == "counts"
     # If later rows are not bits, preparing them checks the memory again.
     is_bits = counts and (not table.is_dense or is_binary(Table(table.values[:2])))
-    copies = _ROW_COPIES_SINGLE if method.code == SINGLE else _ROW_COPIES
-    words = -(-d // 64) if is_bits else d
-    return _BYTES_A_ROW + 8 * words * (copies - stays_narrow(table, metric))
+    is_narrow = stays_narrow(table, metric)
+    if is_filtered:
+        held = _CODED_BYTES + _OFFSET_BYTES * (clusters is Clusters.CENTRES)
+        return _BYTES_A_ROW + d * (held + (0 if is_narrow else 8 * _COPIES_BESIDE_CODES))
+    copies = _ROW_COPIES_SINGLE if clusters is Clusters.COMPONENTS else _ROW_COPIES
+    return _BYTES_A_ROW + 8 * (-(-d // 64) if is_bits else d) * (copies - is_narrow)
 
 
 def _work(given: Given) -> float:
@@ -204,5 +210,5 @@ def choose_route(given: Given, method: Method) -> Route:
     assert definition is not None
     is_filtered = not is_sparse and (definition.is_euclidean or definition.is_squared)
     in_tree = not is_sparse and _will_suit_tree(given, is_filtered)
-    bytes_a_row = _bytes_a_row(given, method, is_sparse)
+    bytes_a_row = _bytes_a_row(given, clusters, is_sparse, is_filtered and not in_tree)
     return Route(method, n, clusters, True, in_tree, is_filtered, None, bytes_a_row, work)

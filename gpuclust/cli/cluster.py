@@ -118,12 +118,14 @@ def _cluster(job: Job, cut: dict[str, Any], cuts: Cuts) -> None:
             return
         Z, dataset = saved
     else:
-        if (begun := begin_tree(job)) is None:
+        # Merging may stop at the cut. A checkpoint of the whole tree serves any later cut too.
+        may_stop = arguments.plot is None and arguments.checkpoint is None
+        height = float(cuts.limits.max()) if may_stop and "height" in cut else np.inf
+        if (begun := begin_tree(job, height)) is None:
             return
         (source, keywords), dataset = begun, begun[0].dataset
         check_size(arguments.output, 8 * source.n * cuts.limits.size)
-        # This may stop at the cut. A checkpoint of the whole tree serves any later cut too.
-        if arguments.plot is None and arguments.checkpoint is None:
+        if may_stop:
             labels = gpuclust.clusterdata(source.X, **cut, **keywords)
             if job.is_first:
                 _write(job, labels, dataset, cut)

@@ -73,8 +73,19 @@ class Job:
         ranks = f", in each of {self.ranks.Get_size()} ranks" if self.is_shared else ""
         return log.describe_device(is_gpu, self._threads) + ranks
 
-    def begin(self, task: str, route: str, memory: float, is_gpu: bool, work: float) -> bool:
-        """Say what is to be done. False under --dry-run, where that is all."""
+    def begin(
+        self,
+        task: str,
+        route: str,
+        memory: float,
+        is_gpu: bool,
+        work: float,
+        seconds: Callable[[int], float | None] = lambda threads: None,
+    ) -> bool:
+        """Say what is to be done. False under --dry-run, where that is all.
+
+        `seconds` estimates the time on a CPU, if it can.
+        """
         if not self.is_first:
             return not self.arguments.dry_run
         is_long, free = work >= device.GPU_WORTHWHILE_WORK, self._memory
@@ -86,6 +97,8 @@ class Job:
             verdict = "" if memory <= free else ", so it would not fit on this machine"
             print(f"job:    {task}\nroute:  {route}\ndevice: {where}")
             print(f"memory: about {log.size(memory)}; {log.size(free)} is available{verdict}")
+            if not is_gpu and (estimate := seconds(self._threads)) is not None:
+                print(f"time:   about {duration(estimate)} on one rank, once it has compiled")
         elif is_long and memory <= free:
             log.LOG.info("%s", f"{task}: {route}, about {log.size(memory)}, on {where}")
         return not self.arguments.dry_run

@@ -1,11 +1,14 @@
 """Building and drawing a tree, for `linkage` and `cluster`."""
 
 import argparse
+import math
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import gpuclust
+from gpuclust.agglomerate.duration import cpu_seconds
 from gpuclust.agglomerate.methods import read_method
 from gpuclust.agglomerate.route import choose_route
 from gpuclust.cli.arguments import count
@@ -53,8 +56,8 @@ def _checkpoint(arguments: argparse.Namespace) -> Any:
     return gpuclust.Checkpoint(arguments.checkpoint, every=arguments.checkpoint_every)
 
 
-def begin_tree(job: Job) -> tuple[Source, dict[str, Any]] | None:
-    """The data and the keywords of `linkage`, or None under --dry-run."""
+def begin_tree(job: Job, height: float = math.inf) -> tuple[Source, dict[str, Any]] | None:
+    """The data and the keywords of `linkage`, or None under --dry-run. `height` ends merging."""
     arguments = job.arguments
     method, checkpoint = read_method(arguments.method or _DEFAULT_METHOD), _checkpoint(arguments)
     source = job.read(is_shared=True)
@@ -62,7 +65,10 @@ def begin_tree(job: Job) -> tuple[Source, dict[str, Any]] | None:
         read_weights(source.dataset.weights, source.n)
     route = choose_route(source.given, method)
     task = f"{method.name} linkage of {source.describe()}"
-    if not job.begin(task, route.describe(), route.memory, job.wants_gpu(route.work), route.work):
+    costs = route.memory, job.wants_gpu(route.work), route.work
+    if not job.begin(
+        task, route.describe(), *costs, partial(cpu_seconds, route, source.given, height)
+    ):
         return None
     keywords = {
         "method": method.name,

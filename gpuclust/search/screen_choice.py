@@ -9,7 +9,7 @@ import numpy as np
 from gpuclust.formulas.coarse import Coarse
 from gpuclust.formulas.jit import Array
 from gpuclust.runtime.backend import Screening
-from gpuclust.runtime.slices import interruptibly
+from gpuclust.runtime.slices import PRODUCTS_AN_ENTRY, interruptibly
 from gpuclust.search.screen import GIVEN_UP, Screen, blank_screen
 
 # Under this many products, a sweep takes about as long as the trial and the coding would.
@@ -31,6 +31,12 @@ class Demand(NamedTuple):
 
 
 SWEEP = Demand(neighbour=40, slowdown=1)
+
+
+class Choice(NamedTuple):
+    cycles: float  # for a pair
+    dtype: type
+    components: Array | None
 
 
 def _components(rows: Array) -> Array:
@@ -59,35 +65,34 @@ def _least_passing(squares: Array, limits: Array, dtype: type) -> Array:
     return least
 
 
-def _cheapest(
-    coarse: Coarse, slots: Array, queries: int, limit: float, demand: Demand, screening: Screening
-) -> Screen | None:
-    n, d = len(slots), coarse.codes.shape[1]
-    count = min(max(n // _SAMPLED_SHARE, _FEWEST_SAMPLED), _MOST_SAMPLED, n)
-    sample = np.random.default_rng(0).choice(slots, count, replace=False)
-    rows = coarse.codes[sample] * (coarse.scale[sample] * np.float32(0.5**0.5))[:, None]
+def sample_of(slots: Array) -> Array:
+    count = min(max(len(slots) // _SAMPLED_SHARE, _FEWEST_SAMPLED), _MOST_SAMPLED, len(slots))
+    return np.random.default_rng(0).choice(slots, count, replace=False)
+
+
+def try_screens(
+    rows: Array, n: int, queries: int, limit: float, demand: Demand, screening: Screening
+) -> Choice:
+    """`rows` are a float32 sample of n rows, about their middle. `limit` is on their squares."""
+    count, d = rows.shape
     squares, tried = np.einsum("ij,ij->i", rows, rows), rows[:_TRIAL_QUERIES]
     rank = min(-(-demand.neighbour * count // n), count - 1)
     nearest = np.partition(squares[: len(tried), None] + squares - 2 * tried @ rows.T, rank)
-    limits, components, widths = np.minimum(nearest[:, rank], limit), None, [d]
+    limits, components, widths = np.minimum(nearest[:, rank], limit), rows[:0], [d]
     if min(n, 2 * queries) >= ROWS_A_COLUMN * d and d > 2 * _WIDTH_STEP:
         step = _WIDTH_STEP * (1 + d // 256)
         components, widths = _components(rows), [*range(step, d - step // 2, step), d]
         rows = rows @ components.T
-    # The sample's neighbour may be a later one than is wanted.
-    survivor = (_SURVIVOR_CYCLES + d / _COLUMNS_A_CYCLE) * min(
-        demand.neighbour * count / n / rank, 1
-    )
-    least, cycles = {dtype: _least_passing(squares, limits, dtype) for dtype in screening}, {}
+    # The sample's neighbour may be a later one than is wanted, and let more pairs pass.
+    fewer = min(demand.neighbour * count / n / rank, 1)
+    survivor = fewer * (_SURVIVOR_CYCLES + d / _COLUMNS_A_CYCLE)
+    least, choices = {dtype: _least_passing(squares, limits, dtype) for dtype in screening}, []
     for width, products in zip(widths, _best_products(rows, len(tried), widths), strict=True):
         for dtype, products_a_cycle in screening.items():
             passing = np.count_nonzero(products >= least[dtype]) / products.size
-            cycles[dtype, width] = width * demand.slowdown / products_a_cycle + passing * survivor
-    dtype, width = min(cycles, key=cycles.__getitem__)
-    if width == d:
-        return None if dtype is np.int16 else blank_screen(coarse, dtype, None)
-    assert components is not None
-    return blank_screen(coarse, dtype, components[: width - 1])
+            cycles = width * demand.slowdown / products_a_cycle + passing * survivor
+            choices.append(Choice(cycles, dtype, components[: width - 1] if width < d else None))
+    return min(choices, key=lambda choice: choice.cycles)
 
 
 def choose_screen(
@@ -100,6 +105,9 @@ def choose_screen(
     d = coarse.codes.shape[1]
     if not screening or queries * len(slots) * d < FEWEST_PRODUCTS:
         return None
-    return interruptibly(
-        len(slots) * d, _cheapest, coarse, slots, queries, limit, demand, screening
-    )
+    sample = sample_of(slots)
+    rows = coarse.codes[sample] * (coarse.scale[sample] * np.float32(0.5**0.5))[:, None]
+    trial = rows, len(slots), queries, limit, demand, screening
+    _, dtype, components = interruptibly(rows.size * d // PRODUCTS_AN_ENTRY, try_screens, *trial)
+    is_itself = dtype is np.int16 and components is None
+    return None if is_itself else blank_screen(coarse, dtype, components)

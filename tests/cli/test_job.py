@@ -22,7 +22,8 @@ MPIEXEC = shutil.which("mpiexec", path=Path(sys.executable).parent) or shutil.wh
 def test_a_dry_run_plans_and_writes_nothing(command, X, name):
     printed = command(f"{name} x.npy -o r.npy --dry-run --device cpu").out
     assert re.fullmatch(
-        r"job: .*12 rows x 3 columns.*\nroute: .+\ndevice: the CPU.*\nmemory: about \d+ MB.*\n",
+        r"job: .*12 rows x 3 columns.*\nroute: .+\ndevice: the CPU.*\nmemory: about \d+ MB.*\n"
+        + r"time: +about 0\.0 s.*\n" * name.startswith(("linkage", "cluster")),
         printed,
     )
     assert not Path("r.npy").exists()
