@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_memory, validate_data
 
 from gpuclust.agglomerate.admission import admit
 from gpuclust.agglomerate.linkage import find_merges
-from gpuclust.agglomerate.merges import assemble
+from gpuclust.agglomerate.merges import assemble, completed_above
 from gpuclust.agglomerate.methods import read_method
 from gpuclust.distance.metrics import identify_as_scipy
 from gpuclust.inputs.table import is_sparse, outline
@@ -29,13 +29,14 @@ def _haversine(X: Any) -> Any:
     return haversine_distances(X)
 
 
-def _grow(X: Any, linkage: str, metric: Any, device: str | None) -> Tree:
+def _grow(X: Any, linkage: str, metric: Any, device: str | None, height: float) -> Tree:
     if callable(metric):
         X, metric = metric(X), "precomputed"
     method = read_method(linkage)
     given = identify_as_scipy(X, metric)
     route = admit(given, method, savememory=False)
-    merges, _ = find_merges(given, route, np.ones(given.n), device, None, last_first=False)
+    merges, _ = find_merges(given, route, np.ones(given.n), device, None, False, height)
+    merges = completed_above(merges, height, given.n) if height < np.inf else merges
     tree = read_tree(assemble(merges, np.arange(1, given.n + 1)))
     if method.name == "single" and metric not in _CHILDREN_ASCEND:
         return turned_from_first_row(tree, merges)
@@ -56,7 +57,8 @@ class AgglomerativeClustering(cluster.AgglomerativeClustering):
     connectivity : matrix or callable, optional
         With it, scikit-learn does the fit.
     compute_full_tree : "auto" or bool
-        Only matters with `connectivity`.
+        False with a `distance_threshold` searches only within it, which is much quicker. The
+        clusters are then numbered otherwise, and `children_` ends there.
     linkage : "ward", "complete", "average", "single", "weighted", "centroid" or "median"
         Ward, centroid and median need the Euclidean metric.
     distance_threshold : float, optional
@@ -118,8 +120,6 @@ class AgglomerativeClustering(cluster.AgglomerativeClustering):
             raise ValueError(
                 "set exactly one of n_clusters and distance_threshold, and the other to None"
             )
-        if self.distance_threshold is not None and not self.compute_full_tree:
-            raise ValueError("distance_threshold needs the whole tree: leave compute_full_tree on")
         if read_method(self.linkage).on_squares and self.metric not in _WITH_CENTRES:
             raise ValueError(
                 f"{self.linkage} linkage needs the euclidean or the chord metric, not {self.metric}"
@@ -148,10 +148,13 @@ class AgglomerativeClustering(cluster.AgglomerativeClustering):
         X = validate_data(self, X, accept_sparse="csr", ensure_min_samples=2)
         if (self.n_clusters or 0) > (n := X.shape[0]):
             raise ValueError(f"n_clusters is {self.n_clusters:,}, but X has only {n:,} rows")
-        tree = check_memory(self.memory).cache(_grow)(X, self.linkage, metric, self.device)
-        self.children_, self.n_leaves_, self.n_connected_components_ = tree.children, tree.n, 1
+        stops = self.distance_threshold is not None and not self.compute_full_tree
+        height = self.distance_threshold if stops else np.inf
+        tree = check_memory(self.memory).cache(_grow)(X, self.linkage, metric, self.device, height)
+        made = np.count_nonzero(tree.height < np.inf)
+        self.children_, self.n_leaves_, self.n_connected_components_ = tree.children[:made], n, 1
         if self.compute_distances or self.distance_threshold is not None:
-            self.distances_ = tree.height
+            self.distances_ = tree.height[:made]
         self.n_clusters_ = self.n_clusters or 1 + int(
             np.count_nonzero(subtree_maxima(tree, tree.height) >= self.distance_threshold)
         )

@@ -116,7 +116,6 @@ def test_memory_keeps_the_tree(tmp_path):
         ({"n_clusters": None}, "exactly one"),
         ({"n_clusters": 0}, "n_clusters"),
         ({"n_clusters": 72}, "only 71 rows"),
-        ({"n_clusters": None, "distance_threshold": 1, "compute_full_tree": False}, "whole tree"),
         ({"linkage": "wart"}, "Did you mean 'ward'"),
         ({"linkage": "median", "metric": "cosine"}, "needs the euclidean or the chord metric"),
         ({"linkage": "median", "connectivity": np.ones((71, 71))}, "has no median linkage"),
@@ -127,3 +126,15 @@ def test_memory_keeps_the_tree(tmp_path):
 def test_bad_parameters(options, message):
     with pytest.raises(ValueError, match=message):
         AgglomerativeClustering(**options).fit(X)
+
+
+@pytest.mark.parametrize("linkage", ["single", "complete", "ward"])
+def test_without_the_full_tree_it_stops_at_the_threshold(linkage):
+    rows = np.random.default_rng(0).normal(size=(1100, 12))
+    options = {"n_clusters": None, "linkage": linkage, "distance_threshold": 2.0}
+    theirs = cluster.AgglomerativeClustering(**options).fit(rows)
+    ours = AgglomerativeClustering(**options, compute_full_tree=False).fit(rows)
+    assert 100 < ours.n_clusters_ == theirs.n_clusters_ < 1000
+    assert len(set(zip(ours.labels_, theirs.labels_, strict=True))) == ours.n_clusters_
+    np.testing.assert_allclose(ours.distances_, theirs.distances_[theirs.distances_ < 2])
+    assert len(ours.children_) == len(ours.distances_)
