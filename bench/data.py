@@ -15,6 +15,38 @@ def _embeddings(rng, n, d):
     return rng.normal(size=(topics, d))[topic] + spread * rng.normal(size=(n, d))
 
 
+# Measured on 60,000 MiniLM embeddings of Debian's package descriptions: the share of a row's
+# squared length along the first so many principal components. The rest is along their mean.
+_SPECTRUM = {
+    0: 0,
+    8: 0.17,
+    32: 0.375,
+    64: 0.528,
+    96: 0.63,
+    128: 0.705,
+    192: 0.805,
+    256: 0.861,
+    384: 0.888,
+}
+# Nested groups of these mean sizes, each with its share of the variance, give their neighbours.
+_NESTED_GROUPS = {4096: 0.2, 256: 0.17, 32: 0.14, 6: 0.12, 2: 0.15, 1: 0.22}
+
+
+def sentence_like(n: int) -> np.ndarray:
+    """n x 384 float32 rows of length 1, with the spectrum and the neighbours of real embeddings."""
+    rng, d = np.random.default_rng(n), 384
+    variances = np.diff(np.interp(np.arange(d + 1), list(_SPECTRUM), list(_SPECTRUM.values())))
+    axes = np.linalg.qr(rng.normal(size=(d, d))).Q
+    shape = (np.sqrt(variances)[:, None] * axes).astype(np.float32)
+    X = (np.sqrt(1 - variances.sum()) * axes[-1:]).astype(np.float32)
+    for size, share in _NESTED_GROUPS.items():
+        X = X[rng.integers(len(X), size=max(n // size, 1))]
+        for part in np.array_split(X, 1 + len(X) // 8192):
+            part += share**0.5 * rng.standard_normal(part.shape, np.float32) @ shape
+    X /= np.sqrt(np.einsum("ij,ij->i", X, X))[:, None]
+    return X
+
+
 def _one_outlier(rng, n, d):
     X = rng.random((n, d))
     X[n // 3] = 1e12

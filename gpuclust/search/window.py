@@ -97,7 +97,8 @@ class WindowScan(StoredScan):
 
 def open_window(members: Members, slots: Array) -> Window:
     m = len(slots)
-    count = min(max(WINDOW_BYTES // (8 * m), _FEWEST_ROWS), _MOST_ROWS, m)
+    fitting = max(WINDOW_BYTES // (8 * m), _FEWEST_ROWS)
+    count = min(1 << fitting.bit_length() - 1, _MOST_ROWS, m)  # a power of two fills whole tiles
     held = np.zeros((count, m)), np.full(m, NOBODY), np.zeros(count, np.int64)
     return Window(members, slots, members.size[slots], *held, members.name[slots])
 

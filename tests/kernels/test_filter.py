@@ -1,0 +1,26 @@
+"""The GPU gives the CPU's bits with its filter and without, on the hard inputs."""
+
+import numpy as np
+import pytest
+
+from gpuclust import linkage
+from gpuclust.search import lists
+from tests import hard_inputs
+from tests.replay import assert_same_bits
+from tests.routes import screens, steer
+
+
+@pytest.mark.parametrize("method", ["single", "complete", "average", "ward"])
+def test_no_filter_changes_a_bit(gpu, monkeypatch, method):
+    steer(monkeypatch, "lists", "rounds")
+    monkeypatch.setattr("gpuclust.agglomerate.route.MOST_MATRIX_CLUSTERS", 12)
+    for make in hard_inputs.HARD_INPUTS:
+        X = make(np.random.default_rng(5), 40)[:, :24]
+        with monkeypatch.context() as patch:
+            for setting in screens(np.int8, components=True):
+                patch.setattr(*setting)
+            expected = linkage(X, method, "euclidean", device="cpu")
+        assert_same_bits(linkage(X, method, "euclidean", device="gpu"), expected)
+        with monkeypatch.context() as patch:
+            patch.setattr(lists, "has_squares", lambda points: False)
+            assert_same_bits(linkage(X, method, "euclidean", device="gpu"), expected)
