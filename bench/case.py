@@ -44,7 +44,7 @@ class Case:
     added: float | None = None  # the most seconds that ours may take beyond the fastest peer
 
 
-def _median_seconds(function: Callable[[Any], Any], data: Any, warm_up: bool) -> tuple[float, Any]:
+def median_seconds(function: Callable[[Any], Any], data: Any, warm_up: bool) -> tuple[float, Any]:
     times: list[float] = []
     while len(times) < MAX_RUNS:
         result = None  # or two results would count in the peak
@@ -76,9 +76,9 @@ def measure(module: str, name: str) -> dict[str, Any]:
     warnings.simplefilter("ignore")
     case = next(case for case in cases_of(module) if case.name == name)
     data = case.make()
-    seconds, result = _median_seconds(case.ours, data, warm_up=True)
+    seconds, result = median_seconds(case.ours, data, warm_up=True)
     gigabytes = _peak_gigabytes()
-    timed = {name: _median_seconds(peer, data, warm_up=False) for name, peer in case.peers.items()}
+    timed = {name: median_seconds(peer, data, warm_up=False) for name, peer in case.peers.items()}
     reference = next((found for _, found in timed.values()), None)
     return {
         "name": case.name,
