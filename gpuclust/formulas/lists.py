@@ -62,17 +62,18 @@ def tighten(i: int, queries: Array, lists: Lists, bounds: Record, neighbours: Ne
     """Bring the least bounds up to date, and put the least first. That spares exact values."""
     query = queries[i]
     slots, held, least = lists.slot[query], lists.bound[query], lists.floor[query]
+    first = NOBODY
     for entry in range(len(slots)):
         if slots[entry] != NOBODY and held[entry] <= least:
             slot = _current(neighbours.owner, slots[entry])
-            if slot == query or (entry > 0 and slot == slots[0]):
+            if (slot == query) | (slot == first):  # first's bound is fresh, and covers this entry
                 slots[entry], held[entry] = NOBODY, math.inf
                 continue
             found = value_within(bounds, query, slot, least)
             slots[entry], held[entry] = slot, found
             if found <= least:
                 slots[entry], held[entry] = slots[0], held[0]
-                slots[0], held[0], least = slot, found, found
+                slots[0], held[0], first, least = slot, found, slot, found
 
 
 @formula
