@@ -31,7 +31,7 @@ def clusterdata(
 ) -> Array:
     """Cluster rows in one call: `linkage`, then `cluster`.
 
-    Given a `height`, it stops merging there, which is all that finding near-duplicates needs.
+    Given a `height`, it searches only within it, which is all that finding near-duplicates needs.
 
     Parameters
     ----------
@@ -44,7 +44,8 @@ def clusterdata(
     -------
     T : int64 array of n labels, or n x cuts for a list
         The clusters that `cluster` finds in the whole tree. With `maxclust` or `cutoff` they have
-        its labels. With `height` they are numbered from 1 in the order of their first rows.
+        its labels. With `height` they are numbered from 1 in the order of their first rows, and
+        rounding may split a tie of means otherwise.
 
     Examples
     --------
