@@ -8,7 +8,7 @@ from gpuclust.cpu_fallback.distances import on_cache_lines
 from gpuclust.cpu_fallback.launch import each
 from gpuclust.cpu_fallback.products import BYTE_OFFSET, PANEL_ROWS, add_products
 from gpuclust.cpu_fallback.simd import as_float32, fetch, load, load_like, mask_bits
-from gpuclust.formulas.arithmetic import fma
+from gpuclust.formulas.arithmetic import fma, mul
 from gpuclust.formulas.coarse import Coarse, coarse_key, key_numerator, key_terms
 from gpuclust.formulas.hints import keep_rolled
 from gpuclust.formulas.jit import Array, Real, formula
@@ -125,5 +125,6 @@ def four_keys(
 def keys_within(panels: CodePanels, panel: int, dots: Real, slot: int, limits: Real) -> int:
     """A bit for each key that is at most its limit. An fma has the sign of its exact result."""
     own, other = _panel_terms(panels, panel, dots), key_terms(panels.coarse, slot)
-    numerator = key_numerator(as_float32(dots), own, other)
-    return mask_bits(fma(own[2] + other[2], limits, 0.0 - numerator) >= 0.0)
+    product = mul(as_float32(dots), own[0])
+    under = fma(product, other[0], (0.0 - other[1]) - own[1])  # minus `key_numerator`
+    return mask_bits(fma(own[2] + other[2], limits, under) >= 0.0)

@@ -9,7 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuclust.cpu_fallback.code_panels import CodePanels, code_panels, first_totals, four_keys
+from gpuclust.cpu_fallback.code_panels import (
+    CodePanels,
+    code_panels,
+    first_totals,
+    four_dots,
+    panel_squares,
+)
 from gpuclust.cpu_fallback.distances import on_cache_lines
 from gpuclust.cpu_fallback.launch import each
 from gpuclust.cpu_fallback.products import PANEL_ROWS
@@ -57,12 +63,12 @@ def _fill_keys(strip: _Strip, slots: Array, keys: Array) -> None:
                 slots[min(i + 2, last)],
                 slots[min(i + 3, last)],
             )
-            a, b, c, d = four_keys(panels, panel, four, first_totals(panels, panel))
+            a, b, c, d = four_dots(panels, panel, four, first_totals(panels, panel))
             place = i * width + panel * PANEL_ROWS
-            store(keys, place, a)
-            store(keys, place + width, b)
-            store(keys, place + 2 * width, c)
-            store(keys, place + 3 * width, d)
+            store(keys, place, panel_squares(panels, panel, a, four[0]))
+            store(keys, place + width, panel_squares(panels, panel, b, four[1]))
+            store(keys, place + 2 * width, panel_squares(panels, panel, c, four[2]))
+            store(keys, place + 3 * width, panel_squares(panels, panel, d, four[3]))
 
 
 @formula

@@ -5,13 +5,7 @@ import math
 import numpy as np
 
 from gpuclust.distances.row_sets import widened
-from gpuclust.formulas.coarse import (
-    FLOAT32_ROUNDING,
-    LARGEST_KEY,
-    Coarse,
-    Filtered,
-    encode_slot,
-)
+from gpuclust.formulas.coarse import FLOAT32_ROUNDING, LARGEST_KEY, Coarse, Filtered, encode_slot
 from gpuclust.formulas.jit import Array, Record
 from gpuclust.formulas.narrow import NarrowPoints
 from gpuclust.formulas.pairs import Euclidean, Squared
@@ -53,10 +47,8 @@ def blank_coarse(backend: Backend, points: Record, count: int) -> Coarse:
 
 
 def coarse_rows(backend: Backend, points: Record) -> Coarse:
-    n = points.shape[0]
-    backend.each(
-        encode_slot, n, backend.xp.arange(n), coarse := blank_coarse(backend, points, n), points
-    )
+    coarse = blank_coarse(backend, points, n := points.shape[0])
+    backend.each(encode_slot, n, backend.xp.arange(n), coarse, points)
     return coarse
 
 
@@ -86,8 +78,7 @@ class Filter:
             self._is_unscreened[stale] = False
         return self._screen
 
-    def source(self, slots: Array, queries: int, keys: Record = None) -> Filtered:
-        """For a sweep among these slots, by the copy's keys unless others are given."""
+    def source(self, slots: Array, queries: int) -> Filtered:
+        """For a sweep among these slots."""
         screen = self.screen(slots, queries)
-        first = self.coarse if screen is None else screen.copy
-        return Filtered(first, self.coarse if keys is None else keys, self._limit)
+        return Filtered(self.coarse if screen is None else screen.copy, self.coarse, self._limit)

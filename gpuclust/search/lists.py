@@ -1,6 +1,6 @@
 """The search for many dimensions: candidate lists, refilled by sweeps over all clusters.
 
-A query goes to its list, then to a sweep of the coarse copy, and only then to an exact sweep.
+A query goes to its list, then to a sweep through the filter, and only then to an exact sweep.
 """
 
 import math
@@ -12,10 +12,9 @@ import numpy as np
 
 from gpuclust.batch.batch import PLAIN, Batch
 from gpuclust.distances.banded import work_of_a_pair
-from gpuclust.formulas.bounds import Bounds, FarthestKeys, FarthestMembers, interleave
 from gpuclust.formulas.centres import Centres
 from gpuclust.formulas.clusters import NOBODY, Neighbours
-from gpuclust.formulas.coarse import Screened, encode_slot, key_limit
+from gpuclust.formulas.coarse import Screened
 from gpuclust.formulas.components import Components
 from gpuclust.formulas.jit import Array, Record
 from gpuclust.formulas.lists import (
@@ -29,11 +28,10 @@ from gpuclust.formulas.lists import (
 )
 from gpuclust.formulas.matrix import Matrix
 from gpuclust.formulas.members import Members
-from gpuclust.formulas.methods import COMPLETE
-from gpuclust.formulas.pairs import rough_of
 from gpuclust.runtime.backend import Backend
 from gpuclust.runtime.progress import Progress
-from gpuclust.search.filter import Filter, blank_coarse, coded_part, has_squares
+from gpuclust.search.filter import has_squares
+from gpuclust.search.filtered_clusters import filtered
 from gpuclust.search.member_rows import member_rows
 from gpuclust.search.turns import Position, Turns, refill_in_turns, sweep_in_turns, without
 
@@ -65,42 +63,26 @@ class ListSearch:
             name=clusters.name,
         )
         self._merged: tuple[Array, Array] | None = None
-        self._is_uncoded, self._is_open = xp.ones(slots, bool), xp.empty(slots, bool)
+        self._is_open = xp.empty(slots, bool)
         self._was_too_fine = xp.zeros(slots, bool)  # for the coarse copy, which is not tried again
         self._stop = math.inf if isinstance(clusters, Matrix) else stop
-        self._filter: Filter | None = None
-        # What gives exact values, and lower bounds on them.
-        self._exact = self._bounds = clusters
-        if not isinstance(clusters, Matrix) and (coded := coded_part(clusters.points)) is not None:
-            self._open_filter(coded)
-
-    def _open_filter(self, coded: Record) -> None:
-        clusters, pair = self._clusters, coded.pair
-        coarse, self._coded_pair = blank_coarse(self._backend, coded, len(clusters.name)), pair
-        self._filter = Filter(
-            self._backend, coarse, float(key_limit(coarse, rough_of(pair, self._stop)))
-        )
-        self._bounds = Bounds(coarse, coarse, pair)
-        if isinstance(clusters, Members) and clusters.method == COMPLETE:
-            self._bounds = Bounds(FarthestKeys(coarse, clusters.following.copy()), coarse, pair)
-            self._exact = FarthestMembers(self._bounds, clusters.points, clusters.name)
-        elif isinstance(clusters, Members):
-            self._bounds = clusters._replace(points=self._bounds)
+        self._filter = filtered(backend, clusters, stop)
+        self._exact = self._filter.exact if self._filter else clusters
+        self._bounds = self._filter.bounds if self._filter else clusters
 
     def before_merging(self, kept: Array, gone: Array) -> None:
         self._each(combine_floors, self._clusters, kept, gone)
-        if not isinstance(members := self._clusters, Members):
-            self._is_uncoded[kept] = True
-        elif isinstance(self._exact, FarthestMembers):
-            self._backend.each(interleave, len(kept), kept, gone, self._bounds.keys.following)
-        elif self._filter is None:
+        if self._filter is not None:
+            self._filter.before_merging(kept, gone)
+        elif isinstance(members := self._clusters, Members):
             is_large = members.count[kept] + members.count[gone] > _MOST_UNITED
             self._lists.slot[kept[is_large]], self._lists.floor[kept[is_large]] = NOBODY, 0.0
             kept, gone = kept[~is_large], gone[~is_large]
         self._merged = kept, gone
 
     def find(self, queries: Array, live: Array) -> None:
-        self._encode(live)
+        if self._filter is not None:
+            self._filter.encode(live)
         if (saved := self._batch.journal.unfinished("lists")) is not None:
             queries = self._resume(saved, queries, live)
         if self._merged is not None:
@@ -136,9 +118,8 @@ class ListSearch:
         own = batch.share_of(queries)
         if are_stale and self._filter is not None and not isinstance(self._clusters, Components):
             self._each(tighten, self._bounds, own)
-        self._each(
-            look_up, self._exact, own, is_open := backend.xp.empty(len(own), bool), self._stop
-        )
+        is_open = backend.xp.empty(len(own), bool)
+        self._each(look_up, self._exact, own, is_open, self._stop)
         # Only the answers must agree. What it learns about a list stays with this rank.
         self._is_open[own] = is_open
         batch.pool(backend, own, (*self._neighbours[:2], self._is_open))
@@ -178,40 +159,24 @@ class ListSearch:
                 self._batch, self._backend, self._lists, self._task, columns, start, reached, part
             )
 
-    def _encode(self, live: Array) -> None:
-        """The copy holds the centres, or else every member's row."""
-        if self._filter is not None:
-            is_members, xp = isinstance(self._clusters, Members), self._backend.xp
-            uncoded = (
-                xp.flatnonzero(self._is_uncoded) if is_members else live[self._is_uncoded[live]]
-            )
-            coarse = self._filter.coarse
-            self._backend.each(encode_slot, len(uncoded), uncoded, coarse, self._clusters)
-            self._filter.recoded(uncoded)
-            self._is_uncoded[uncoded] = False
-
     def _refill_coarsely(
         self, queries: Array, others: Array, start: Position | None = None
     ) -> None:
         assert self._filter is not None
-        backend, coarse = self._backend, self._filter.coarse
-        if self._has_groups() and not isinstance(self._exact, FarthestMembers):
+        live = self._backend.xp.concatenate([queries, others])
+        if (source := self._filter.source(live, len(queries))) is None:
             self._refill_from_members(_COARSE_SWEEP, queries, others, start)
             self._lists.floor[queries] = self._lists.bound[queries, -1]
             return
-        pairs, live = (
-            len(queries) * (len(queries) + len(others)),
-            backend.xp.concatenate([queries, others]),
-        )
-        keys = self._bounds.keys if self._has_groups() else coarse
-        source = self._filter.source(live, len(queries), keys)
-        with self._turns(_COARSE_SWEEP, (queries, others), start, pairs) as turns:
+        with self._turns(
+            _COARSE_SWEEP, (queries, others), start, len(queries) * len(live)
+        ) as turns:
             sweep_in_turns(turns, source, queries, others)
-        bounds = Bounds(coarse, coarse, self._coded_pair)
-        backend.each(accept_keys, len(queries), queries, self._lists, bounds)
+        self._backend.each(accept_keys, len(queries), queries, self._lists, self._filter.of_entries)
 
     def _has_groups(self) -> bool:
-        return isinstance(self._clusters, Members) and bool(self._clusters.count.max() > 1)
+        """A row that stands for several counts, since its weight changes how means are rounded."""
+        return isinstance(self._clusters, Members) and bool(self._clusters.size.max() > 1)
 
     def _exact_source(self) -> Record:
         clusters = self._clusters
@@ -223,8 +188,7 @@ class ListSearch:
         return Screened(source, self._filter.coarse, clusters.points.pair)
 
     def _refill_exactly(self, queries: Array, others: Array, start: Position | None = None) -> None:
-        # A row's weight changes how its means are rounded.
-        if isinstance(self._clusters, Members) and self._clusters.size.max() > 1:
+        if self._has_groups():
             self._refill_from_members(_EXACT_SWEEP, queries, others, start)
         else:
             pairs = len(queries) * (len(queries) + len(others))

@@ -81,7 +81,8 @@ def try_screens(
     limits, components, widths = np.minimum(nearest[:, rank], limit), rows[:0], [d]
     if min(n, 2 * queries) >= ROWS_A_COLUMN * d and d > 2 * _WIDTH_STEP:
         step = _WIDTH_STEP * (1 + d // 256)
-        components, widths = _components(rows), [*range(step, d - step // 2, step), d]
+        widths = sorted({_WIDTH_STEP, *range(step, d - step // 2, step), d})
+        components = _components(rows)
         rows = rows @ components.T
     # The sample's neighbour may be a later one than is wanted, and let more pairs pass.
     fewer = min(demand.neighbour * count / n / rank, 1)

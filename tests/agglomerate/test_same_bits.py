@@ -92,7 +92,7 @@ FILTERS = {
     "8 bits of leading components": screens(np.int8, components=True),
     "16 bits of leading components": screens(np.int16, components=True),
     "no filter": [
-        (lists, "has_squares", lambda points: False),
+        (lists, "filtered", lambda *clusters: None),
         (CPU, "coded_group_distances", lambda *groups: False),
     ],
 }

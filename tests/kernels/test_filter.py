@@ -22,5 +22,5 @@ def test_no_filter_changes_a_bit(gpu, monkeypatch, method):
             expected = linkage(X, method, "euclidean", device="cpu")
         assert_same_bits(linkage(X, method, "euclidean", device="gpu"), expected)
         with monkeypatch.context() as patch:
-            patch.setattr(lists, "has_squares", lambda points: False)
+            patch.setattr(lists, "filtered", lambda *clusters: None)
             assert_same_bits(linkage(X, method, "euclidean", device="gpu"), expected)

@@ -1,0 +1,83 @@
+"""The filter over one kind of clusters: what it codes, and how it bounds their values."""
+
+from gpuclust.formulas.bounds import Bounds, FarthestKeys, FarthestMembers, interleave
+from gpuclust.formulas.coarse import Filtered, encode_slot, key_limit
+from gpuclust.formulas.jit import Array, Record
+from gpuclust.formulas.matrix import Matrix
+from gpuclust.formulas.members import Members
+from gpuclust.formulas.methods import COMPLETE
+from gpuclust.formulas.pairs import rough_of
+from gpuclust.runtime.backend import Backend
+from gpuclust.search.filter import Filter, blank_coarse, coded_part
+
+
+class FilteredCentres:
+    """The copy holds each cluster's centre. Rows that never move count as centres."""
+
+    def __init__(self, backend: Backend, clusters: Record, coded: Record, stop: float) -> None:
+        self.coarse = coarse = blank_coarse(backend, coded, len(clusters.name))
+        self.of_entries = Bounds(coarse, coarse, coded.pair)
+        # What gives the clusters' exact values, and lower bounds on them.
+        self.exact: Record = clusters
+        self.bounds: Record = self.of_entries
+        self._backend, self._clusters = backend, clusters
+        self._filter = Filter(backend, coarse, float(key_limit(coarse, rough_of(coded.pair, stop))))
+        self._is_uncoded = backend.xp.ones(len(clusters.name), bool)
+
+    def encode(self, live: Array) -> None:
+        uncoded = live[self._is_uncoded[live]]
+        self._backend.each(encode_slot, len(uncoded), uncoded, self.coarse, self._clusters)
+        self._filter.recoded(uncoded)
+        self._is_uncoded[uncoded] = False
+
+    def before_merging(self, kept: Array, gone: Array) -> None:
+        self._is_uncoded[kept] = True
+
+    def source(self, live: Array, queries: int) -> Filtered | None:
+        """For a sweep, unless bounds have to come from tiles of all the members."""
+        return self._filter.source(live, queries)
+
+
+class FilteredMeans(FilteredCentres):
+    """The copy holds every member's row."""
+
+    def __init__(self, backend: Backend, members: Members, coded: Record, stop: float) -> None:
+        super().__init__(backend, members, coded, stop)
+        self.bounds = members._replace(points=self.of_entries)
+
+    def encode(self, live: Array) -> None:
+        super().encode(self._backend.xp.flatnonzero(self._is_uncoded))
+
+    def before_merging(self, kept: Array, gone: Array) -> None:
+        """Rows stay as they are."""
+
+    def source(self, live: Array, queries: int) -> Filtered | None:
+        return super().source(live, queries) if len(live) == len(self._is_uncoded) else None
+
+
+class FilteredFarthest(FilteredMeans):
+    """Complete linkage. Any two members bound a value, so the slots' own rows are screened."""
+
+    def __init__(self, backend: Backend, members: Members, coded: Record, stop: float) -> None:
+        super().__init__(backend, members, coded, stop)
+        self._keys = FarthestKeys(self.coarse, members.following.copy())
+        self.bounds = self.of_entries._replace(keys=self._keys)
+        self.exact = FarthestMembers(self.bounds, members.points, members.name)
+
+    def before_merging(self, kept: Array, gone: Array) -> None:
+        self._backend.each(interleave, len(kept), kept, gone, self._keys.following)
+
+    def source(self, live: Array, queries: int) -> Filtered | None:
+        return super().source(live, queries) or self._filter.source(live, queries)._replace(
+            keys=self._keys
+        )
+
+
+def filtered(backend: Backend, clusters: Record, stop: float) -> FilteredCentres | None:
+    """None unless distances follow from dot products. No value above `stop` is wanted."""
+    if isinstance(clusters, Matrix) or (coded := coded_part(clusters.points)) is None:
+        return None
+    if not isinstance(clusters, Members):
+        return FilteredCentres(backend, clusters, coded, stop)
+    kind = FilteredFarthest if clusters.method == COMPLETE else FilteredMeans
+    return kind(backend, clusters, coded, stop)
