@@ -6,17 +6,40 @@ row of a panel, and adds the products to that row's int32 total.
 
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba.core import cgutils, codegen, config
 from numba.extending import intrinsic
 
 from gpuclust.cpu_fallback.simd import pointer_to
-from gpuclust.formulas.code_dot import INT32, shuffled, word_products
+from gpuclust.formulas.code_dot import INT32, is_arm, shuffled, word_products
 from gpuclust.formulas.lanes import convert
 
 _FEATURES = (
     codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 ).split(",")
+
+_SUM_OF_BYTE_PRODUCTS = """
+declare i32 @llvm.vector.reduce.add.v16i32(<16 x i32>)
+define i32 @dot(<16 x i8> %a, <16 x i8> %b) {
+  %wide_a = sext <16 x i8> %a to <16 x i32>
+  %wide_b = sext <16 x i8> %b to <16 x i32>
+  %products = mul <16 x i32> %wide_a, %wide_b
+  %sum = call i32 @llvm.vector.reduce.add.v16i32(<16 x i32> %products)
+  ret i32 %sum
+}"""
+
+
+def compiles_to_sdot(triple: str, processor: str, features: str) -> bool:
+    """LLVM lists few of an ARM host's features, and infers the rest from the processor's name."""
+    machine = binding.Target.from_triple(triple).create_target_machine(processor, features)
+    return "sdot" in machine.emit_assembly(binding.parse_assembly(_SUM_OF_BYTE_PRODUCTS))
+
+
+if is_arm(binding.get_process_triple()):
+    codegen.initialize_llvm()
+    _PROCESSOR = binding.get_host_cpu_name() if config.CPU_NAME is None else config.CPU_NAME
+    _HAS_SDOT = compiles_to_sdot(binding.get_process_triple(), _PROCESSOR, ",".join(_FEATURES))
+    _FEATURES = ["+dotprod"] if _HAS_SDOT else []
 
 # The processor's instruction for four 8-bit products a lane, and its lanes.
 _BYTE_INSTRUCTIONS = {
@@ -64,14 +87,14 @@ def add_products(typing: Any, panel: Any, position: Any, word: Any, totals: Any)
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         first = pointer_to(context, builder, signature, values, ir.VectorType(INT32, lanes))
         words = shuffled(builder, convert(context, builder, values[2], word, totals), range(lanes))
-        parts = []
+        lone, parts = shuffled(builder, words, [0]), []
         for part in range(totals.count // lanes):
             own = shuffled(builder, values[3], range(part * lanes, (part + 1) * lanes))
             loaded = builder.load(builder.gep(first, [INT32(part)]), align=1)
             if name:
                 parts.append(_add_bytes(builder, own, loaded, words, name))
             else:
-                parts.append(builder.add(own, word_products(builder, loaded, words, bits)))
+                parts.append(builder.add(own, word_products(builder, loaded, lone, bits)))
         return _joined(builder, parts)
 
     return totals(panel, position, word, totals), emit

@@ -1,6 +1,7 @@
 """The dot product of two rows of int16 codes. LLVM's own loop would use half of each register."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -20,11 +21,32 @@ def shuffled(builder: Any, vector: Any, lanes: Sequence[int]) -> Any:
     return builder.shuffle_vector(vector, vector, ir.VectorType(INT32, len(lanes))(list(lanes)))
 
 
+def is_arm(triple: str) -> bool:
+    return triple.startswith(("aarch64", "arm64"))
+
+
+def _products_by_place(builder: Any, left: Any, right: Any, bits: int) -> list[Any]:
+    """Of each word's first codes, its second codes, and so on. On ARM these become smlal."""
+    step, count = 32 // bits, left.type.count
+
+    def codes_at(words: Any, k: int) -> Any:
+        codes = builder.bitcast(words, ir.VectorType(ir.IntType(bits), words.type.count * step))
+        lanes = [i % words.type.count * step + k for i in range(count)]
+        return builder.sext(shuffled(builder, codes, lanes), left.type)
+
+    return [builder.mul(codes_at(left, k), codes_at(right, k)) for k in range(step)]
+
+
 def word_products(builder: Any, left: Any, right: Any, bits: int) -> Any:
     """For vectors of int32 words that hold codes of that many bits: each word's dot product.
 
-    For int16, LLVM turns this shape into pmaddwd.
+    `right` may be one word, which meets all of `left`. For int16 on x86, LLVM turns the shape that
+    multiplies first into pmaddwd.
     """
+    if is_arm(builder.module.triple):
+        return reduce(builder.add, _products_by_place(builder, left, right, bits))
+    if right.type.count < left.type.count:
+        right = shuffled(builder, right, [0] * left.type.count)
     codes_a_word = 32 // bits
     count = left.type.count * codes_a_word
     narrow, wide = ir.VectorType(ir.IntType(bits), count), ir.VectorType(INT32, count)
