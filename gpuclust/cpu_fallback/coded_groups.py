@@ -17,6 +17,7 @@ from gpuclust.cpu_fallback.code_panels import (
     panel_squares,
 )
 from gpuclust.cpu_fallback.distances import on_cache_lines
+from gpuclust.cpu_fallback.farthest_queue import FarthestQueues, empty_queues, enqueue, settle
 from gpuclust.cpu_fallback.launch import each
 from gpuclust.cpu_fallback.products import PANEL_ROWS
 from gpuclust.cpu_fallback.simd import fetch, load, repeated, store
@@ -29,7 +30,6 @@ from gpuclust.formulas.groups import Groups
 from gpuclust.formulas.hints import natural
 from gpuclust.formulas.jit import Array, formula
 from gpuclust.formulas.pairs import rough_of
-from gpuclust.formulas.points import value
 from gpuclust.runtime import limits
 from gpuclust.runtime.progress import Progress
 
@@ -39,7 +39,7 @@ _TASKS_A_THREAD = 8
 # Covers a piece's sum in float32.
 _ROUNDED_DOWN = 1 - 2.0**-16
 # One exact distance by itself takes as long as this many in a tile.
-PAIRS_A_DISTANCE = 48
+PAIRS_A_DISTANCE = 32
 
 
 class _Strip(NamedTuple):
@@ -91,16 +91,24 @@ def _add_means(
 
 @formula
 def _raise_to_farthest(
-    strip: _Strip, right: Groups, b: int, top: int, keys: Array, column: Array, out: Array
-) -> int:
-    """As `_add_means`. Gives the number of exact distances that it took."""
+    strip: _Strip,
+    right: Groups,
+    b: int,
+    top: int,
+    keys: Array,
+    column: Array,
+    out: Array,
+    queues: FarthestQueues,
+    task: int,
+) -> None:
+    """As `_add_means`. Only the pairs that may be the farthest get an exact distance."""
     points, coarse, chosen = right.points
     for first in range(0, len(strip.slot), PANEL_ROWS):
         highest = repeated(np.float32(0), PANEL_ROWS)
         for i in range(len(keys)):
             highest = larger(load(keys, i * keys.shape[1] + first, PANEL_ROWS), highest)
         store(column, first, highest)
-    excess, tried, first = 0.0, 0, natural(0)
+    excess, first = 0.0, natural(0)
     for i in range(len(keys)):
         excess = larger(key_excess(coarse, chosen[top + i]), excess)
     while first < len(strip.slot) and (not strip.condensed or strip.group[first] < b):
@@ -112,31 +120,37 @@ def _raise_to_farthest(
             both = excess + strip.excess[j]
             for i in range(len(keys) if may_reach(coarse, column[j], both, least) else 0):
                 if may_reach(coarse, keys[i, j], both, least):
-                    found = value(points, strip.slot[j], chosen[top + i])
-                    out[place], tried = larger(found, out[place]), tried + 1
+                    enqueue(queues, task, points, (strip.slot[j], chosen[top + i]), place, out)
         first = end
-    return tried
 
 
 @formula
 def _pass_groups(
-    task: int, strip: _Strip, right: Groups, cuts: Array, scratch: Array, spare: Array, out: Array
+    task: int,
+    strip: _Strip,
+    right: Groups,
+    cuts: Array,
+    scratch: Array,
+    queues: FarthestQueues,
+    most: int,
+    out: Array,
 ) -> None:
-    """It gives up when it has used its `spare` exact distances."""
+    """It gives up when it has taken more than `most` exact distances."""
     b, end, keys = cuts[task], right.start[cuts[task + 1]], scratch[task]
     for top in range(right.start[b], end, len(keys) - 1):
         bottom = min(top + len(keys) - 1, end)
         _fill_keys(strip, right.points.chosen[top:bottom], keys)
-        while right.start[b] < bottom and spare[task] >= 0:
+        while right.start[b] < bottom and queues.taken[task] <= most:
             first, last = max(right.start[b], top), min(right.start[b + 1], bottom)
             own, column = keys[first - top : last - top], keys[len(keys) - 1]
             if right.farthest:
-                spare[task] -= _raise_to_farthest(strip, right, b, first, own, column, out)
+                _raise_to_farthest(strip, right, b, first, own, column, out, queues, task)
             else:
                 _add_means(strip, right, b, first, own, column, out)
             if last < right.start[b + 1]:
                 break
             b += 1
+    settle(queues, task, right.points.points.pair, out)
 
 
 @formula
@@ -171,6 +185,7 @@ def coded_group_distances(
     width = max(width // PANEL_ROWS, 1) * PANEL_ROWS
     # A row of keys is an odd number of cache lines, which spreads a column over the cache.
     scratch = on_cache_lines((tasks, PIECE_ROWS + 1, width + 16), np.float32)
+    queues = empty_queues(tasks, left.points.points.shape[1])
     # Ties may make every pair a candidate. It gives up when it has fallen behind exact tiles by an
     # eighth of their whole time.
     head_start = max(int(left.start[groups]) // 8, width) * len(other.weight)
@@ -178,10 +193,10 @@ def coded_group_distances(
     for strip in _strips(left, len(other.mass), groups, condensed, width):
         first, end = other.start[strip.group[0] + 1] if condensed else 0, other.start[-1]
         cuts = np.searchsorted(other.start, np.linspace(first, end, tasks + 1))
-        spare = np.full(tasks, allowed // tasks)
-        each(_pass_groups, tasks, strip, other, cuts, scratch, spare, out)
-        if spare.min() < 0:
+        queues.taken[:] = 0
+        each(_pass_groups, tasks, strip, other, cuts, scratch, queues, allowed // tasks, out)
+        if queues.taken.max() > allowed // tasks:
             return False
         progress.advance(pairs := len(strip.slot) * int(end - first))
-        allowed = int(spare.sum()) + pairs // PAIRS_A_DISTANCE
+        allowed += pairs // PAIRS_A_DISTANCE - int(queues.taken.sum())
     return True

@@ -10,6 +10,9 @@ from gpuclust.formulas.pairs import rough_of
 from gpuclust.runtime.backend import Backend
 from gpuclust.search.filter import Filter, blank_coarse, coded_part
 
+# With this many members to a cluster, complete linkage's limits are too high for a cheaper screen.
+_MEMBERS_PAST_A_SCREEN = 4
+
 
 class FilteredCentres:
     """The copy holds each cluster's centre. Rows that never move count as centres."""
@@ -68,9 +71,10 @@ class FilteredFarthest(FilteredMeans):
         self._backend.each(interleave, len(kept), kept, gone, self._keys.following)
 
     def source(self, live: Array, queries: int) -> Filtered | None:
-        return super().source(live, queries) or self._filter.source(live, queries)._replace(
-            keys=self._keys
-        )
+        source, rows = self._filter.source(live, queries), len(self._is_uncoded)
+        if len(live) * _MEMBERS_PAST_A_SCREEN < rows:
+            source = source._replace(screen=self.coarse)
+        return source if len(live) == rows else source._replace(keys=self._keys)
 
 
 def filtered(backend: Backend, clusters: Record, stop: float) -> FilteredCentres | None:

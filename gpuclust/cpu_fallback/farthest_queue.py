@@ -1,0 +1,60 @@
+"""Exact distances of scattered pairs of rows, which raise the entries of a matrix to them.
+
+Each step of a distance's sum waits for the last, so pairs queue until four can go side by side.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuclust.formulas.arithmetic import larger
+from gpuclust.formulas.clusters import centre_of, position
+from gpuclust.formulas.jit import Array, Record, formula
+from gpuclust.formulas.pairs import finish, start, step
+
+_LENGTH = 4
+
+
+class FarthestQueues(NamedTuple):
+    """One for each task."""
+
+    differences: Array  # tasks x _LENGTH x columns
+    entry: Array  # tasks x _LENGTH
+    taken: Array  # how many pairs each has been given
+
+
+def empty_queues(tasks: int, columns: int) -> FarthestQueues:
+    entry = np.zeros((tasks, _LENGTH), np.int64)
+    return FarthestQueues(np.zeros((tasks, _LENGTH, columns)), entry, np.zeros(tasks, np.int64))
+
+
+@formula
+def enqueue(
+    queues: FarthestQueues, task: int, points: Record, rows: tuple[int, int], entry: int, out: Array
+) -> None:
+    place, (a, b) = queues.taken[task] % _LENGTH, rows
+    differences, left, right = (
+        queues.differences[task, place],
+        centre_of(points, a),
+        centre_of(points, b),
+    )
+    for k in range(len(differences)):
+        differences[k] = position(left, a, k, 0.0) - position(right, b, k, 0.0)
+    queues.entry[task, place] = entry
+    queues.taken[task] += 1
+    if place == _LENGTH - 1:
+        settle(queues, task, points.pair, out)
+
+
+@formula
+def settle(queues: FarthestQueues, task: int, pair: Record, out: Array) -> None:
+    """To raise an entry again changes nothing, so the places that are not new do no harm."""
+    differences = queues.differences[task]
+    a = b = c = d = start(pair, 0.0)
+    for k in range(differences.shape[1]):
+        a, b = step(pair, a, differences[0, k], 0.0), step(pair, b, differences[1, k], 0.0)
+        c, d = step(pair, c, differences[2, k], 0.0), step(pair, d, differences[3, k], 0.0)
+    found = finish(pair, a), finish(pair, b), finish(pair, c), finish(pair, d)
+    for place in range(min(queues.taken[task], _LENGTH)):
+        entry = queues.entry[task, place]
+        out[entry] = larger(found[place], out[entry])
