@@ -1,10 +1,12 @@
 """A checkpoint of gpuclust 0.1.0 resumes only if the job's values are still the same."""
 
 import numpy as np
+import polars as pl
 import pytest
 
-from gpuclust import Checkpoint, linkage
-from gpuclust.batch.fingerprint import digest_of
+from gpuclust import Checkpoint, linkage, zscore
+from gpuclust.batch.fingerprint import digest_of, fingerprint
+from gpuclust.cli import main
 from tests.replay import assert_same_bits
 
 COUNTS = np.random.default_rng(0).integers(0, 4, (30, 8))
@@ -47,10 +49,40 @@ def test_a_job_whose_values_changed_is_refused(tmp_path, metric, weights, cause)
     assert contents(tmp_path) == before
 
 
-def test_other_data_may_be_the_same_input_read_otherwise(tmp_path):
-    save_as_released(tmp_path, COUNTS, "euclidean")
-    with pytest.raises(ValueError, match=r"different data .*0\.1\.0.*standardised"):
-        linkage(COUNTS / 2, checkpoint=tmp_path)
+@pytest.mark.parametrize("weights", [WEIGHTS, np.ones(30)])
+def test_standardising_resumes_only_if_the_weights_change_nothing(tmp_path, capfd, weights):
+    save_as_released(folder := tmp_path / "saved", zscore(COUNTS), "euclidean", weights)
+    np.save(data := tmp_path / "x.npy", np.c_[COUNTS, weights])
+    before = contents(folder)
+    options = "--weights", "9", "--standardize", "--checkpoint", str(folder)
+    status, printed = main(["linkage", str(data), *options]), capfd.readouterr().err
+    if weights.max() == 1:
+        assert (status, "resuming" in printed) == (0, True)
+    else:
+        assert (status, contents(folder)) == (1, before)
+        assert "standardised without the weights" in printed
+
+
+@pytest.mark.parametrize("has_flags", [True, False])
+def test_a_polars_table_under_gower_resumes_only_if_it_is_all_numbers(tmp_path, caplog, has_flags):
+    def without_change(*arguments, **options):
+        return {k: v for k, v in fingerprint(*arguments, **options).items() if k != "change"}
+
+    table = pl.DataFrame(
+        {"a": [1, 2, 9, 4], "b": np.array([0, 0, 1, 0], bool if has_flags else int)}
+    )
+    with pytest.MonkeyPatch.context() as patch:  # 0.1.0 took such a table for an array
+        patch.setattr("gpuclust.agglomerate.linkage.fingerprint", without_change)
+        Z = linkage(np.asarray(table), metric="gower", checkpoint=Checkpoint(tmp_path, every=0))
+    before = contents(tmp_path)
+    if has_flags:
+        with pytest.raises(ValueError, match=r"0\.1\.0 .*polars"):
+            linkage(table, metric="gower", checkpoint=tmp_path)
+        assert contents(tmp_path) == before
+    else:
+        with caplog.at_level("INFO", "gpuclust"):
+            assert_same_bits(linkage(table, metric="gower", checkpoint=tmp_path), Z)
+        assert "resuming" in caplog.text
 
 
 @pytest.mark.parametrize(
