@@ -19,6 +19,12 @@ _BITS = re.compile("[01]+")
 _UNLIKE_A_NUMBER = re.compile("0[0-9]+|[0-9]{16,}")
 
 
+def _strings_if_most(cells: list[str]) -> list[str]:
+    """The strings of bits, or none unless they are most of the cells that are not empty."""
+    strings = list(filter(_BITS.fullmatch, cells))
+    return strings if 2 * len(strings) > len(cells) - cells.count("") else []
+
+
 def holds_bits(sheet: Sheet, k: int, choice: Choice, is_alone: bool) -> bool:
     """`is_alone` says that no other column is clustered. Where it may be either, an error."""
     column = sheet.columns[k]
@@ -28,11 +34,10 @@ def holds_bits(sheet: Sheet, k: int, choice: Choice, is_alone: bool) -> bool:
     first = first_texts(column[:_FIRST_LOOK])
     if is_wanted and is_alone and any(map(_UNLIKE_A_NUMBER.fullmatch, first)):
         return True  # even with other digits, which `bits_of` then refuses
-    if not any(_BITS.fullmatch(cell) and cell[1:] for cell in first):
+    if not any(len(string) > 1 for string in _strings_if_most(first)):
         return False
     cells = list(filter(None, first_texts(column)))
-    strings = list(filter(_BITS.fullmatch, cells))
-    if 2 * len(strings) <= len(cells):
+    if not (strings := _strings_if_most(cells)):
         return False
     is_unlike_numbers = any(map(_UNLIKE_A_NUMBER.fullmatch, strings))
     is_even = len(strings) == len(cells) and len(set(map(len, strings))) == 1

@@ -63,9 +63,13 @@ def _likeness(values: Array, header: str, is_first: bool) -> str | None:
         return None
     if _ID_NAME.search(words) and _is_whole(values):
         return "an identifier: it is named like one"
+    is_serial = bool(_SERIAL_NAME.search(words)) or header == "#"
+    may_count_rows = float(values[-1]) - float(values[0]) == n - 1
+    if not (is_first or is_serial or may_count_rows):
+        return None
     if not (_is_distinct(values) and _is_whole(values)):
         return None
-    if _SERIAL_NAME.search(words) or header == "#":
+    if is_serial:
         return "an identifier: it is named like one"
     is_rising = bool((values[1:] > values[:-1]).all())
     fewest = _FEWEST_COUNTED if is_rising and is_first else _FEWEST_SHUFFLED
