@@ -24,7 +24,10 @@ _DEFAULT_METHOD = "single"
 
 def add_tree_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the tree").add_argument
-    add("--method", help="single (default), complete, average, weighted, centroid, median or ward")
+    add(
+        "--method",
+        help="single (default), complete, average, weighted, centroid, median, ward or ward.D",
+    )
     add("--weights", metavar="COLUMN", help="the column that says how often each row occurs")
     add(
         "--checkpoint",

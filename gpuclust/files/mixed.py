@@ -9,7 +9,6 @@ import pyarrow as pa
 
 from gpuclust.files.bits import holds_bits
 from gpuclust.files.cells import is_text, is_unique, numbers_of, refuse_cell, texts_of
-from gpuclust.files.formats import require_package
 from gpuclust.files.options import Choice
 from gpuclust.files.selection import column_title, find_column, folded
 from gpuclust.files.sheet import Sheet
@@ -110,7 +109,6 @@ def gower_options(
 
 
 def mixed_frame(sheet: Sheet, data: Sequence[int], choice: Choice) -> Any:
-    require_package("pandas", "the gower metric on a table")
     import pandas as pd
 
     ordered = by_column(choice.ordered, sheet.headers, data, "--ordered")

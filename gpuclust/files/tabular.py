@@ -35,6 +35,10 @@ from gpuclust.formulas.jit import Array
 from gpuclust.runtime.arrow import matches
 from gpuclust.runtime.limits import require_memory
 
+_ZERO_WEIGHT_ADVICE = (
+    "A row that never occurs has no place in the result: drop those rows, or pass --drop-rows"
+)
+
 
 def _is_counter(sheet: Sheet, k: int) -> bool:
     """Whether a column is an index that R or pandas saved for rows that had no names."""
@@ -153,7 +157,9 @@ def _weights(sheet: Sheet, k: int) -> Array:
     if counts is None or counts.ndim > 1:
         raise refuse_cell(sheet, k, 0, "a count")
     if not (is_count := (counts >= 1) & (counts == np.floor(counts))).all():
-        raise refuse_cell(sheet, k, int(is_count.argmin()), "a count, a whole number from 1")
+        row = int(is_count.argmin())
+        advice = _ZERO_WEIGHT_ADVICE if counts[row] == 0 else None
+        raise refuse_cell(sheet, k, row, "a count, a whole number from 1", advice)
     return counts
 
 

@@ -217,7 +217,8 @@ def read_columns(inputs: Mapping[str, Any], types: Any = None, nominal: bool = F
     tables = [labelled(data, name) for name, data in inputs.items()]
     first, last, read = tables[0], tables[-1], Columns([], tables)
     require_same_columns(first, last)
-    declared = dict.fromkeys(range(first.shape[1] * nominal), "nominal") | _read_types(types, first)
+    declared = dict.fromkeys(range(first.shape[1]), "nominal") if nominal else {}
+    declared |= _read_types(types, first)
     if any(map(is_frame, inputs.values())):
         frames = [
             data if is_frame(data) else sys.modules["pandas"].DataFrame(table.dense())

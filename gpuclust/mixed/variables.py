@@ -83,8 +83,8 @@ def variable_dissimilarity(table: Any, kind: str = "pearson", *, signed: bool = 
     kind = look_up(kind, _KINDS, "kind")
     if not isinstance(signed, bool | np.bool_):
         raise TypeError(f"signed must be True or False, not {signed!r}")
-    table, y = as_pandas(table) if is_frame(table) else labelled(table, "table"), None
-    d = table.shape[1]
+    table = as_pandas(table) if is_frame(table) else labelled(table, "table")
+    d, y = table.shape[1], None
     require_memory(_BYTES_A_PAIR[kind] * pair_count(d), f"Comparing each two of {d:,} columns")
     if kind == "pearson" and (numbers := plain_numbers(table, "table")) is not None:
         y = one_less_pearson(numbers)

@@ -66,6 +66,13 @@ def test_a_weight_counts_as_repeated_rows(command, refusal):
     assert "line 3, column 'n': '1.5' is not a count" in refusal("linkage w.csv --weights n")
 
 
+@pytest.mark.parametrize("name", ["w.csv", "w.npy"])
+def test_a_weight_of_zero_says_to_drop_the_row(refusal, name):
+    Path("w.csv").write_text("x,n\n0,0\n1,1\n5,1\n")
+    np.save("w.npy", [[0, 0], [1, 1], [5, 1]])
+    assert "drop those rows" in refusal(f"linkage {name} --weights 2")
+
+
 def test_weights_count_in_standardising(command):
     Path("w.csv").write_text("x,y,n\n0,0,20\n1,0,1\n0,2,1\n5,3,1\n")
     repeated = np.repeat([[0, 0], [1, 0], [0, 2], [5, 3]], [20, 1, 1, 1], axis=0)
@@ -355,7 +362,6 @@ def test_a_wrong_request_gets_its_cause(refusal, X, line, cause):
     [
         ("h5py", "pdist x.h5"),
         ("matplotlib", "linkage x.npy --plot p.png"),
-        ("pandas", "pdist x.csv --metric gower"),
     ],
 )
 def test_a_missing_package_is_named(refusal, monkeypatch, X, package, line):
