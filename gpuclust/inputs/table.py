@@ -129,8 +129,13 @@ def _from_frame(data: Any, name: str) -> Table:
     table = Table(None, name, frame.index, frame.columns)
     for index, dtype in enumerate(frame.dtypes):
         if dtype.kind not in "biuf":
-            inferred = sys.modules["pandas"].api.types.infer_dtype(frame.iloc[:, index])
-            if inferred not in NUMBER_KINDS:
+            column = frame.iloc[:, index]
+            if _holds_vectors(column.to_numpy()):
+                raise TypeError(
+                    f"{table.column(index)} of {name} holds vectors. To take them as the rows, "
+                    "pass that column alone, as a Series"
+                )
+            if sys.modules["pandas"].api.types.infer_dtype(column) not in NUMBER_KINDS:
                 raise TypeError(
                     f"{table.column(index)} of {name} holds {dtype} values, not numbers. "
                     'Of the metrics, only "gower" takes such a column'

@@ -129,3 +129,9 @@ def test_a_series_of_vectors_names_its_rows():
 def test_many_vectors_are_not_taken_for_distances():
     X = np.random.default_rng(0).random((70_000, 1))
     assert_array_equal(linkage(pd.Series(list(X)).to_numpy()), linkage(X))
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_a_column_of_vectors_in_a_frame_is_asked_for_alone(frame):
+    with pytest.raises(TypeError, match=r"'v'.* holds vectors.* as a Series"):
+        pdist(frame({"v": [[1.0, 2.0], [3.0, 5.0]]}))
