@@ -22,8 +22,9 @@ from gpuclust.metrics.compact import stays_narrow, stays_sparse
 from gpuclust.metrics.counts import is_binary
 from gpuclust.runtime.backend import Backend
 from gpuclust.runtime.device import WORK_A_DISTANCE
+from gpuclust.runtime.limits import require_memory
 from gpuclust.search.filter import has_squares
-from gpuclust.search.probe import lies_flat
+from gpuclust.search.probe import has_tight_groups, lies_flat
 
 # Up to this many rows, a matrix and one compiled loop beat any search.
 FEW_ROWS = 1024
@@ -32,6 +33,7 @@ MOST_MATRIX_CLUSTERS = 16384
 # Filtered complete linkage hands over this many times the root of the rows. Each entry of the
 # matrix takes an exact distance, but the larger clusters are, the slower they are to rule out.
 _FARTHEST_PAIRS_ROOTS = 10
+_FEW_FOR_FARTHEST_PAIRS = 8192  # up to this many rows, a matrix of them all is quicker
 # The rows at which a tree starts to beat a sweep, before the factor for the columns: for an exact
 # sweep, and for a filtered one.
 _SWEEP_ROWS = 24, 110
@@ -80,7 +82,7 @@ class Route(NamedTuple):
         """So few clusters of members are finished another way: by a matrix, or on the host."""
         # In a tree, going through members costs n^2 / this, and a matrix this^2.
         most = 8 * math.isqrt(self.n) if self.in_tree else self.n
-        if self.seeks_farthest_pairs:
+        if self.seeks_farthest_pairs and self.n > _FEW_FOR_FARTHEST_PAIRS:
             most = _FARTHEST_PAIRS_ROOTS * math.isqrt(self.n)
         return min(most, self.n, MOST_MATRIX_CLUSTERS)
 
@@ -99,10 +101,12 @@ class Route(NamedTuple):
         return self.n * self.bytes_a_row + BYTES_A_PAIR * pair_count(self.matrix_clusters)
 
     def for_distinct(self, backend: Backend, points: Record) -> "Route":
-        """With what only the values tell: how many rows differ, and whether they lie flat."""
-        return self._replace(
-            n=points.shape[0], in_tree=suits_tree(backend, points), is_filtered=has_squares(points)
-        )
+        """With what only the values tell: how many rows differ, and how they lie."""
+        route = self._replace(n=points.shape[0], in_tree=suits_tree(backend, points))
+        if route.seeks_farthest_pairs and has_tight_groups(backend, points):
+            route = route._replace(is_filtered=False)
+            require_memory(route.memory, "complete linkage of tight groups")
+        return route
 
     def describe(self) -> str:
         if self.why_matrix is not None:

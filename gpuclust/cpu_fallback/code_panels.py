@@ -68,6 +68,18 @@ def one_dot(panels: CodePanels, panel: int, slot: int) -> Real:
 
 
 @formula
+def four_from(slots: Array, first: int, last: int) -> tuple[int, ...]:
+    """Four neighbouring entries. Past `last`, that one repeats."""
+    later = min(first + 1, last), min(first + 2, last), min(first + 3, last)
+    return (
+        fetch(slots, first),
+        fetch(slots, later[0]),
+        fetch(slots, later[1]),
+        fetch(slots, later[2]),
+    )
+
+
+@formula
 def four_dots(
     panels: CodePanels, panel: int, slots: tuple[int, ...], totals: Real
 ) -> tuple[Real, ...]:

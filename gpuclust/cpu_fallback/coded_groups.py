@@ -14,6 +14,7 @@ from gpuclust.cpu_fallback.code_panels import (
     code_panels,
     first_totals,
     four_dots,
+    four_from,
     panel_squares,
 )
 from gpuclust.cpu_fallback.distances import on_cache_lines
@@ -57,12 +58,7 @@ def _fill_keys(strip: _Strip, slots: Array, keys: Array) -> None:
     panels, last, width = strip.panels, len(slots) - 1, keys.shape[1]
     for panel in range(len(panels.codes)):
         for i in range(0, len(slots), 4):
-            four = (
-                slots[i],
-                slots[min(i + 1, last)],
-                slots[min(i + 2, last)],
-                slots[min(i + 3, last)],
-            )
+            four = four_from(slots, i, last)
             a, b, c, d = four_dots(panels, panel, four, first_totals(panels, panel))
             place = i * width + panel * PANEL_ROWS
             store(keys, place, panel_squares(panels, panel, a, four[0]))

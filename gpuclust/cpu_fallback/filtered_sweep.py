@@ -4,7 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuclust.cpu_fallback.code_panels import CodePanels, first_totals, four_dots, keys_within
+from gpuclust.cpu_fallback.code_panels import (
+    CodePanels,
+    first_totals,
+    four_dots,
+    four_from,
+    keys_within,
+)
 from gpuclust.cpu_fallback.offers import Places, offer_place
 from gpuclust.cpu_fallback.products import PANEL_ROWS
 from gpuclust.cpu_fallback.simd import fetch, load, lowest_bit, mask_bits, stack_room
@@ -29,7 +35,7 @@ class FilteredPanels(NamedTuple):
         waiting, count = stack_room(np.int32(0), _ROOM), natural(0)
         for t in range(start, end, 4):
             at = t, min(t + 1, last), min(t + 2, last), min(t + 3, last)
-            targets = fetch(slot, t), fetch(slot, at[1]), fetch(slot, at[2]), fetch(slot, at[3])
+            targets = four_from(slot, t, last)
             dots = four_dots(self.screen, panel, targets, first_totals(self.screen, panel))
             passed = (
                 _passing(self.screen, first, dots[0], at[0], places),

@@ -26,7 +26,7 @@ class Neighbours(NamedTuple):
     """Each slot's nearest neighbour. A merged-away slot keeps its merge here."""
 
     partner: Array  # NOBODY where it is not known
-    value: Array  # a lower bound where the partner is not known
+    value: Array  # where the partner is not known, a lower bound or OUT_OF_REACH
     owner: Array  # the slot that it merged into, or itself
 
 

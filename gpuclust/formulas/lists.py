@@ -59,14 +59,17 @@ def _current(owner: Array, slot: int) -> int:
 
 @formula
 def tighten(i: int, queries: Array, lists: Lists, bounds: Record, neighbours: Neighbours) -> None:
-    """Bring the least bounds up to date, and put the least first. That spares exact values."""
+    """Bring the least bounds up to date, and put the least first. That spares exact values.
+
+    An entry may be dropped only if another holds a fresh bound for the same cluster.
+    """
     query = queries[i]
     slots, held, least = lists.slot[query], lists.bound[query], lists.floor[query]
     first = NOBODY
     for entry in range(len(slots)):
         if slots[entry] != NOBODY and held[entry] <= least:
             slot = _current(neighbours.owner, slots[entry])
-            if (slot == query) | (slot == first):  # first's bound is fresh, and covers this entry
+            if (slot == query) | (slot == first):
                 slots[entry], held[entry] = NOBODY, math.inf
                 continue
             found = value_within(bounds, query, slot, least)

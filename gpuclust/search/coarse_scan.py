@@ -95,6 +95,7 @@ class CoarseScan(NamedTuple):
     coarse: Coarse
     screen: Record
     panels: CodePanels  # of the screen
+    is_screened: bool  # or else the panels are of the coarse copy itself
     scratch: Array
     queue: Array
     rank: Array
@@ -118,8 +119,9 @@ class CoarseScan(NamedTuple):
             hits = keys_within(self.panels, panel, one_dot(self.panels, panel, own), own, limits)
             while hits:
                 place, hits = natural(panel * PANEL_ROWS + lowest_bit(hits)), hits & (hits - 1)
-                is_rival = first <= place < end and place != own
-                if not is_rival or value(self.coarse, own, place) > within:
+                if not first <= place < end or place == own:
+                    continue
+                if self.is_screened and value(self.coarse, own, place) > within:
                     continue
                 slot = self.queue[place]
                 least = _rough_value(clusters, query, slot) / SLACK
@@ -171,6 +173,7 @@ def open_coarse_scan(clusters: Centres, queue: Array) -> CoarseScan:
         coarse,
         screen or coarse,
         panels,
+        is_screened=screen is not None,
         scratch=scratch_for(first, 1)[0],
         queue=queue,
         rank=_ranks(queue, slots),

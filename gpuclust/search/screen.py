@@ -14,7 +14,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuclust.cpu_fallback.backend import CPU
-from gpuclust.cpu_fallback.code_panels import CodePanels, code_panels, first_totals, four_dots
+from gpuclust.cpu_fallback.code_panels import (
+    CodePanels,
+    code_panels,
+    first_totals,
+    four_dots,
+    four_from,
+)
 from gpuclust.cpu_fallback.distances import on_cache_lines
 from gpuclust.cpu_fallback.products import PANEL_ROWS
 from gpuclust.cpu_fallback.simd import store
@@ -105,8 +111,7 @@ def scratch_for(copy: Coarse, count: int) -> Array:
 def _screen_some(task: int, slots: Array, screen: Screen, coarse: Coarse, scratch: Array) -> None:
     last = (task + 1) * len(slots) // len(scratch) - 1
     for i in range(task * len(slots) // len(scratch), last + 1, 4):
-        four = slots[i], slots[min(i + 1, last)], slots[min(i + 2, last)], slots[min(i + 3, last)]
-        screen_four(screen, coarse, four, scratch[task])
+        screen_four(screen, coarse, four_from(slots, i, last), scratch[task])
 
 
 def screen_slots(screen: Screen, coarse: Coarse, slots: Array) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.cluster import hierarchy
 
-from gpuclust import linkage, pdist
+from gpuclust import clusterdata, linkage, pdist
 from gpuclust.agglomerate import schedule
 from gpuclust.agglomerate.sequential import merge_in_sequence
 from gpuclust.formulas.tree_boxes import LEAF_ROOM
@@ -194,3 +194,15 @@ def test_large_clusters_withdraw_and_the_tree_stays_right(monkeypatch, method):
     monkeypatch.setattr(schedule, "merge_in_sequence", noted)
     assert_same_merges(linkage(X, method), naive.linkage(naive.pdist(X), method))
     assert any(ended_early)
+
+
+@pytest.mark.parametrize(("groups", "size", "noise"), [(75, 40, 4e-3), (600, 8, 1e-3)])
+def test_near_duplicates_that_the_filter_only_just_tells_apart(groups, size, noise):
+    rng = np.random.default_rng(3)
+    X = np.repeat(rng.standard_normal((groups, 64)), size, axis=0)
+    X += noise * rng.standard_normal(X.shape)
+    expected = hierarchy.linkage(X, "ward")
+    assert_same_merges(linkage(X, "ward"), expected[:, :3] + [1, 1, 0])
+    assert (
+        clusterdata(X, height=expected[2000:2002, 2].mean(), method="ward").max() == len(X) - 2001
+    )

@@ -2,9 +2,11 @@ import numpy as np
 import pytest
 
 from gpuclust.cpu_fallback.backend import CPU
+from gpuclust.formulas.pairs import Euclidean
+from gpuclust.formulas.points import Points
 from gpuclust.inputs.table import Table
 from gpuclust.metrics.norms import euclidean
-from gpuclust.search.probe import FEWEST_ROWS, lies_flat
+from gpuclust.search.probe import FEWEST_ROWS, has_tight_groups, lies_flat
 
 
 def is_flat(X):
@@ -19,3 +21,10 @@ def test_a_line_lies_flat_and_noise_does_not(columns, scale):
     assert is_flat(line)
     assert not is_flat(line[:-1])
     assert not is_flat(rng.normal(size=line.shape) * scale)
+
+
+@pytest.mark.parametrize(("spread", "is_tight"), [(1e-4, True), (0.3, False)])
+def test_groups_are_tight_when_the_filter_cannot_see_into_them(spread, is_tight):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(9, 70))[rng.integers(9, size=3000)] + spread * rng.normal(size=(3000, 70))
+    assert has_tight_groups(CPU, Points(X, Euclidean())) == is_tight
