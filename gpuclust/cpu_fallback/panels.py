@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuclust.cpu_fallback.code_panels import CodePanels, code_panels, four_keys
-from gpuclust.cpu_fallback.distances import four_rows, pack_panels
+from gpuclust.cpu_fallback.distances import four_rows_like, pack_panels
 from gpuclust.cpu_fallback.filtered_sweep import FilteredPanels
-from gpuclust.cpu_fallback.products import PANEL_ROWS
+from gpuclust.cpu_fallback.products import HAS_AVX512, PANEL_ROWS
 from gpuclust.cpu_fallback.simd import (
     WIDTH,
     fetch,
@@ -29,6 +29,8 @@ from gpuclust.formulas.methods import WARD
 from gpuclust.formulas.pairs import rough_of
 from gpuclust.formulas.points import Points, coordinate, value
 
+# Of exact tiles. A sweep's masks have room for 16.
+_LANES = 2 * WIDTH if HAS_AVX512 else WIDTH
 # Each row of y is a page of its own. Counting it as this much keeps a block within the TLB.
 _BYTES_A_ROW_OF_Y = 512
 
@@ -76,7 +78,7 @@ class PointPanels(NamedTuple):
     rows: Array
 
     def four_targets(self, panel: int, targets: tuple[int, ...]) -> tuple[Real, ...]:
-        return four_rows(self.points, targets, self.rows, panel)
+        return four_rows_like(self.points, targets, self.rows, panel, repeated(0.0, _LANES))
 
 
 class CentrePanels(NamedTuple):
@@ -87,16 +89,16 @@ class CentrePanels(NamedTuple):
 
     def four_targets(self, panel: int, targets: tuple[int, ...]) -> tuple[Real, ...]:
         centres, width = self.centres, self.rows.shape[1]
-        a = b = c = d = repeated(0.0, WIDTH)
+        a = b = c = d = repeated(0.0, _LANES)
         for k in range(width):
             keep_rolled()
-            place = (panel * width + k) * WIDTH
-            column = load(self.rows, place, WIDTH), load(self.offsets, place, WIDTH)
+            place = (panel * width + k) * _LANES
+            column = load(self.rows, place, _LANES), load(self.offsets, place, _LANES)
             a = _add_square(a, column, centres, targets[0], k)
             b = _add_square(b, column, centres, targets[1], k)
             c = _add_square(c, column, centres, targets[2], k)
             d = _add_square(d, column, centres, targets[3], k)
-        tags = load(self.tags, panel * WIDTH, WIDTH)
+        tags = load(self.tags, panel * _LANES, _LANES)
         return (
             centre_value(centres.method, a, tags, tag(centres, targets[0])),
             centre_value(centres.method, b, tags, tag(centres, targets[1])),
@@ -163,7 +165,7 @@ class ScreenedPanels(NamedTuple):
         return four_targets(self.exact, panel, targets)
 
     def four_screens(self, panel: int, targets: tuple[int, ...]) -> tuple[Real, ...]:
-        return four_keys(self.screen, panel, targets, repeated(np.int32(0), WIDTH))
+        return four_keys(self.screen, panel, targets, repeated(np.int32(0), _LANES))
 
     def screen_of(self, limit: float) -> float:
         """Rounding it to float32 is monotone, and so cannot put it under a key."""
@@ -182,8 +184,10 @@ class ScreenedPointPanels(ScreenedPanels):
 
     def is_beyond(self, first: int, ball: tuple[int, float, float], limits: Array) -> bool:
         centre, radius, highest = ball
-        found = four_targets(self.exact, first // WIDTH, (centre, centre, centre, centre))[0]
-        within = sqrt(rough_of(self.pair, larger(load(limits, first, WIDTH), larger(highest, 0.0))))
+        found = four_targets(self.exact, first // _LANES, (centre, centre, centre, centre))[0]
+        within = sqrt(
+            rough_of(self.pair, larger(load(limits, first, _LANES), larger(highest, 0.0)))
+        )
         return not mask_bits(sqrt(rough_of(self.pair, found)) <= mul(within + radius, SLACK))
 
 
@@ -201,7 +205,7 @@ def lay_out_panels(source: Record, slots: Array) -> tuple[Record, Layout]:
     if isinstance(source, Screened):
         exact, layout = lay_out_panels(source.exact, slots)
         kind = ScreenedPointPanels if isinstance(exact, PointPanels) else ScreenedPanels
-        return kind(exact, code_panels(source.coarse, slots, WIDTH), source.pair), layout
+        return kind(exact, code_panels(source.coarse, slots, _LANES), source.pair), layout
     if isinstance(source, Filtered):
         layout = Layout(PANEL_ROWS, np.float32, source.screen.codes[0].nbytes)
         return FilteredPanels(code_panels(source.screen, slots), source.keys), layout
@@ -209,10 +213,10 @@ def lay_out_panels(source: Record, slots: Array) -> tuple[Record, Layout]:
         padded = np.append(slots, np.full(-len(slots) % WIDTH + WIDTH, slots[-1]))
         return CondensedPanels(source, padded), Layout(WIDTH, np.float64, _BYTES_A_ROW_OF_Y)
     points = source.points if isinstance(source, Centres) else source
-    rows = pack_panels(points.rows if isinstance(points, Points) else points, slots)
+    rows = pack_panels(points.rows if isinstance(points, Points) else points, slots, _LANES)
     if source is points:
-        return PointPanels(points, rows), Layout(WIDTH, np.float64, 8 * points.shape[1])
-    offsets = pack_panels(source.offset, source.offset_row[slots])
-    tags = _side_by_side(source.size if source.method == WARD else source.spread, slots, WIDTH)
-    layout = Layout(WIDTH, np.float64, 2 * source.offset[0].nbytes)
+        return PointPanels(points, rows), Layout(_LANES, np.float64, 8 * points.shape[1])
+    offsets = pack_panels(source.offset, source.offset_row[slots], _LANES)
+    tags = _side_by_side(source.size if source.method == WARD else source.spread, slots, _LANES)
+    layout = Layout(_LANES, np.float64, 2 * source.offset[0].nbytes)
     return CentrePanels(source, rows, offsets, tags), layout

@@ -1,5 +1,7 @@
 """The filter over one kind of clusters: what it codes, and how it bounds their values."""
 
+import math
+
 from gpuclust.formulas.bounds import Bounds, FarthestKeys, FarthestMembers, interleave
 from gpuclust.formulas.coarse import Filtered, encode_slot, key_limit
 from gpuclust.formulas.jit import Array, Record
@@ -9,6 +11,7 @@ from gpuclust.formulas.methods import COMPLETE
 from gpuclust.formulas.pairs import rough_of
 from gpuclust.runtime.backend import Backend
 from gpuclust.search.filter import Filter, blank_coarse, coded_part
+from gpuclust.search.probe import has_tight_groups
 
 # With this many members to a cluster, complete linkage's limits are too high for a cheaper screen.
 _MEMBERS_PAST_A_SCREEN = 4
@@ -23,6 +26,8 @@ class FilteredCentres:
         # What gives the clusters' exact values, and lower bounds on them.
         self.exact: Record = clusters
         self.bounds: Record = self.of_entries
+        # Whether lists of keys would answer little. Under a cut they may still rule out much.
+        self.is_blind = stop == math.inf and has_tight_groups(backend, coded)
         self._backend, self._clusters = backend, clusters
         self._filter = Filter(backend, coarse, float(key_limit(coarse, rough_of(coded.pair, stop))))
         self._is_uncoded = backend.xp.ones(len(clusters.name), bool)

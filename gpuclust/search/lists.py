@@ -64,9 +64,10 @@ class ListSearch:
         )
         self._merged: tuple[Array, Array] | None = None
         self._is_open = xp.empty(slots, bool)
-        self._was_too_fine = xp.zeros(slots, bool)  # for the coarse copy, which is not tried again
         self._stop = math.inf if isinstance(clusters, Matrix) else stop
         self._filter = filtered(backend, clusters, stop)
+        # For the coarse copy, which is not tried again.
+        self._was_too_fine = xp.full(slots, self._filter is not None and self._filter.is_blind)
         self._exact = self._filter.exact if self._filter else clusters
         self._bounds = self._filter.bounds if self._filter else clusters
 

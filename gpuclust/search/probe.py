@@ -45,7 +45,7 @@ def _queries(sample: Array) -> Iterator[tuple[Array, float]]:
 
 def has_tight_groups(backend: Backend, points: Record) -> bool:
     """Whether most rows lie in large groups, within which the filter tells no distances apart."""
-    if points.shape[0] < _SAMPLE:
+    if points.shape[0] < FEWEST_ROWS:
         return False
     sample = np.ascontiguousarray(_sample(backend, points)[:, :_MOST_COLUMNS])
     middle = np.median(sample, axis=0)

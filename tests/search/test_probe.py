@@ -26,5 +26,5 @@ def test_a_line_lies_flat_and_noise_does_not(columns, scale):
 @pytest.mark.parametrize(("spread", "is_tight"), [(1e-4, True), (0.3, False)])
 def test_groups_are_tight_when_the_filter_cannot_see_into_them(spread, is_tight):
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(9, 70))[rng.integers(9, size=3000)] + spread * rng.normal(size=(3000, 70))
+    X = rng.normal(size=(9, 70))[rng.integers(9, size=9000)] + spread * rng.normal(size=(9000, 70))
     assert has_tight_groups(CPU, Points(X, Euclidean())) == is_tight
