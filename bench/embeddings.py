@@ -17,7 +17,7 @@ import numpy as np
 import gpuclust
 from bench.case import Case, Timed
 from bench.data import rows, sentence_like
-from bench.verify import sampled_merges_hold
+from bench.verify import cosine_means_hold
 from gpuclust.cpu_fallback.products import HAS_BYTE_PRODUCTS
 
 RELEASE, ROWS, COLUMNS, HEIGHT = "eaa2237", 60_000, 384, 0.05
@@ -98,7 +98,7 @@ CASES = [
         f"average cosine, made embeddings 1,000,000 x {COLUMNS}",
         partial(sentence_like, 1_000_000),
         partial(gpuclust.linkage, method="average", metric="cosine"),
-        lambda X, Z, _: sampled_merges_hold(X, Z, "average", "cosine"),
+        lambda X, Z, _: cosine_means_hold(X, Z),
         gigabytes=5,
         modes=("full", "gpu"),
     ),

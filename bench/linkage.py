@@ -124,8 +124,8 @@ def _beside_peers():
         )
     peers = {"quitefastmst": _spanning_tree}
     same_heights = lambda X, Z, lengths: np.allclose(Z[:, 2], np.sort(lengths), 1e-9, 0)  # noqa: E731
-    yield _case("uniform", 1_000_003, 3, "single", peers=peers, check=same_heights, speedup=1)
-    yield _case("uniform", 1_000_003, 3, "ward", peers=peers, speedup=1 / 1.5)
+    yield _case("uniform", 1_000_003, 3, "single", peers=peers, check=same_heights, speedup=1.5)
+    yield _case("uniform", 1_000_003, 3, "ward", peers=peers, speedup=1)
 
 
 def _large():

@@ -32,15 +32,20 @@ def _cells(row: dict) -> dict[str, str]:
         "against uniform": f"{row['relative']:.1f} times"
         if "x 64" in row["name"] and "relative" in row
         else "",
-        "target": "" if row["met"] else row["target"],
+        "missed target": "" if row["met"] else row["target"],
     }
+
+
+def _is_in_own_table(row: dict) -> bool:
+    """The embeddings are shown together, whether or not they met their targets."""
+    return row["met"] or " x 384" in row["name"]
 
 
 def _table(pattern: str, rows: list[dict]) -> str:
     if pattern == "missed":
-        chosen = [row for row in rows if not row["met"]]
+        chosen = [row for row in rows if not _is_in_own_table(row)]
     else:
-        chosen = [row for row in rows if row["met"] and re.search(pattern, row["name"])]
+        chosen = [row for row in rows if _is_in_own_table(row) and re.search(pattern, row["name"])]
     cells = [_cells(row) for row in chosen]
     columns = [name for name in _cells(rows[0]) if any(row[name] for row in cells)]
     lines = [columns, ["---"] * len(columns), *([row[name] for name in columns] for row in cells)]

@@ -1,6 +1,7 @@
 """Checks of a timed tree: against a peer's, or from the definitions where no peer can follow."""
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 
 _SAMPLED_MERGES = 6
@@ -42,12 +43,34 @@ def _values_from(X, method, metric, label, depth, own) -> np.ndarray:
     return values
 
 
+def _is_tree(Z: np.ndarray) -> bool:
+    return np.array_equal(np.sort(Z[:, :2], axis=None), np.arange(1, 2 * len(Z) + 1))
+
+
+def cosine_means_hold(X: np.ndarray, Z: np.ndarray, samples: int = 16) -> bool:
+    """At merges all the way to the top, each side's nearest cluster is the other, at that height.
+
+    The mean cosine of two clusters is the dot product of the means of their unit rows.
+    """
+    n, children, units = len(X), (Z[:, :2] - 1).astype(int).tolist(), X.astype(np.float64)
+    units /= np.sqrt(np.einsum("ij,ij->i", units, units))[:, None]
+    for merge in n - 1 - np.geomspace(1, n - 1, samples).astype(int):
+        ids, label = np.unique(_clusters_before(children, merge)[0], return_inverse=True)
+        means = csr_array((1 / np.bincount(label)[label], (label, np.arange(n)))) @ units
+        sides = np.searchsorted(ids, children[merge])
+        values = 1 - means @ means[sides].T
+        values[sides, [0, 1]] = np.inf
+        if not np.allclose([*values[sides[::-1], [0, 1]], values.min()], Z[merge, 2], 1e-9, 1e-14):
+            return False
+    return _is_tree(Z) and bool((np.diff(Z[:, 2]) >= 0).all())
+
+
 def sampled_merges_hold(
     X: np.ndarray, Z: np.ndarray, method: str, metric: str, most_pairs: float = _MOST_PAIRS
 ) -> bool:
     """Z is a tree, and at some of its merges the smaller side's nearest cluster is the other."""
     n, children = len(X), (Z[:, :2] - 1).astype(int).tolist()
-    if not np.array_equal(np.sort(Z[:, :2], axis=None), np.arange(1, 2 * n - 1)):
+    if not _is_tree(Z):
         return False
     if method not in ("centroid", "median") and (np.diff(Z[:, 2]) < 0).any():
         return False
