@@ -191,7 +191,7 @@ def cases() -> list[Case]:
         _case(tree, _far_groups, many, method="ward"),
         _case(tree, _noise, many, method="complete", is_large=True),
         _case(tree, _noise, many, method="average", is_large=True),
-        _case(gpuclust.clusterdata, _noise, many, method="complete", height=6.5),
+        _case(gpuclust.clusterdata, _noise, many, method="complete", height=6.5, is_large=True),
         _case(gpuclust.clusterdata, _noise, many, method="single", height=5.5),
         _case(tree, _unequal, many, method="complete", is_large=True),
         _case(tree, _far_groups, many, method="average", is_large=True),
