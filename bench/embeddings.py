@@ -17,7 +17,7 @@ import numpy as np
 import gpuclust
 from bench.case import Case, Timed
 from bench.data import rows, sentence_like
-from bench.verify import cosine_means_hold
+from bench.verify import cosine_means_hold, sampled_merges_hold
 from gpuclust.cpu_fallback.products import HAS_BYTE_PRODUCTS
 
 RELEASE, ROWS, COLUMNS, HEIGHT = "eaa2237", 60_000, 384, 0.05
@@ -89,11 +89,18 @@ _JOBS = [
     ("average", "cosine", HEIGHT, 10, 6),
     ("complete", "cosine", HEIGHT, 100, 60),
 ]
+_CHAINING = "average", "euclidean"  # on noise, the release takes too long to wait for
 _KIND = "real embeddings" if _REAL else "made embeddings"
 
 CASES = [
     *(_case(_KIND, _embeddings, *job[:3], speedup=job[4 - HAS_BYTE_PRODUCTS]) for job in _JOBS),
-    *(_case("noise", _noise, *job[:2], speedup=1) for job in _JOBS if job[2] is None),
+    *(_case("noise", _noise, *job[:2], speedup=1) for job in _JOBS[:6] if job[:2] != _CHAINING),
+    Case(
+        f"average, noise {ROWS:,} x {COLUMNS}",
+        _noise,
+        partial(gpuclust.linkage, method="average"),
+        lambda X, Z, _: sampled_merges_hold(X.astype(np.float64), Z, *_CHAINING),
+    ),
     Case(
         f"average cosine, made embeddings 1,000,000 x {COLUMNS}",
         partial(sentence_like, 1_000_000),

@@ -28,6 +28,8 @@ _PAIR = 0.5
 _TREE_ROW = {Clusters.COMPONENTS: 5e3, Clusters.CENTRES: 8e3, Clusters.MEMBERS: 2e4}
 # Cycles for each number of the rows: to prepare and code it, and to merge its cluster.
 _PREPARING, _MERGING = 35, 100
+# Rounds cost this many times as much on noise, where lists run out sooner.
+_NOISE_ROUNDS = 3
 # With this share of the rows within a height, a cut there saves nothing.
 _CROWDED = 0.01
 _TRIED = 16
@@ -48,17 +50,20 @@ def _filtered_cycles(route: Route, points: Record, height: float, in_tiles: floa
     rows = (centred / unit).clip(-1e9, 1e9).astype(np.float32)
     length = math.sqrt(max(rough_of(pair, height), 0) / getattr(pair, "factor", 1)) / pair.unit
     limit = min(length / unit, 1e15) ** 2
-    sweep = _PAIR + try_screens(rows, route.n, route.n, limit, SWEEP, CPU.screening()).cycles
+    choice = try_screens(rows, route.n, route.n, limit, SWEEP, CPU.screening())
+    sweep, is_noise = _PAIR + choice.cycles, choice.components is None
     coded = d / CPU.screening()[np.int16]
     later = _MERGING * d * route.n / pair_count(route.n)
     if route.clusters is Clusters.COMPONENTS:
         later = 0.2 * sweep
     elif not method.is_reducible:  # each merge scans the screen from memory
-        later += 6 * sweep
+        later += sweep * (2 if is_noise else 7)
     elif route.clusters is Clusters.CENTRES:
         later += sweep * (1.0 if method.code == WARD else 0.6)
     else:
         later += 4.5 * coded if method.code == COMPLETE else 2 * coded + 1.1 * in_tiles
+    if is_noise and method.is_reducible and route.clusters is not Clusters.COMPONENTS:
+        later *= _NOISE_ROUNDS
     squares = np.square(rows[:_TRIED, None] - rows[_TRIED : _TRIED + _TRIED**2]).sum(axis=2)
     return sweep + later * min(np.mean(squares <= limit) / _CROWDED, 1)
 
