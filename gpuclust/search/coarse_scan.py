@@ -22,7 +22,9 @@ from gpuclust.cpu_fallback.code_panels import (
 from gpuclust.cpu_fallback.products import PANEL_ROWS
 from gpuclust.cpu_fallback.relay import BEST, Relay, open_relay, search_in_parts
 from gpuclust.cpu_fallback.simd import (
+    load,
     lowest_bit,
+    mask_bits,
     repeated,
 )
 from gpuclust.formulas.arithmetic import (
@@ -50,14 +52,17 @@ from gpuclust.formulas.clusters import (
     position,
     tag,
 )
-from gpuclust.formulas.coarse import Coarse, encode, key_limit
+from gpuclust.formulas.coarse import Coarse, encode, key_limit, square_under
 from gpuclust.formulas.hints import natural
 from gpuclust.formulas.jit import Array, Record, formula
+from gpuclust.formulas.methods import halves
 from gpuclust.formulas.points import value
 from gpuclust.search.filter import Filter, blank_coarse
 from gpuclust.search.screen import scratch_for, screen_four
 from gpuclust.search.screen_choice import Demand
 
+# A smaller cluster moves so far in a merge that its screen rules out more than its old values do.
+SMALLEST_HUB = 512
 # A scan seeks one neighbour, and waits for memory: it reads 16 bytes a cycle.
 _SCAN = Demand(neighbour=4, slowdown=8)
 
@@ -89,20 +94,39 @@ def _rough_value(centres: Centres, a: int, b: int) -> float:
     return centre_value(centres.method, square, tag(centres, a), tag(centres, b))
 
 
+@formula
+def _weight(centres: Centres, slot: int) -> float:
+    """Its size, scaled to under 1 so that no product overflows."""
+    return mul(centres.size[slot], 2.0**-41)
+
+
 class CoarseScan(NamedTuple):
-    """Over centres, through a coarse copy in queue order. Dead entries have an infinite term."""
+    """Over centres, through a coarse copy in queue order. Dead entries have an infinite term.
+
+    The largest cluster, the hub, may swallow most others one by one, and hardly moves. When it
+    grows from size s to t, by the nearest of all pairs, none of its values falls below s / t of
+    what it was. So each value times the hub's size is kept, and few need a second look.
+    """
 
     coarse: Coarse
     screen: Record
     panels: CodePanels  # of the screen
-    is_screened: bool  # or else the panels are of the coarse copy itself
     scratch: Array
     queue: Array
     rank: Array
     has_merged: Array
+    hub: Array  # its slot or NOBODY, in one entry
+    smallest_hub: int
+    hub_bounds: Array  # by place, in whole panels
     relay: Relay
 
     def nearest(self, clusters: Centres, query: int) -> tuple[int, float]:
+        hub, size = self.hub[0], clusters.size
+        is_larger = size[query] >= self.smallest_hub if hub == NOBODY else size[query] > size[hub]
+        if is_larger and self.has_merged[query] and not halves(clusters.method):
+            self.hub[0] = query
+            for place in range(len(self.queue)):
+                self.hub_bounds[place] = 0.0 if self.hub_bounds[place] < math.inf else math.inf
         first = 0 if self.has_merged[query] else self.rank[query]
         return search_in_parts(self, clusters, query, NOBODY, first, len(self.queue))
 
@@ -111,21 +135,28 @@ class CoarseScan(NamedTuple):
     ) -> tuple[int, float]:
         # Other parts lower the best value meanwhile. Any value read is a real one, and so a limit.
         own, reach = self.rank[query], from_bits(acquire(self.relay.state, BEST))
+        is_hub, weight = query == self.hub[0], _weight(clusters, query)
         # A rough value is as good as the exact one until another comes close.
         partner, best, put_off, put_off_least = NOBODY, LARGEST, NOBODY, LARGEST
         within = key_limit(self.coarse, reach)
         for panel in range(first // PANEL_ROWS, -(-end // PANEL_ROWS)):
-            limits = repeated(np.float32(within), PANEL_ROWS)
-            hits = keys_within(self.panels, panel, one_dot(self.panels, panel, own), own, limits)
+            top = panel * PANEL_ROWS
+            if is_hub:
+                hits = mask_bits(load(self.hub_bounds, top, PANEL_ROWS) <= mul(reach, weight))
+            else:
+                dots, limits = one_dot(self.panels, panel, own), np.float32(within)
+                hits = keys_within(self.panels, panel, dots, own, repeated(limits, PANEL_ROWS))
             while hits:
-                place, hits = natural(panel * PANEL_ROWS + lowest_bit(hits)), hits & (hits - 1)
+                place, hits = natural(top + lowest_bit(hits)), hits & (hits - 1)
                 if not first <= place < end or place == own:
                     continue
-                if self.is_screened and value(self.coarse, own, place) > within:
-                    continue
-                slot = self.queue[place]
-                least = _rough_value(clusters, query, slot) / SLACK
-                if least <= reach:
+                slot, key = self.queue[place], value(self.coarse, own, place)
+                least = square_under(self.coarse, key)
+                least = _rough_value(clusters, query, slot) if key <= within else least
+                least = mul(least, 1 / SLACK)
+                if is_hub:
+                    self.hub_bounds[place] = mul(least, weight)
+                if key <= within and least <= reach:
                     reach = smaller(mul(least, SLACK**2), reach)
                     within = key_limit(self.coarse, reach)
                     if put_off_least <= reach:
@@ -139,8 +170,10 @@ class CoarseScan(NamedTuple):
     def merge(self, clusters: Centres, neighbours: Neighbours, kept: int, gone: int) -> None:
         join(clusters, kept, gone, neighbours.value[gone])
         self.has_merged[kept] = True
+        self.hub[0] = kept if self.hub[0] == gone else self.hub[0]
         own, dead = self.rank[kept], self.rank[gone]
         self.panels.terms[dead // PANEL_ROWS, 1, dead % PANEL_ROWS] = math.inf
+        self.hub_bounds[own], self.hub_bounds[dead] = 0.0, math.inf
         encode(self.coarse, own, clusters, kept)
         screen_four(self.screen, self.coarse, (own, own, own, own), self.scratch)
         put_in_panel(self.panels, own, own)
@@ -173,10 +206,12 @@ def open_coarse_scan(clusters: Centres, queue: Array) -> CoarseScan:
         coarse,
         screen or coarse,
         panels,
-        is_screened=screen is not None,
         scratch=scratch_for(first, 1)[0],
         queue=queue,
         rank=_ranks(queue, slots),
         has_merged=np.zeros(slots, bool),
+        hub=np.array([NOBODY]),
+        smallest_hub=SMALLEST_HUB,
+        hub_bounds=np.zeros(panels.first_totals.size),
         relay=open_relay(first.codes[0].nbytes + 16),  # and its terms
     )

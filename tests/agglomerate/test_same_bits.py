@@ -15,7 +15,7 @@ from gpuclust.cpu_fallback import (
 )
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.runtime import limits
-from gpuclust.search import lists, tree
+from gpuclust.search import coarse_scan, lists, tree
 from tests import naive
 from tests.hard_inputs import HARD_INPUTS
 from tests.replay import assert_same_bits
@@ -66,6 +66,7 @@ VARIATIONS = {
     "any spatial order": [(CPU, "spatial_order", lambda rows, depth: RNG.permutation(len(rows)))],
     "no farthest pair from tiles of keys": [(CPU, "coded_group_distances", lambda *groups: False)],
     "every farthest pair from them": [(coded_groups, "PAIRS_A_DISTANCE", 1)],
+    "every cluster a hub": [(coarse_scan, "SMALLEST_HUB", 2)],
     "a coarser filter": [(CPU, "filter_precision", lambda columns: (7.0, 2.0**-10))],
 }
 
@@ -90,6 +91,7 @@ FILTERS = {
     "8 bits": screens(np.int8),
     "8 bits of leading components": screens(np.int8, components=True),
     "16 bits of leading components": screens(np.int16, components=True),
+    "a hub from the start": [(coarse_scan, "SMALLEST_HUB", 2)],
     "no filter": [
         (lists, "filtered", lambda *clusters: None),
         (CPU, "coded_group_distances", lambda *groups: False),
