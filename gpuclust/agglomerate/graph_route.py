@@ -28,9 +28,9 @@ from gpuclust.graph.edges import (
 from gpuclust.graph.members import fill_in, weigh_edges
 from gpuclust.graph.spanning import spanning_forest
 from gpuclust.graph.state import EDGES_ONLY, FILLED, FROM_CENTRES, FROM_MEMBERS
+from gpuclust.inputs.counts import read_weights
 from gpuclust.inputs.square import require_square
 from gpuclust.inputs.table import Table, is_sparse
-from gpuclust.inputs.weights import read_weights
 from gpuclust.jit.arithmetic import LARGEST
 from gpuclust.jit.decorators import Array, Record
 from gpuclust.metrics.dissimilarities import Given, Rows, is_precomputed

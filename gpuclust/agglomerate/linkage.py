@@ -23,7 +23,7 @@ from gpuclust.batch.fingerprint import fingerprint, input_bytes
 from gpuclust.batch.ranks import joined
 from gpuclust.batch.saver import Checkpoint
 from gpuclust.clusters.updates import SINGLE
-from gpuclust.inputs.weights import read_weights
+from gpuclust.inputs.counts import read_weights
 from gpuclust.jit.decorators import Array
 from gpuclust.metrics.dissimilarities import identify
 from gpuclust.metrics.registry import Metric

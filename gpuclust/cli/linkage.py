@@ -24,7 +24,7 @@ from gpuclust.cli.job import Job, as_job
 from gpuclust.cli.results import leaf_names, save_plot
 from gpuclust.cli.source import Source
 from gpuclust.graph.edges import graph_memory
-from gpuclust.inputs.weights import read_weights
+from gpuclust.inputs.counts import read_weights
 from gpuclust.jit.decorators import Array
 from gpuclust.runtime.limits import available_memory
 from gpuclust.runtime.signals import handling

@@ -1,8 +1,43 @@
-"""Arguments that count something."""
+"""Arguments that count something: a single number, or how often each row occurs."""
 
 from typing import Any
 
 import numpy as np
+
+from gpuclust.inputs.table import read_array
+from gpuclust.jit.decorators import Array
+
+_MOST_WEIGHT = 2**40
+
+
+def refuse_zero_weights(weights: Array) -> None:
+    if len(rows := np.flatnonzero(weights == 0)):
+        more = f" and {len(rows) - 1:,} more" if len(rows) > 1 else ""
+        raise ValueError(
+            f"weights are 0 for row {rows[0]}{more}, and a row that never occurs has no place in "
+            "the result: drop those rows"
+        )
+
+
+def read_weights(weights: Any, n: int) -> Array:
+    """How many times each of n rows occurs, as floats."""
+    if weights is None:
+        return np.ones(n)
+    counts = read_array(weights, "weights").dense().astype(np.float64)
+    if counts.shape != (n,):
+        raise ValueError(
+            f"weights must have one count for each of {n:,} rows, not shape {counts.shape}"
+        )
+    refuse_zero_weights(counts)
+    is_count = (counts >= 1) & (counts == np.floor(counts)) & (counts <= _MOST_WEIGHT)
+    if not is_count.all():
+        row = int(is_count.argmin())
+        raise ValueError(
+            f"weights must be whole numbers from 1 to 2^40, but row {row} has {counts[row]}"
+        )
+    if counts.sum() > _MOST_WEIGHT:
+        raise ValueError(f"weights must add up to at most 2^40, not {counts.sum():,.0f}")
+    return counts
 
 
 def read_count(count: Any, name: str, least: int = 1) -> int:

@@ -3,9 +3,8 @@
 import numpy as np
 
 from gpuclust.aliases import Data, Floats, Values
-from gpuclust.inputs.counts import read_count
+from gpuclust.inputs.counts import read_count, read_weights
 from gpuclust.inputs.table import Table, read_array, require_rows
-from gpuclust.inputs.weights import read_weights
 from gpuclust.jit.arithmetic import fma, larger, mul, smaller, where
 from gpuclust.jit.decorators import Array, formula
 from gpuclust.jit.simd import WIDTH, repeated

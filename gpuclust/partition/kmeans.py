@@ -12,9 +12,8 @@ import numpy as np
 from gpuclust.aliases import Data, Floats, Integers, MetricLike, Values
 from gpuclust.device.choice import USUAL_ITERATIONS, choose_backend
 from gpuclust.inputs.columns import require_same_columns
-from gpuclust.inputs.counts import read_count
+from gpuclust.inputs.counts import read_count, refuse_zero_weights
 from gpuclust.inputs.table import Table, read_array, read_table, require_finite
-from gpuclust.inputs.weights import refuse_zero_weights
 from gpuclust.jit.decorators import Array, Record
 from gpuclust.metrics.dissimilarities import Rows
 from gpuclust.metrics.registry import Metric, read_metric

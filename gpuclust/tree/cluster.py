@@ -7,10 +7,9 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from gpuclust.aliases import Integers, Values
-from gpuclust.inputs.counts import read_count
+from gpuclust.inputs.counts import read_count, read_weights
 from gpuclust.inputs.habits import cut_by_keywords
 from gpuclust.inputs.table import read_array
-from gpuclust.inputs.weights import read_weights
 from gpuclust.jit.decorators import Array
 from gpuclust.runtime.limits import require_memory
 from gpuclust.runtime.option_names import choose_by_name
