@@ -7,8 +7,7 @@ import numpy as np
 from gpuclust.backend.protocol import Backend
 from gpuclust.jit.arithmetic import to_bits
 from gpuclust.jit.decorators import Array, Record, formula, generic
-from gpuclust.pairs.narrow import NarrowPoints
-from gpuclust.pairs.points import PreparedRows, coordinate
+from gpuclust.pairs.points import NarrowPoints, PreparedRows, coordinate
 from gpuclust.pairs.sparse import SparsePoints
 
 _MIXER = -0x61C8864680B583EB  # 2^64 over the golden ratio, as an int64

@@ -17,8 +17,8 @@ from gpuclust.pairs.condensed import pair_count
 from gpuclust.pairs.formulas import rough_of
 from gpuclust.pairs.points import Points
 from gpuclust.search.screen_choice import SWEEP, sample_of, try_screens
-from gpuclust.tiles.banded import work_of_a_pair
 from gpuclust.tiles.defined import defined_points
+from gpuclust.tiles.fill import work_of_a_pair
 
 _CYCLES_A_SECOND = 3e9
 # Cycles for each entry of a matrix, through all its merges.

@@ -18,8 +18,7 @@ from gpuclust.batch.checkpoint_files import BETWEEN_GROUPS, BETWEEN_ROWS, Entry,
 from gpuclust.clusters.updates import AVERAGE, COMPLETE, SINGLE, WEIGHTED
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.jit.decorators import Array
-from gpuclust.pairs.bit_counts import is_zero_on_equal_rows
-from gpuclust.pairs.formulas import Squared
+from gpuclust.pairs.formulas import Squared, is_zero_on_equal_rows
 from gpuclust.pairs.points import PreparedRows
 from gpuclust.pairs.sparse import SparsePoints
 

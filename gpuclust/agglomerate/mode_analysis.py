@@ -37,7 +37,7 @@ from gpuclust.search.lists import ListSearch
 from gpuclust.search.nearest_in_tree import suits_tree
 from gpuclust.search.seeded import SeededSearch
 from gpuclust.tiles import row_sets
-from gpuclust.tiles.streamed import points_or_distances
+from gpuclust.tiles.defined import points_or_distances
 
 # With up to this many rows a column, all the distances take less memory than dense rows would.
 _ROWS_A_COLUMN = 6

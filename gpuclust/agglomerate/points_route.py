@@ -25,8 +25,8 @@ from gpuclust.clusters.updates import COMPLETE
 from gpuclust.jit.decorators import Array, Record
 from gpuclust.metrics import compact
 from gpuclust.pairs import formulas
-from gpuclust.pairs.bit_counts import is_zero_on_equal_rows
 from gpuclust.pairs.condensed import pair_count
+from gpuclust.pairs.formulas import is_zero_on_equal_rows
 from gpuclust.pairs.points import Points, PreparedRows
 from gpuclust.search.filter import has_squares, quantised_rows
 from gpuclust.search.kd_tree.members import BoxedMembers, CentredMembers, members_of
@@ -34,7 +34,7 @@ from gpuclust.search.kd_tree.search import TreeSearch, depth_for
 from gpuclust.search.lists import ListSearch
 from gpuclust.search.member_rows import groups_of
 from gpuclust.tiles import row_sets
-from gpuclust.tiles.banded import fill_from_groups, fill_from_points
+from gpuclust.tiles.fill import fill_from_groups, fill_from_points
 
 
 def _merge_by_matrix(job: Job, points: PreparedRows) -> MergeList:

@@ -16,9 +16,9 @@ from gpuclust.jit.simd import load, store
 from gpuclust.jit.threads import each
 from gpuclust.metrics.angles import LENGTH
 from gpuclust.metrics.dissimilarities import Rows
+from gpuclust.metrics.gower import Gower
 from gpuclust.pairs.condensed import pair_count, row_offset
 from gpuclust.pairs.formulas import Euclidean, Squared
-from gpuclust.pairs.gaps import Gower
 from gpuclust.pairwise.pdist import pdist
 from gpuclust.tiles.defined import defined_points
 

@@ -20,7 +20,7 @@ from gpuclust.inputs.table import home_of
 from gpuclust.jit.decorators import Array, Record
 from gpuclust.metrics.compact import stays_narrow, uploaded
 from gpuclust.metrics.dissimilarities import Given, Rows
-from gpuclust.pairs.narrow import NarrowPoints
+from gpuclust.pairs.points import NarrowPoints
 from gpuclust.runtime.progress import Progress
 from gpuclust.tiles.defined import defined_points
 from gpuclust.tiles.row_sets import take, widened

@@ -10,9 +10,9 @@ from gpuclust.inputs.table import Table
 from gpuclust.metrics import counts, whitening
 from gpuclust.metrics.dissimilarities import Given, identify
 from gpuclust.metrics.prepared import Preparation, Prepared, stacked
-from gpuclust.metrics.quadratic_form import quadratic_form
 from gpuclust.metrics.registry import Metric, read_metric
 from gpuclust.metrics.weighted import weighted
+from gpuclust.metrics.whitening import quadratic_form
 
 _ABBREVIATIONS = {
     "chebychev": "ch cheb cheby",

@@ -23,7 +23,7 @@ from gpuclust.pairwise.squareform import squareform
 from gpuclust.runtime.limits import require_matrix_memory
 from gpuclust.runtime.progress import Progress
 from gpuclust.tiles import row_sets
-from gpuclust.tiles.streamed import points_or_distances
+from gpuclust.tiles.defined import points_or_distances
 
 # A sum that subtraction has brought under this share of its first value has lost 10 bits, and is
 # added up again. So is every sum of a small cluster, where ties are common and adding is cheap.

@@ -13,8 +13,7 @@ from gpuclust.jit.decorators import Array, formula
 from gpuclust.jit.threads import each
 from gpuclust.metrics.prepared import TOP_EXPONENT, Prepared, clear_rows, has_gaps, stacked
 from gpuclust.pairs.formulas import Euclidean, Squared
-from gpuclust.pairs.narrow import Floats, by_recipe, write_unit_recipe
-from gpuclust.pairs.points import Points
+from gpuclust.pairs.points import Floats, Points, by_recipe, write_unit_recipe
 from gpuclust.runtime.slices import row_slices
 
 LENGTH = 2.0**TOP_EXPONENT

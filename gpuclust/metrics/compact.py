@@ -14,14 +14,13 @@ from gpuclust.backend.protocol import Backend
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.inputs.table import Table, is_sparse
 from gpuclust.jit.decorators import Array, Record, formula
+from gpuclust.metrics.abundances import Tanimoto
 from gpuclust.metrics.angles import LENGTH, as_chords, unit_rows
 from gpuclust.metrics.counts import Binary, Matching, is_binary
 from gpuclust.metrics.prepared import Prepared, range_sample, require_range
 from gpuclust.metrics.registry import Metric
 from gpuclust.pairs import formulas
-from gpuclust.pairs.narrow import Floats, Halves, NarrowPoints, by_recipe, write_unit_recipe
-from gpuclust.pairs.points import Points
-from gpuclust.pairs.ratios import Tanimoto
+from gpuclust.pairs.points import Floats, Halves, NarrowPoints, Points, by_recipe, write_unit_recipe
 from gpuclust.pairs.sparse import (
     Compressed,
     CountedSparse,

@@ -13,8 +13,7 @@ from gpuclust.inputs.table import Table
 from gpuclust.jit.decorators import Record
 from gpuclust.metrics.abundances import tanimoto_of_amounts
 from gpuclust.metrics.prepared import NO_ROWS, Prepared, clear_rows, has_gaps, in_steps, stacked
-from gpuclust.pairs.bit_counts import RussellRao, Yule
-from gpuclust.pairs.formulas import Bits, Hamming, Jaccard
+from gpuclust.pairs.formulas import Bits, Hamming, Jaccard, RussellRao, Yule
 from gpuclust.pairs.points import Points
 from gpuclust.runtime.limits import require_memory
 from gpuclust.runtime.slices import row_slices

@@ -1,7 +1,8 @@
 """Gower's dissimilarity, as Kaufman and Rousseeuw extended it: each type of column on one scale."""
 
+import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,17 +15,41 @@ from gpuclust.inputs.columns import (
     read_column_weights,
 )
 from gpuclust.inputs.table import Table
-from gpuclust.jit.decorators import Array, formula
+from gpuclust.jit.arithmetic import fma, magnitude, smaller, where
+from gpuclust.jit.decorators import Array, Real, formula
+from gpuclust.jit.hints import natural
 from gpuclust.jit.threads import each
 from gpuclust.metrics.prepared import Prepared, scales_under, stacked
-from gpuclust.pairs.gaps import Gower
+from gpuclust.pairs.formulas import State
 from gpuclust.pairs.points import Points
-from gpuclust.pairs.power import logarithm
-from gpuclust.pairs.scaling import scale_under
+from gpuclust.pairs.power import logarithm, scale_under
 from gpuclust.runtime.option_names import choose_by_name
 from gpuclust.runtime.slices import row_slices
 
 _CATEGORIES = "nominal", "symmetric", "asymmetric"
+
+
+class Gower(NamedTuple):
+    """Gower (1971): the weighted mean of min(|x - y|, 1) over the columns that count.
+
+    Measurements are scaled to a range of 1 and categories are whole numbers, so one term serves
+    both. A column counts where x + y is above its floor: 0 if it is asymmetric, and else -inf.
+    """
+
+    weights: Array
+    floors: Array
+    undefined: float = math.nan
+
+    def start(self, zero: Real) -> State:
+        return np.int64(0), zero, zero
+
+    def step(self, state: State, x: Real, y: Real) -> State:
+        column, total, counted = state
+        weight = where(x + y > self.floors[natural(column)], self.weights[natural(column)], 0.0)
+        return column + 1, fma(smaller(magnitude(x - y), 1.0), weight, total), counted + weight
+
+    def finish(self, state: State) -> Real:
+        return where(state[2] > 0.0, state[1] / state[2], self.undefined)
 
 
 def read_options(parameter: Any) -> tuple[Any, Any]:

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from gpuclust.inputs.table import Table
-from gpuclust.metrics import abundances, angles, counts, gaps, gower, norms, whitening
+from gpuclust.metrics import abundances, angles, counts, gower, missing, norms, whitening
 from gpuclust.metrics.prepared import Preparation, Prepared
 from gpuclust.pairs.formulas import Bits
 from gpuclust.runtime.option_names import choose_by_name
@@ -25,18 +25,18 @@ class Definition(NamedTuple):
     def gapped(self) -> Preparation | None:
         """The preparation that skips missing values, if there is one."""
         if self.prepare is angles.chord:
-            return gaps.gapped_chord
+            return missing.gapped_chord
         if self.family in ("cosine", "correlation"):
-            return partial(gaps.gapped_angle, self.family == "correlation")
+            return partial(missing.gapped_angle, self.family == "correlation")
         if self.family == "norm":
-            return partial(gaps.gapped_norm, self.prepare)
+            return partial(missing.gapped_norm, self.prepare)
         if self.prepare is abundances.canberra:
-            return partial(gaps.gapped_ratios, self.prepare, True)
+            return partial(missing.gapped_ratios, self.prepare, True)
         if self.prepare is counts.tanimoto:
-            return partial(gaps.gapped_ratios, abundances.tanimoto_of_amounts, False)
+            return partial(missing.gapped_ratios, abundances.tanimoto_of_amounts, False)
         plain = self.prepare
         if isinstance(plain, counts.Binary | counts.Matching) and type(plain.pair_for(1)) is Bits:
-            return partial(gaps.gapped_counts, plain)
+            return partial(missing.gapped_counts, plain)
         return None
 
 

@@ -4,23 +4,54 @@ Where a weight can be folded into the rows, the plain metric's formula does the 
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpuclust.inputs.columns import require_positive
 from gpuclust.inputs.table import Table
-from gpuclust.jit.decorators import Array, Record, formula
+from gpuclust.jit.arithmetic import fma
+from gpuclust.jit.decorators import Array, Real, Record, formula
 from gpuclust.jit.threads import each
 from gpuclust.metrics import abundances, angles, counts
 from gpuclust.metrics.counts import Binary
 from gpuclust.metrics.prepared import Prepared, clear_rows, has_gaps, in_steps, stacked
 from gpuclust.metrics.registry import Metric
 from gpuclust.metrics.whitening import read_parameter, shifted
-from gpuclust.pairs.formulas import Hamming
+from gpuclust.pairs.formulas import Hamming, State, finish, start, step
 from gpuclust.pairs.points import Points
 from gpuclust.pairs.power import power
-from gpuclust.pairs.weighted import Weighted
+
+
+@formula
+def _add_weighted(totals: State, terms: State, weight: float) -> State:
+    first = fma(terms[0], weight, totals[0])
+    if len(totals) == 1:  # known at compile time
+        return (first,)
+    second = fma(terms[1], weight, totals[1])
+    if len(totals) == 2:
+        return first, second
+    return first, second, fma(terms[2], weight, totals[2])
+
+
+class Weighted(NamedTuple):
+    """Its state is the next column, the inner formula's empty state, and its totals."""
+
+    pair: Record
+    weights: Array
+
+    def start(self, zero: Real) -> State:
+        empty = start(self.pair, zero)
+        return np.int64(0), empty, empty
+
+    def step(self, state: State, x: Real, y: Real) -> State:
+        column, empty, totals = state
+        terms = step(self.pair, empty, x, y)
+        return column + 1, empty, _add_weighted(totals, terms, self.weights[column])
+
+    def finish(self, state: State) -> Real:
+        return finish(self.pair, state[2])
+
 
 # The power that each takes of a difference. Minkowski's is its parameter.
 _EXPONENTS = {"euclidean": 2.0, "squaredeuclidean": 2.0, "cityblock": 1.0, "chebychev": np.inf}

@@ -7,8 +7,8 @@ import numpy as np
 
 from gpuclust.jit.decorators import Array, formula
 from gpuclust.jit.threads import each
+from gpuclust.metrics.missing import one_less_cosine
 from gpuclust.pairs.condensed import pair_count, row_offset
-from gpuclust.pairs.gaps import one_less_cosine
 
 
 @formula

@@ -10,7 +10,7 @@ from gpuclust.inputs.columns import Columns, numbers_of, read_column_weights, re
 from gpuclust.jit.decorators import Array
 from gpuclust.metrics.gower import scored
 from gpuclust.metrics.registry import read_metric
-from gpuclust.pairs.scaling import scale_under
+from gpuclust.pairs.power import scale_under
 from gpuclust.pairwise.pdist import pdist
 from gpuclust.runtime.option_names import choose_by_name
 

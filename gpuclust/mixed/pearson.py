@@ -10,8 +10,8 @@ from gpuclust.jit.decorators import Array, formula
 from gpuclust.jit.products import HAS_AVX512
 from gpuclust.jit.simd import WIDTH, fetch, load, repeated, store
 from gpuclust.jit.threads import each
+from gpuclust.metrics.missing import one_less_cosine
 from gpuclust.pairs.condensed import pair_count, row_offset
-from gpuclust.pairs.gaps import one_less_cosine
 from gpuclust.runtime.limits import require_memory
 from gpuclust.runtime.slices import row_slices
 

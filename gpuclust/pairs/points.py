@@ -2,7 +2,10 @@
 
 from typing import NamedTuple, Protocol
 
-from gpuclust.jit.decorators import Array, Record, formula, generic
+import numpy as np
+
+from gpuclust.jit.arithmetic import LARGEST, fma, from_bits, larger, mul, sqrt, to_bits
+from gpuclust.jit.decorators import Array, Real, Record, formula, generic
 from gpuclust.jit.hints import natural
 from gpuclust.pairs.formulas import finish, start, step
 
@@ -86,3 +89,100 @@ class Points(NamedTuple):
 
     def value(self, a: int, b: int) -> float:
         return value_between(self, a, self, b)
+
+
+@generic
+def entry(stored: Record, i: int, k: int) -> float:
+    """A stored number, exactly, as float64."""
+    raise NotImplementedError
+
+
+class Floats(NamedTuple):
+    array: Array  # n x d, C order: float64 or float32
+
+    def entry(self, i: int, k: int) -> float:
+        return np.float64(self.array[natural(i), k])
+
+
+class Halves(NamedTuple):
+    array: Array  # the int16 bits of finite float16 numbers, which Numba cannot read on a CPU
+
+    def entry(self, i: int, k: int) -> float:
+        bits: Real = np.int64(self.array[natural(i), k])
+        exponent, fraction = bits >> 10 & 31, bits & 1023
+        significand = fraction | min(exponent, 1) << 10
+        scale = from_bits((max(exponent, 1) + 998) << 52 | bits >> 15 << 63)  # 998 = 1023 - 25
+        return mul(np.float64(significand), scale)
+
+
+@formula
+def by_recipe(x: float, recipe: Array) -> float:
+    """Prepare one number by its row's recipe: (scale, first shift, second shift, factor)."""
+    return mul((mul(x, recipe[0]) - recipe[1]) - recipe[2], recipe[3])
+
+
+@formula
+def write_unit_recipe(stored: Record, i: int, centre: bool, length: float, recipe: Array) -> bool:
+    """Write the recipe that gives row i this length. Returns False if no recipe can."""
+    d, peak = stored.array.shape[1], 0
+    for k in range(d):
+        peak = max(peak, to_bits(abs(entry(stored, i, k))))  # as bits, NaN is largest of all
+    # A power of two that brings the row near 1, so that its squares neither overflow nor vanish.
+    scale = larger(from_bits(max(2046 - (peak >> 52), 0) << 52), 2.0**-1022)
+    # The first value is taken off before the mean, so a constant row becomes exactly zero.
+    first = mul(entry(stored, i, 0), scale) if centre else 0.0
+    mean = squares = 0.0
+    if centre:
+        for k in range(d):
+            mean += mul(entry(stored, i, k), scale) - first
+        mean /= d
+    for k in range(d):
+        x = (mul(entry(stored, i, k), scale) - first) - mean
+        squares = fma(x, x, squares)
+    recipe[0], recipe[1], recipe[2], recipe[3] = scale, first, mean, length / sqrt(squares)
+    return 0.0 < squares <= LARGEST
+
+
+class _NarrowRow(NamedTuple):
+    stored: Record
+    place: int
+    recipe: tuple[float, ...]
+
+    def position(self, row: int, k: int, origin: float) -> float:
+        return by_recipe(entry(self.stored, self.place, k), self.recipe) - origin
+
+
+class NarrowPoints(NamedTuple):
+    """Stored rows with their recipes. They have the same bits as `widen_entry`'s float64 copy."""
+
+    stored: Record
+    chosen: Array  # each row's place in `stored`
+    recipe: Array  # rows x 4
+    pair: Record
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.chosen), self.stored.array.shape[1]
+
+    def take(self, rows: Array) -> "NarrowPoints":
+        return self._replace(chosen=self.chosen[rows], recipe=self.recipe[rows])
+
+    def column_count(self) -> int:
+        return self.stored.array.shape[1]
+
+    def coordinate(self, row: int, k: int) -> float:
+        return by_recipe(
+            entry(self.stored, self.chosen[natural(row)], k), self.recipe[natural(row)]
+        )
+
+    def centre_of(self, row: int) -> Record:
+        own = self.recipe[natural(row)]
+        return _NarrowRow(self.stored, self.chosen[natural(row)], (own[0], own[1], own[2], own[3]))
+
+    def value(self, a: int, b: int) -> float:
+        return value_between(self, a, self, b)
+
+
+@formula
+def widen_entry(row: int, k: int, points: NarrowPoints, rows: Array) -> None:
+    rows[row, k] = coordinate(points, row, k)

@@ -5,6 +5,12 @@ import math
 from gpuclust.jit.arithmetic import fma, from_bits, larger, mul, smaller, to_bits, where
 from gpuclust.jit.decorators import Real, formula
 
+
+def scale_under(largest: float, exponent: int = 0) -> float:
+    """The power of two that brings `largest` just under 2^exponent, as far as one float can."""
+    return 2.0 ** max(min(exponent - math.frexp(largest)[1], 1000), -1000)
+
+
 _BIAS = 1023
 _FRACTION_BITS = 52
 _TWO_52 = 2.0**_FRACTION_BITS

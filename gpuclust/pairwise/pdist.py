@@ -13,8 +13,7 @@ from gpuclust.batch.ranks import joined
 from gpuclust.device.choice import array_module, choose_backend
 from gpuclust.inputs.table import Table, outline, require_rows
 from gpuclust.jit.decorators import Array
-from gpuclust.metrics.compared import read_compared
-from gpuclust.metrics.dissimilarities import Given
+from gpuclust.metrics.dissimilarities import Given, read_compared
 from gpuclust.metrics.registry import read_metric
 from gpuclust.pairs.condensed import pair_count
 from gpuclust.runtime.limits import require_matrix_memory

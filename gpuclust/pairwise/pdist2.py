@@ -14,7 +14,7 @@ from gpuclust.inputs.columns import require_same_columns
 from gpuclust.inputs.counts import read_count
 from gpuclust.inputs.table import require_rows
 from gpuclust.jit.decorators import Array
-from gpuclust.metrics.compared import read_compared
+from gpuclust.metrics.dissimilarities import read_compared
 from gpuclust.metrics.registry import read_metric
 from gpuclust.runtime.limits import require_memory
 from gpuclust.runtime.progress import Progress

@@ -26,8 +26,7 @@ from gpuclust.inputs.table import Table, require_finite, require_rows
 from gpuclust.jit.arithmetic import larger, mul, smaller
 from gpuclust.jit.code_dot import code_dot
 from gpuclust.jit.decorators import Array, Record, formula
-from gpuclust.metrics.compared import read_compared
-from gpuclust.metrics.dissimilarities import Given, Rows
+from gpuclust.metrics.dissimilarities import Given, Rows, read_compared
 from gpuclust.metrics.distfun import call_distfun
 from gpuclust.metrics.registry import Metric, read_metric
 from gpuclust.pairs.formulas import Euclidean, Squared

@@ -19,7 +19,7 @@ from gpuclust.metrics.dissimilarities import Rows
 from gpuclust.metrics.registry import Metric, read_metric
 from gpuclust.pairs.formulas import Squared
 from gpuclust.pairs.points import Points
-from gpuclust.pairs.scaling import scale_under
+from gpuclust.pairs.power import scale_under
 from gpuclust.partition.means.assignment import Assigner
 from gpuclust.partition.means.centres import Directions, Means, Medians
 from gpuclust.partition.means.lloyd import Lloyd, Run

@@ -15,8 +15,8 @@ from gpuclust.partition.silhouettes.means import scores_from_distances, scores_f
 from gpuclust.partition.silhouettes.sparse import scores_from_sums
 from gpuclust.partition.silhouettes.tiles import scores_from_tiles
 from gpuclust.runtime.progress import Progress
+from gpuclust.tiles.defined import streamed
 from gpuclust.tiles.row_sets import take, widened
-from gpuclust.tiles.streamed import streamed
 
 DEFAULT_METRIC = "squaredeuclidean"
 # Up to this many columns it is cheaper to compute each distance twice, and sum it in registers,

@@ -13,7 +13,7 @@ from gpuclust.pairs.points import Points, value
 from gpuclust.pairs.sparse import SparsePoints
 from gpuclust.runtime.progress import Progress
 from gpuclust.tiles import row_sets
-from gpuclust.tiles.streamed import streamed
+from gpuclust.tiles.defined import streamed
 
 
 @formula

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpuclust.aliases import Axes, Data, Floats, Noise, Values
 from gpuclust.jit.decorators import Array
-from gpuclust.pairs.scaling import scale_under
+from gpuclust.pairs.power import scale_under
 from gpuclust.plot import canvas
 from gpuclust.plot.labelled_rows import name_clusters, read_labelled_rows
 

@@ -15,8 +15,7 @@ from gpuclust.clusters.quantised import (
 from gpuclust.jit.decorators import Array, Record
 from gpuclust.metrics.prepared import TOP_EXPONENT
 from gpuclust.pairs.formulas import Euclidean, Squared
-from gpuclust.pairs.narrow import NarrowPoints
-from gpuclust.pairs.points import Points
+from gpuclust.pairs.points import NarrowPoints, Points
 from gpuclust.pairs.reach import Reach
 from gpuclust.search.screen import GIVEN_UP, Screen, blank_copy, screen_slots
 from gpuclust.search.screen_choice import SWEEP, Demand, choose_screen

@@ -34,7 +34,7 @@ from gpuclust.search.filtered_clusters import filtered
 from gpuclust.search.member_pairs import rows_an_item, tabulate
 from gpuclust.search.member_rows import member_rows
 from gpuclust.search.turns import Position, Turns, refill_in_turns, sweep_in_turns, without
-from gpuclust.tiles.banded import work_of_a_pair
+from gpuclust.tiles.fill import work_of_a_pair
 
 LIST_LENGTH = 16
 # With no filter, uniting lists takes exact distances one at a time. Past this many members, tiles

@@ -17,7 +17,7 @@ from gpuclust.jit.arithmetic import smaller
 from gpuclust.jit.decorators import Array, formula
 from gpuclust.pairs.groups import fold
 from gpuclust.pairs.points import value
-from gpuclust.tiles.banded import work_of_a_pair
+from gpuclust.tiles.fill import work_of_a_pair
 
 MOST_ITEMS = 2**24  # at a time, at 32 bytes each
 

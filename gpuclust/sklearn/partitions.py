@@ -22,7 +22,7 @@ from gpuclust.inputs.frames import as_pandas, is_frame
 from gpuclust.inputs.square import filled_triangle
 from gpuclust.inputs.table import read_table
 from gpuclust.jit.decorators import Array
-from gpuclust.metrics.compared import read_compared
+from gpuclust.metrics.dissimilarities import read_compared
 from gpuclust.metrics.registry import read_metric
 from gpuclust.pairwise.pdist2 import pdist2
 from gpuclust.partition.kmeans import KMeansResult, kmeans, nearest_centres

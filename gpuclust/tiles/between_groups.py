@@ -9,11 +9,10 @@ from gpuclust.clusters.bounds import CodedRows
 from gpuclust.jit.decorators import Array
 from gpuclust.pairs.condensed import rows_holding
 from gpuclust.pairs.groups import Groups, cuts_between, some_groups
-from gpuclust.pairs.narrow import NarrowPoints
+from gpuclust.pairs.points import NarrowPoints
 from gpuclust.pairs.sparse import SparsePoints
 from gpuclust.runtime.progress import Progress
-from gpuclust.tiles.row_sets import ENTRIES_A_SIDE, place_entry, widened
-from gpuclust.tiles.sparse_bands import fill_sparse
+from gpuclust.tiles.row_sets import ENTRIES_A_SIDE, fill_sparse, place_entry, widened
 
 # A block on the diagonal computes each pair twice, so it holds a small share of the rows.
 _FEWEST_BLOCKS_DOWN, _FEWEST_BLOCK_ROWS = 64, 512

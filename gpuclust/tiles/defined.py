@@ -1,23 +1,92 @@
 """Prepared rows and distances for calls such as `linkage`, which refuse a NaN or infinite one."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 
 from gpuclust.backend.protocol import Backend
 from gpuclust.batch.batch import PLAIN, Batch
 from gpuclust.cpu_fallback.backend import CPU
-from gpuclust.jit.decorators import Record
-from gpuclust.metrics.abundances import opposite_rows
-from gpuclust.metrics.compact import prepare_compactly
-from gpuclust.metrics.dissimilarities import Distances, Rows, checked_distances
+from gpuclust.device.choice import choose_backend
+from gpuclust.inputs.packed import PackedBits
+from gpuclust.inputs.table import home_of
+from gpuclust.jit.decorators import Array, Record
+from gpuclust.metrics.abundances import BrayCurtis, opposite_rows
+from gpuclust.metrics.compact import prepare_compactly, stays_sparse
+from gpuclust.metrics.dissimilarities import Distances, Given, Rows, checked_distances
+from gpuclust.metrics.gower import Gower
+from gpuclust.metrics.missing import GappedAngle, GappedNorm
 from gpuclust.metrics.prepared import Prepared
 from gpuclust.pairs.condensed import pair_count
 from gpuclust.pairs.formulas import Minkowski
-from gpuclust.pairs.ratios import BrayCurtis
+from gpuclust.pairs.points import Points
+from gpuclust.pairs.sparse import SparsePoints
+from gpuclust.runtime.limits import require_matrix_memory
 from gpuclust.runtime.progress import Progress
-from gpuclust.tiles.banded import fill_from_function, fill_from_points
-from gpuclust.tiles.comparable import GAPPED, comparable_points
+from gpuclust.runtime.slices import row_slices
+from gpuclust.tiles.fill import fill_from_function, fill_from_points
+from gpuclust.tiles.row_sets import own_tiles, pairs_above_diagonal
+
+GAPPED = Gower, GappedNorm, GappedAngle
+
+
+def _suspects(points: Points) -> Array:
+    """Rows that include one end of every undefined pair. Most tables have few or none.
+
+    A row's distance is undefined only if the other row has at least as many gaps as this one has
+    columns to `spare`. So for any threshold, one row spares no more than it, or the other has more
+    gaps.
+    """
+    rows, pair = points
+    columns = pair.floors < 0 if isinstance(pair, Gower) else np.ones(rows.shape[1], bool)
+    gaps, spare = np.empty((2, len(rows)), np.int64)
+    has_gap = np.zeros(d := np.count_nonzero(columns), bool)
+    for part in row_slices(*rows.shape):
+        is_gap = np.isnan(some := rows[part].compress(columns, axis=1))
+        gaps[part], has_gap = is_gap.sum(axis=1), has_gap | is_gap.any(axis=0)
+        if not isinstance(pair, GappedAngle):
+            spare[part] = d - gaps[part]
+        elif pair.centring:
+            spare[part] = (np.diff(np.sort(some, axis=1), axis=1) > 0).sum(axis=1)
+        else:
+            spare[part] = (np.abs(some) > 0).sum(axis=1)
+    if not isinstance(pair, GappedAngle) and not has_gap.all():
+        return gaps[:0]
+    threshold = min(gaps.max(), d // 2)
+    return np.flatnonzero((spare <= threshold) | (gaps > threshold))
+
+
+def _reason(points: Points, i: int, j: int) -> str:
+    if np.isnan(points.rows[i] + points.rows[j]).all():
+        return "have no column in common"
+    if isinstance(points.pair, Gower):
+        return "have only asymmetric columns in common, and are both 0 in those"
+    fault = "constant" if points.pair.centring else "all zeros"
+    return f"have too little in common: one is {fault} on the columns that both have"
+
+
+def comparable_points(rows: Rows, points: Points, backend: Backend) -> Points:
+    """Refuse the points if any pair is undefined. Otherwise a row is put at 0 from itself."""
+    suspects, n = _suspects(points), rows.n
+    height = backend.band_rows(n)
+    for first in range(0, len(suspects), height):
+        some = suspects[first : first + height]
+        band = np.empty((len(some), n))
+        backend.distances(points.take(some), points, band.reshape(-1), Progress(False))
+        band[np.arange(len(some)), some] = 0
+        if np.isnan(band.max()):
+            place, other = divmod(int(np.isnan(band).argmax()), n)
+            i, j = sorted((int(some[place]), other))
+            raise ValueError(
+                f"{rows.table.row(i)} and {rows.table.row(j)} of {rows.table.name} "
+                f"{_reason(points, i, j)}, so their {rows.metric.name} distance is undefined: "
+                "drop one of them"
+            )
+    return points._replace(pair=points.pair._replace(undefined=0.0))
+
 
 # Minkowski's root of d terms can reach d^(1 / exponent). Sums of distances need room above it.
 _LARGEST_ROOT_EXPONENT = 900
@@ -71,3 +140,55 @@ def defined_distances(
         else:
             fill_from_points(batch, backend, defined_points(rows, backend), y, part)
     return checked_distances(y, rows.n, rows.table, f"distances under {rows.metric.name}")
+
+
+def points_or_distances(
+    given: Given, job: str, backend: Backend, progress: Progress, compactly: bool = False
+) -> Record | Distances:
+    """Prepared rows under a built-in metric, and otherwise all the distances."""
+    data = given.checked()
+    if not isinstance(data, Rows):
+        return data
+    if data.metric.definition is not None:
+        return defined_points(data, backend if compactly else None)
+    require_matrix_memory(data.n, job, "A callable metric is called once for all pairs.")
+    return defined_distances(data, backend, progress)
+
+
+def _work_a_pair(given: Given) -> float:
+    table = given.table
+    if given.form != "rows":
+        return 0
+    if stays_sparse([table], given.metric):
+        return table.values.nnz / given.n
+    return table.shape[1] / (64 if isinstance(table.values, PackedBits) else 1)
+
+
+def backend_for(given: Given, pairs: float, device: Any) -> tuple[Backend, Given]:
+    """For a job that reads about this many distances: its back end, and input that it can reach."""
+    backend = choose_backend(device, pairs * _work_a_pair(given), given.table.is_on_gpu)
+    return backend, given._replace(table=given.table.on_host()) if backend is CPU else given
+
+
+@contextmanager
+def streamed(
+    given: Given, job: str, pairs: float, device: Any, progress: Progress
+) -> Iterator[tuple[Backend, Record | Distances]]:
+    """A back end, and compact points or distances. Distances are read where they lie."""
+    backend, given = backend_for(given, pairs, device)
+    try:
+        data = points_or_distances(given, job, backend, progress, compactly=True)
+        yield home_of(data.condensed.y) if isinstance(data, Distances) else backend, data
+    finally:
+        backend.release()
+
+
+def upper_tiles(
+    points: Record, backend: Backend, progress: Progress
+) -> Iterator[tuple[Array, int, int]]:
+    """`own_tiles` in the quicker order. `progress` advances by n x n in all."""
+    progress.advance(points.shape[0])
+    # A strip of dense columns is packed once, and a sparse row meets all its columns at once.
+    for tile, top, left in own_tiles(backend, points, by_rows=isinstance(points, SparsePoints)):
+        yield tile, top, left
+        progress.advance(2 * pairs_above_diagonal(tile.shape, top, left))

@@ -12,11 +12,11 @@ from gpuclust.jit.decorators import Array, Record, formula
 from gpuclust.jit.threads import each, ticker
 from gpuclust.metrics.dissimilarities import Distances, identify
 from gpuclust.pairs.condensed import Condensed, pair_count, row_offset
-from gpuclust.pairs.scaling import scale_under
+from gpuclust.pairs.power import scale_under
 from gpuclust.runtime.limits import require_matrix_memory
 from gpuclust.runtime.progress import Progress
 from gpuclust.tiles import row_sets
-from gpuclust.tiles.streamed import streamed, upper_tiles
+from gpuclust.tiles.defined import streamed, upper_tiles
 from gpuclust.tree.ancestors import Ancestors, ancestors, meeting_height
 from gpuclust.tree.record import Tree, read_tree, require_finite_heights, require_same_rows
 

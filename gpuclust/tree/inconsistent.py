@@ -8,7 +8,7 @@ from gpuclust.jit.arithmetic import fma, mul, sqrt
 from gpuclust.jit.compiler import call
 from gpuclust.jit.decorators import Array, formula
 from gpuclust.metrics.prepared import TOP_EXPONENT
-from gpuclust.pairs.scaling import scale_under
+from gpuclust.pairs.power import scale_under
 from gpuclust.tree.record import Tree, read_tree, require_finite_heights
 
 # While it is built, a row of the result holds moments of the scaled heights. The mean is kept

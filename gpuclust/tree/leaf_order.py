@@ -13,13 +13,12 @@ from gpuclust.jit.threads import each
 from gpuclust.metrics.dissimilarities import Distances, Given, Rows, identify
 from gpuclust.pairs.condensed import Condensed, pair_count, row_offset
 from gpuclust.pairs.points import value
-from gpuclust.pairs.scaling import scale_under
+from gpuclust.pairs.power import scale_under
 from gpuclust.runtime.limits import require_memory
 from gpuclust.runtime.option_names import choose_by_name
 from gpuclust.runtime.progress import Progress
 from gpuclust.runtime.slices import row_slices
-from gpuclust.tiles.defined import defined_distances
-from gpuclust.tiles.streamed import backend_for
+from gpuclust.tiles.defined import backend_for, defined_distances
 from gpuclust.tree.layout import inverse, leaf_order, turned_where
 from gpuclust.tree.path_costs import Paths, far_half, plan_paths, row_work, solve_paths
 from gpuclust.tree.record import Tree, read_tree, require_same_rows

@@ -110,7 +110,7 @@ def test_a_kept_checkpoint_keeps_its_distances(monkeypatch, kept):
     folder, job, _ = kept
     y = distances_of(job)
     monkeypatch.setattr(row_sets, "distances", None)
-    monkeypatch.setattr("gpuclust.tiles.banded.call_distfun", None)
+    monkeypatch.setattr("gpuclust.tiles.fill.call_distfun", None)
     assert_legal(job.run(checkpoint=folder), y, job.method)
 
 

@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuclust.pairs.narrow import Floats, NarrowPoints
-from gpuclust.pairs.points import Points, value
+from gpuclust.pairs.points import Floats, NarrowPoints, Points, value
 
 # A few hundred rows then take several launches, bands of queries, strips and pieces.
 SMALL_SWEEPS = {

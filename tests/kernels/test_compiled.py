@@ -11,9 +11,9 @@ import pytest
 
 from gpuclust.jit.arithmetic import fma, mul
 from gpuclust.jit.decorators import formula
+from gpuclust.metrics.abundances import JensenShannon
 from gpuclust.pairs.formulas import Cityblock
 from gpuclust.pairs.points import Points
-from gpuclust.pairs.ratios import JensenShannon
 
 
 @formula

@@ -14,7 +14,7 @@ from gpuclust.agglomerate.route import Clusters, choose_route
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.metrics import compact
 from gpuclust.metrics.dissimilarities import identify
-from gpuclust.pairs.narrow import NarrowPoints
+from gpuclust.pairs.points import NarrowPoints
 from gpuclust.sklearn import AgglomerativeClustering
 from tests.replay import assert_same_bits
 

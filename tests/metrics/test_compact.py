@@ -13,7 +13,7 @@ from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.inputs.table import read_table
 from gpuclust.metrics import compact
 from gpuclust.metrics.registry import read_metric
-from gpuclust.pairs.narrow import Halves, NarrowPoints, entry
+from gpuclust.pairs.points import Halves, NarrowPoints, entry
 from gpuclust.pairs.sparse import SparsePoints
 from gpuclust.tiles import row_sets
 from tests.routes import steer

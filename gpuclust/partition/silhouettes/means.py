@@ -12,7 +12,7 @@ from gpuclust.metrics.dissimilarities import Distances
 from gpuclust.pairs.condensed import Condensed, row_offset
 from gpuclust.pairs.groups import Groups
 from gpuclust.pairs.points import Points
-from gpuclust.pairs.scaling import scale_under
+from gpuclust.pairs.power import scale_under
 from gpuclust.partition.silhouettes.score import score
 from gpuclust.runtime.progress import Progress
 

@@ -16,7 +16,7 @@ from gpuclust.jit.decorators import Array, Record, formula
 from gpuclust.jit.hints import natural
 from gpuclust.partition.silhouettes.score import score
 from gpuclust.runtime.progress import Progress
-from gpuclust.tiles.streamed import upper_tiles
+from gpuclust.tiles.defined import upper_tiles
 
 # A CPU thread takes this many columns of a tile together, in SIMD.
 _STRIP = 64
