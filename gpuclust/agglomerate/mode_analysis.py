@@ -17,8 +17,7 @@ from gpuclust.agglomerate.spanning import boruvka
 from gpuclust.aliases import Data, Floats, MetricLike
 from gpuclust.backend.protocol import Backend
 from gpuclust.cpu_fallback.backend import CPU
-from gpuclust.device.choice import choose_backend
-from gpuclust.device.rates import load_of_nearest
+from gpuclust.device.choice import choose_backend, load_of_nearest
 from gpuclust.inputs.counts import read_count
 from gpuclust.jit.arithmetic import larger
 from gpuclust.jit.decorators import Array, formula

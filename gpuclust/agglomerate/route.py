@@ -15,8 +15,7 @@ from gpuclust.agglomerate.methods import Method
 from gpuclust.agglomerate.thresholds import Thresholds
 from gpuclust.backend.protocol import Backend
 from gpuclust.clusters.updates import AVERAGE, COMPLETE, SINGLE, WARD, WEIGHTED
-from gpuclust.device.choice import WORK_A_DISTANCE
-from gpuclust.device.rates import Load
+from gpuclust.device.choice import WORK_A_DISTANCE, Load
 from gpuclust.inputs.table import Table
 from gpuclust.metrics.compact import stays_narrow, stays_sparse
 from gpuclust.metrics.counts import is_binary

@@ -9,7 +9,7 @@ import numpy as np
 
 from gpuclust import __version__
 from gpuclust.device import choice
-from gpuclust.device.rates import Load
+from gpuclust.device.choice import Load
 from gpuclust.runtime import limits
 
 

@@ -14,7 +14,7 @@ from gpuclust.cli.files.formats import STANDARD_STREAM, require_package
 from gpuclust.cli.files.writing import check_size
 from gpuclust.cli.source import Source, read_source
 from gpuclust.device import choice
-from gpuclust.device.rates import Load
+from gpuclust.device.choice import Load
 from gpuclust.runtime import limits
 from gpuclust.runtime.launcher import launched_ranks
 from gpuclust.runtime.progress import duration, is_silenced

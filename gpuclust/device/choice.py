@@ -1,9 +1,14 @@
-"""Choosing between the GPU and the CPU."""
+"""Choosing between the GPU and the CPU, by the size of the job, the card's ratings and the cores.
+
+The ratings are estimates from published rates. None has been measured on a card.
+"""
 
 import ctypes
+import math
 import os
 import sys
 from contextlib import suppress
+from enum import Enum
 from functools import cache
 from importlib import import_module
 from typing import Any
@@ -12,7 +17,6 @@ import numpy as np
 
 from gpuclust.backend.protocol import Backend
 from gpuclust.cpu_fallback.backend import CPU
-from gpuclust.device.rates import CARD_ATTRIBUTES, Card, Load
 from gpuclust.runtime import limits
 from gpuclust.runtime.option_names import choose_by_name
 from gpuclust.runtime.warn import warn_caller
@@ -25,18 +29,35 @@ WORK_A_DISTANCE = 32  # of reading a stored one
 USUAL_ITERATIONS = 20  # of k-means
 # The driver's statuses. The first two mean a stub library and no device.
 _ABSENT, _NOT_INITIALISED = (34, 100), 3
+# The driver's numbers for a card's multiprocessors, their kilohertz, the ratio of its rates in
+# float32 and float64 (2 on an H100, 32 on a T4, 64 on a GeForce), and its compute capability.
+_CARD_ATTRIBUTES = 16, 13, 87, 75, 76
+# Multiplications a second of one core at 4 GHz with 256-bit vectors: 8 a cycle in float64, and 64
+# on bytes.
+_CORE_FLOAT64, _CORE_PRODUCTS = 3.2e10, 2.6e11
+# The products a cycle of a multiprocessor's tensor cores, in float16 on a T4. No later card has
+# fewer on bytes.
+_TENSOR_PRODUCTS = 512
 
 
-class GpuUnavailableError(ValueError):
-    """`device="gpu"` was asked for, and no GPU works."""
+class Load(Enum):
+    """What most of a job's time goes to."""
+
+    FLOAT64 = "exact distances"
+    PRODUCTS = "filtered sweeps"  # of small integers, on the tensor cores
+    WALKS = "k-d trees"
+
+
+def load_of_nearest(metric: Any) -> Load:
+    """Of a search for each row's nearest rows, under a metric's `Definition` or None."""
+    is_filtered = metric is not None and (metric.is_euclidean or metric.is_squared)
+    return Load.PRODUCTS if is_filtered else Load.FLOAT64
 
 
 def read_device(device: Any) -> str:
-    if device is None:
-        return choose_by_name(
-            os.environ.get("GPUCLUST_DEVICE") or "auto", _DEVICES, "GPUCLUST_DEVICE"
-        )
-    return choose_by_name(device, _DEVICES, "device")
+    if device is not None:
+        return choose_by_name(device, _DEVICES, "device")
+    return choose_by_name(os.environ.get("GPUCLUST_DEVICE") or "auto", _DEVICES, "GPUCLUST_DEVICE")
 
 
 def _driver() -> ctypes.CDLL:
@@ -114,22 +135,31 @@ def _use_card(rank_on_node: int) -> None:
             import_module("gpuclust.kernels.backend").use_card(rank_on_node % gpu_count())
 
 
-def current_card() -> Card | None:
-    """Asked of the driver alone, since starting CuPy takes seconds. None if it does not say."""
-    if _was_forked or not gpu_count():
-        return None
-    index, values = ctypes.c_int(0), [ctypes.c_int(0) for _ in CARD_ATTRIBUTES]
+def _cores_worth(load: Load) -> float:
+    """How many CPU cores would do this work as fast as the card, or inf if that is unknown.
+
+    It asks the driver alone, since starting CuPy takes seconds.
+    """
+    index, values = ctypes.c_int(0), [ctypes.c_int(0) for _ in _CARD_ATTRIBUTES]
     with suppress(OSError):
         driver = _driver()
         driver.cuCtxGetDevice(ctypes.byref(index))  # it fails, and leaves 0, until one is chosen
-        for value, attribute in zip(values, CARD_ATTRIBUTES, strict=True):
+        for value, attribute in zip(values, _CARD_ATTRIBUTES, strict=True):
             driver.cuDeviceGetAttribute(ctypes.byref(value), attribute, index)
-    return Card(*(value.value for value in values)) if all(values[:3]) else None
+    if not all(values[:3]):
+        return math.inf
+    multiprocessors, kilohertz, float32_to_float64, *capability = (each.value for each in values)
+    if load is Load.WALKS:  # the lanes of a warp part ways, so most of them idle
+        return multiprocessors
+    cycles = multiprocessors * kilohertz * 1e3
+    if load is Load.PRODUCTS:
+        return cycles * _TENSOR_PRODUCTS / _CORE_PRODUCTS
+    float32_lanes = 64 if capability <= [8, 0] else 128
+    return cycles * float32_lanes / float32_to_float64 / _CORE_FLOAT64
 
 
 def is_slower_on_gpu(load: Load) -> bool:
-    card = current_card()
-    return card is not None and card.cores_worth(load) <= limits.thread_count()
+    return not _was_forked and gpu_count() > 0 and _cores_worth(load) <= limits.thread_count()
 
 
 def choose_backend(
@@ -151,7 +181,7 @@ def choose_backend(
     if not isinstance(gpu, str):
         return gpu
     if wanted == "gpu":
-        raise GpuUnavailableError(f'device="gpu" cannot be used: {gpu}')
+        raise ValueError(f'device="gpu" cannot be used: {gpu}')
     if any(_ask_driver()):
         _warn_once(gpu)
     return CPU

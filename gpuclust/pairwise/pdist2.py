@@ -8,8 +8,7 @@ from numpy.typing import DTypeLike
 from gpuclust.aliases import Data, FloatsOfDtype, Integers, MetricLike, PairOptions
 from gpuclust.backend.protocol import Backend
 from gpuclust.cpu_fallback.backend import CPU
-from gpuclust.device.choice import array_module, choose_backend
-from gpuclust.device.rates import Load, load_of_nearest
+from gpuclust.device.choice import Load, array_module, choose_backend, load_of_nearest
 from gpuclust.inputs.columns import require_same_columns
 from gpuclust.inputs.counts import read_count
 from gpuclust.inputs.table import require_rows
