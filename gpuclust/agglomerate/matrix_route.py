@@ -22,7 +22,7 @@ from gpuclust.jit.decorators import Array, formula
 from gpuclust.metrics.dissimilarities import Distances
 from gpuclust.metrics.prepared import TOP_EXPONENT
 from gpuclust.pairs.condensed import Condensed, pair_count
-from gpuclust.search import relay
+from gpuclust.search import finders
 from gpuclust.search.lists import ListSearch
 from gpuclust.search.matrix_scan import find_nearest_later
 
@@ -66,7 +66,7 @@ def merge_matrix(job: Job, values: Array) -> MergeList:
             forest = merge_reducible(job, plant_inherited(job, backend, matrix), ListSearch, until)
         else:
             backend, forest = CPU, plant_inherited(job, CPU, backend.get(matrix))
-            if m >= relay.FEWEST_CLUSTERS and not forest.merged:
+            if m >= finders.FEWEST_CLUSTERS and not forest.merged:
                 CPU.each(find_nearest_later, m - 1, forest.clusters, forest.neighbours)
             forest = merge_one_by_one(job, forest, ListSearch, until)
         parts.append(merges_of(forest))

@@ -8,7 +8,7 @@ from gpuclust.agglomerate.dendrogram import dendrogram
 from gpuclust.agglomerate.methods import Method
 from gpuclust.backend.links import link_equal_keys, stable_order
 from gpuclust.backend.protocol import Backend
-from gpuclust.clusters.interface import NOBODY, pair_keys
+from gpuclust.clusters.interface import NOBODY, tie_orders
 from gpuclust.clusters.updates import SINGLE
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.inputs.table import home_of
@@ -65,7 +65,7 @@ def _order_of_pairs(backend: Backend, merges: MergeList) -> tuple[Array, Array]:
     xp.equal(value[1:], value[:-1], out=is_tied[1:-1])
     if len(places := xp.flatnonzero(is_tied[1:] | is_tied[:-1])):
         tied = order[places]
-        tied = tied[xp.argsort(pair_keys(merges.first[tied], merges.second[tied]))]
+        tied = tied[xp.argsort(tie_orders(merges.first[tied], merges.second[tied]))]
         order[places] = tied[xp.argsort(merges.value[tied], kind="stable")]
     return order, value
 

@@ -32,7 +32,7 @@ from gpuclust.search.filter import has_squares, quantised_rows
 from gpuclust.search.kd_tree.members import BoxedMembers, CentredMembers, members_of
 from gpuclust.search.kd_tree.search import TreeSearch, depth_for
 from gpuclust.search.lists import ListSearch
-from gpuclust.search.member_rows import groups_of
+from gpuclust.search.member_values import groups_of
 from gpuclust.tiles import row_sets
 from gpuclust.tiles.fill import fill_from_groups, fill_from_points
 

@@ -17,12 +17,11 @@ from gpuclust.agglomerate.forest import Forest, announce_merges
 from gpuclust.agglomerate.job import Job
 from gpuclust.agglomerate.merges import MergeList
 from gpuclust.agglomerate.repeating import repeat_merges
-from gpuclust.clusters.interface import MOST_ROWS, NOBODY, Neighbours, pair_key
+from gpuclust.clusters.interface import MOST_ROWS, NOBODY, Neighbours, tie_order
 from gpuclust.jit.compiler import call, compiled
 from gpuclust.jit.decorators import Array, formula
 from gpuclust.jit.simd import fetch
-from gpuclust.search.finders import Finder, is_ready, member_count, merge, nearest
-from gpuclust.search.relay import Helpers
+from gpuclust.search.finders import Finder, Helpers, is_ready, member_count, merge, nearest
 
 _SECONDS_A_CALL = 0.05  # between chances for Ctrl-C
 _FIRST_CALL_PAIRS = 2**20
@@ -47,7 +46,7 @@ class Held(NamedTuple):
 @formula
 def _entry_key(own: int, other: int) -> int:
     """Breaks ties by the pair's names and then by the slot's own, never by slot number."""
-    return pair_key(own, other) + max(own, other) + (own > other)
+    return tie_order(own, other) + max(own, other) + (own > other)
 
 
 @formula

@@ -67,7 +67,7 @@ def interleave(i: int, kept: Array, gone: Array, following: Array) -> None:
 @formula
 def may_reach(quantised: Quantised, key: float, excess: float, least: float) -> bool:
     """Whether two rows with this key and their `key_excess` may have a zoomed square of `least`."""
-    return fma(larger(key, 0.0), fma(quantised.given_up, 3.0, 1.0), excess) >= least
+    return fma(larger(key, 0.0), fma(quantised.looseness, 3.0, 1.0), excess) >= least
 
 
 class FarthestMembers(NamedTuple):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuclust.clusters.interface import centre_of, position, tag
+from gpuclust.clusters.interface import centre_of, position, trait
 from gpuclust.clusters.updates import WARD, share, ward_factor
 from gpuclust.jit.arithmetic import atomic_add, fma, mul, sqrt
 from gpuclust.jit.decorators import Array, Real, Record, formula
@@ -22,11 +22,11 @@ def centre_difference(row_a: Real, row_b: Real, offset_a: Real, offset_b: Real) 
 
 
 @formula
-def centre_value(method: int, square: Real, tag_a: Real, tag_b: Real) -> Real:
-    """From the squared distance of two centres and their tags: sizes for ward, else spreads."""
+def centre_value(method: int, square: Real, trait_a: Real, trait_b: Real) -> Real:
+    """From the squared distance of two centres and their traits: sizes for ward, else spreads."""
     if method == WARD:
-        return mul(square, ward_factor(tag_a, tag_b))
-    return square + (tag_a + tag_b)
+        return mul(square, ward_factor(trait_a, trait_b))
+    return square + (trait_a + trait_b)
 
 
 @formula
@@ -73,7 +73,7 @@ class Centres(NamedTuple):
         for k in range(self.offset.shape[1]):
             difference = difference_along(self, a, b, k)
             square = fma(difference, difference, square)
-        return centre_value(self.method, square, tag(self, a), tag(self, b))
+        return centre_value(self.method, square, trait(self, a), trait(self, b))
 
     def join(self, kept: int, gone: int, between: float) -> None:
         spread, sizes = self.spread, (self.size[kept], self.size[gone])
@@ -96,11 +96,11 @@ class Centres(NamedTuple):
     def centre_of(self, slot: int) -> Record:
         return _Centre(centre_of(self.points, slot), self.offset[natural(self.offset_row[slot])])
 
-    def tag(self, slot: int) -> float:
+    def trait(self, slot: int) -> float:
         return self.size[slot] if self.method == WARD else self.spread[slot]
 
-    def lower_bound(self, separation: float, own_tag: float, low: float, high: float) -> float:
-        return centre_value(self.method, separation, own_tag, low)
+    def lower_bound(self, separation: float, own_trait: float, low: float, high: float) -> float:
+        return centre_value(self.method, separation, own_trait, low)
 
     def bound_is_value(self) -> bool:
         return True

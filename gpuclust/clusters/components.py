@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from gpuclust.clusters.interface import NOBODY, Neighbours, ceiling, centre_of, pair_key, report
+from gpuclust.clusters.interface import NOBODY, Neighbours, ceiling, centre_of, report, tie_order
 from gpuclust.jit.arithmetic import atomic_min, from_bits, to_bits
 from gpuclust.jit.decorators import Array, Record, formula
 from gpuclust.pairs.formulas import rough_of
@@ -43,11 +43,11 @@ class Components(NamedTuple):
     def centre_of(self, slot: int) -> Record:
         return centre_of(self.points, slot)
 
-    def tag(self, slot: int) -> float:
+    def trait(self, slot: int) -> float:
         return float(self.group[slot])
 
-    def lower_bound(self, separation: float, own_tag: float, low: float, high: float) -> float:
-        return math.inf if (low == own_tag) & (high == own_tag) else separation
+    def lower_bound(self, separation: float, own_trait: float, low: float, high: float) -> float:
+        return math.inf if (low == own_trait) & (high == own_trait) else separation
 
     def bound_is_value(self) -> bool:
         return True
@@ -77,7 +77,7 @@ def choose_edge(
     """Two passes: find each component's first edge among its shortest, then whose edge it is."""
     partner, group = neighbours.partner[row], components.group[row]
     if partner != NOBODY and neighbours.value[row] == ceiling(components, row):
-        key = pair_key(components.name[row], components.name[partner])
+        key = tie_order(components.name[row], components.name[partner])
         if not last:
             atomic_min(keys, group, key)
         elif key == keys[group]:

@@ -38,13 +38,13 @@ class Neighbours(NamedTuple):
 
 
 @formula
-def pair_key(name_a: int, name_b: int) -> int:
+def tie_order(name_a: int, name_b: int) -> int:
     """Sorts tied pairs in pdist order."""
     return min(name_a, name_b) << 32 | max(name_a, name_b)
 
 
-def pair_keys(names_a: Array, names_b: Array) -> Array:
-    """`pair_key` of whole arrays, on either device."""
+def tie_orders(names_a: Array, names_b: Array) -> Array:
+    """`tie_order` of whole arrays, on either device."""
     return np.minimum(names_a, names_b) << 32 | np.maximum(names_a, names_b)
 
 
@@ -100,16 +100,16 @@ def centre_of(clusters: Record, slot: int) -> Record:
 
 
 @generic
-def tag(clusters: Record, slot: int) -> float:
+def trait(clusters: Record, slot: int) -> float:
     """What `lower_bound` needs besides a position: a size, a spread or a component's number."""
     return 0.0
 
 
 @generic
 def lower_bound(
-    clusters: Record, separation: float, own_tag: float, low: float, high: float
+    clusters: Record, separation: float, own_trait: float, low: float, high: float
 ) -> float:
-    """The highest `lower_bound` that can hide the value `found`, given positions' `error`."""
+    """A bound on rough values to clusters this far off, with traits from `low` to `high`."""
     return separation
 
 
@@ -121,7 +121,7 @@ def bound_is_value(clusters: Record) -> bool:
 
 @generic
 def search_radius(clusters: Record, slot: int, found: float, error: float) -> float:
-    """The search radius: no `lower_bound` above it can tie `found`, if gaps err by `error`."""
+    """No `lower_bound` above this can tie `found`, if positions are off by `error` at most."""
     raise NotImplementedError
 
 
@@ -133,5 +133,5 @@ def radius_of_bound(clusters: Record, slot: int, bound: float, error: float) -> 
 
 @generic
 def square_terms(clusters: Record, slot: int) -> tuple[float, float]:
-    """(v, h) such that a value's square is (squared gap + v_a + v_b) / (h_a + h_b)."""
+    """(v, h) such that a value's square is (squared separation + v_a + v_b) / (h_a + h_b)."""
     return 0.0, 0.5

@@ -52,7 +52,7 @@ class Quantised(NamedTuple):
     zoom: float
     largest_code: float
     rounding: float  # of a key, relative to the two rows' squared lengths
-    given_up: float  # D
+    looseness: float  # D
 
     def value(self, a: int, b: int) -> float:
         dot = code_dot(self.codes[natural(a)], self.codes[natural(b)])
@@ -102,7 +102,9 @@ def key_excess(quantised: Quantised, slot: int) -> float:
     """
     scale, columns = np.float64(quantised.scale[natural(slot)]), quantised.codes.shape[1]
     length = CODE_LENGTH + sqrt(float(columns))
-    steps = fma(mul(length, length), mul(quantised.rounding, 4.0), 2 * columns / quantised.given_up)
+    steps = fma(
+        mul(length, length), mul(quantised.rounding, 4.0), 2 * columns / quantised.looseness
+    )
     is_whole = mul(scale, CODE_LENGTH) < _WIDEST
     return fma(mul(scale, scale), steps, mul(_UNDERFLOW, 2.0)) if is_whole else math.inf
 
@@ -122,7 +124,7 @@ def encode(quantised: Quantised, index: int, clusters: Record, slot: int) -> Non
         x = _cut_off(mul(position(centre, slot, k, origin[k]), zoom))
         square, peak = loose_add(square, mul(x, x)), max(to_bits(magnitude(x)), peak)
     step = larger(sqrt(square) / CODE_LENGTH, from_bits(peak) / quantised.largest_code)
-    to_scale = sqrt(fma(quantised.given_up, -2.0, 2.0))
+    to_scale = sqrt(fma(quantised.looseness, -2.0, 2.0))
     quantised.scale[index] = mul(larger(step, _SMALLEST_STEP), to_scale)
     step = np.float64(quantised.scale[index]) / to_scale
     per_step = 1.0 / step
@@ -137,10 +139,10 @@ def encode(quantised: Quantised, index: int, clusters: Record, slot: int) -> Non
     spread, divisor = square_terms(clusters, slot)
     spread = smaller(mul(mul(spread, zoom), zoom), _WIDEST_SQUARED)
     lost = fma(
-        error, 2.0 / quantised.given_up, fma(magnitude(spread), quantised.rounding, _UNDERFLOW)
+        error, 2.0 / quantised.looseness, fma(magnitude(spread), quantised.rounding, _UNDERFLOW)
     )
     quantised.term[index] = fma(
-        square, 1.0 - quantised.given_up - quantised.rounding, spread - lost
+        square, 1.0 - quantised.looseness - quantised.rounding, spread - lost
     )
     quantised.divisor[index] = divisor
 

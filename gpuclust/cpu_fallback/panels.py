@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuclust.clusters.centres import Centres, centre_difference, centre_value, offset_of
-from gpuclust.clusters.interface import SLACK, tag
+from gpuclust.clusters.interface import SLACK, trait
 from gpuclust.clusters.quantised import Filtered, Screened
 from gpuclust.clusters.updates import WARD
 from gpuclust.cpu_fallback.code_panels import CodePanels, code_panels, four_keys
@@ -85,7 +85,7 @@ class CentrePanels(NamedTuple):
     centres: Centres
     rows: Array
     offsets: Array
-    tags: Array
+    traits: Array
 
     def four_targets(self, panel: int, targets: tuple[int, ...]) -> tuple[Real, ...]:
         centres, width = self.centres, self.rows.shape[1]
@@ -98,12 +98,12 @@ class CentrePanels(NamedTuple):
             b = _add_square(b, column, centres, targets[1], k)
             c = _add_square(c, column, centres, targets[2], k)
             d = _add_square(d, column, centres, targets[3], k)
-        tags = load(self.tags, panel * _LANES, _LANES)
+        traits = load(self.traits, panel * _LANES, _LANES)
         return (
-            centre_value(centres.method, a, tags, tag(centres, targets[0])),
-            centre_value(centres.method, b, tags, tag(centres, targets[1])),
-            centre_value(centres.method, c, tags, tag(centres, targets[2])),
-            centre_value(centres.method, d, tags, tag(centres, targets[3])),
+            centre_value(centres.method, a, traits, trait(centres, targets[0])),
+            centre_value(centres.method, b, traits, trait(centres, targets[1])),
+            centre_value(centres.method, c, traits, trait(centres, targets[2])),
+            centre_value(centres.method, d, traits, trait(centres, targets[3])),
         )
 
 
@@ -217,6 +217,6 @@ def lay_out_panels(source: Record, slots: Array) -> tuple[Record, Layout]:
     if source is points:
         return PointPanels(points, rows), Layout(_LANES, np.float64, 8 * points.shape[1])
     offsets = pack_panels(source.offset, source.offset_row[slots], _LANES)
-    tags = _side_by_side(source.size if source.method == WARD else source.spread, slots, _LANES)
+    traits = _side_by_side(source.size if source.method == WARD else source.spread, slots, _LANES)
     layout = Layout(_LANES, np.float64, 2 * source.offset[0].nbytes)
-    return CentrePanels(source, rows, offsets, tags), layout
+    return CentrePanels(source, rows, offsets, traits), layout

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuclust.clusters.interface import NOBODY, pair_key
+from gpuclust.clusters.interface import NOBODY, tie_order
 from gpuclust.graph.tournament import comes_first
 from gpuclust.jit.decorators import Array, formula
 
@@ -83,14 +83,14 @@ def _meld_siblings(heaps: Heaps, first: int) -> int:
 
 @formula
 def _bucket(heaps: Heaps, a: int, b: int) -> int:
-    return (pair_key(a, b) * _MIXER >> 32) & (len(heaps.buckets) - 1)
+    return (tie_order(a, b) * _MIXER >> 32) & (len(heaps.buckets) - 1)
 
 
 @formula
 def edge_between(heaps: Heaps, hub: int, slot: int) -> int:
     """NOBODY if there is none."""
     e, edges = heaps.buckets[_bucket(heaps, hub, slot)], heaps.edges
-    while e != NOBODY and pair_key(edges[e].owner, edges[e].other) != pair_key(hub, slot):
+    while e != NOBODY and tie_order(edges[e].owner, edges[e].other) != tie_order(hub, slot):
         e = heaps.links[e].next_in_bucket
     return e
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from gpuclust.clusters.interface import NOBODY, pair_key
+from gpuclust.clusters.interface import NOBODY, tie_order
 from gpuclust.jit.compiler import call
 from gpuclust.jit.decorators import Array, formula
 from gpuclust.jit.hints import natural
@@ -24,7 +24,7 @@ def _find_least_edges(edges: Array, part: Array, best: Array, least: Array) -> i
         for end in natural(part[a]), natural(part[b]):
             if is_between & (value <= least[end]):
                 rival = edges[max(best[end], 0)]
-                if value < least[end] or pair_key(a, b) < pair_key(rival.owner, rival.other):
+                if value < least[end] or tie_order(a, b) < tie_order(rival.owner, rival.other):
                     best[end], least[end] = count, value
         count += is_between
     return count

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuclust.clusters.centres import Centres
-from gpuclust.clusters.interface import NOBODY, pair_key
+from gpuclust.clusters.interface import NOBODY, tie_order
 from gpuclust.clusters.updates import WEIGHTED
 from gpuclust.graph.adjacency import Adjacency, adjacency_of
 from gpuclust.graph.hubs import Heaps, empty_heaps, hold, release
@@ -90,7 +90,7 @@ def start_graph(edges: Array, centres: Centres, rule: int, absent: float) -> Gra
 @formula
 def key_of(graph: Graph, e: int) -> int:
     edge, name = graph.lists.edges[e], graph.centres.name
-    return pair_key(name[edge.owner], name[edge.other])
+    return tie_order(name[edge.owner], name[edge.other])
 
 
 @formula

@@ -7,7 +7,7 @@ import cupy
 
 from gpuclust.clusters.bounds import FarthestKeys
 from gpuclust.clusters.centres import Centres, centre_value, offset_of
-from gpuclust.clusters.interface import tag, value_within
+from gpuclust.clusters.interface import trait, value_within
 from gpuclust.clusters.lists import Lists
 from gpuclust.clusters.quantised import Filtered, Quantised, Screened, key_limit
 from gpuclust.jit.decorators import Array, Record, formula
@@ -64,8 +64,8 @@ def _gather_centre(i: int, k: int, centres: Centres, slots: Array, out: Array) -
 def _finish_centres(
     i: int, j: int, centres: Centres, queries: Array, targets: Array, squares: Array
 ) -> None:
-    tags = tag(centres, queries[i]), tag(centres, targets[j])
-    squares[i, j] = centre_value(centres.method, squares[i, j], tags[0], tags[1])
+    traits = trait(centres, queries[i]), trait(centres, targets[j])
+    squares[i, j] = centre_value(centres.method, squares[i, j], traits[0], traits[1])
 
 
 def _fill_centres(centres: Centres, sides: tuple[Array, Array], values: Array) -> None:

@@ -14,7 +14,7 @@ from gpuclust.search.filter import blank_quantised
 _MOST_ZOOM = 2.0**400
 # How far a key may be under its square. In many columns rival centres differ by under 1%, which the
 # usual share would blur.
-_GIVEN_UP = 2.0**-10
+_LOOSENESS = 2.0**-10
 
 
 def code_rows(quantised: Quantised, points: Points) -> None:
@@ -26,7 +26,7 @@ def coded_rows(points: Points) -> Quantised | None:
     if not isinstance(points.rows, np.ndarray):
         return None
     require_memory(4 * math.prod(points.shape), "The rows' 16-bit copy and its panels")
-    quantised = blank_quantised(CPU, points, len(points.rows))._replace(given_up=_GIVEN_UP)
+    quantised = blank_quantised(CPU, points, len(points.rows))._replace(looseness=_LOOSENESS)
     if quantised.zoom > _MOST_ZOOM:
         return None
     code_rows(quantised, points)

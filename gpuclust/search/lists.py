@@ -29,10 +29,8 @@ from gpuclust.clusters.members import Members
 from gpuclust.clusters.quantised import Quantised, Screened
 from gpuclust.jit.decorators import Array, Record
 from gpuclust.runtime.progress import Progress
-from gpuclust.search.filter import has_squares
-from gpuclust.search.filtered_clusters import filtered
-from gpuclust.search.member_pairs import rows_an_item, tabulate
-from gpuclust.search.member_rows import member_rows
+from gpuclust.search.filter import filtered, has_squares
+from gpuclust.search.member_values import member_rows, rows_an_item, tabulate
 from gpuclust.search.turns import Position, Turns, refill_in_turns, sweep_in_turns, without
 from gpuclust.tiles.fill import work_of_a_pair
 

@@ -18,8 +18,7 @@ from gpuclust.pairs.points import Points, value
 from gpuclust.pairs.sparse import SparsePoints
 from gpuclust.runtime.progress import Progress
 from gpuclust.search.heaps import Extremes, keep
-from gpuclust.search.kd_tree.search import build_kd_tree, depth_for, fit_tree
-from gpuclust.search.kd_tree.ties import UnknownTies
+from gpuclust.search.kd_tree.search import UnknownTies, build_kd_tree, depth_for, fit_tree
 from gpuclust.search.kd_tree.walk import walk
 from gpuclust.tiles.row_sets import widened
 
@@ -54,11 +53,15 @@ class _Collector(NamedTuple):
         distance, heap = value(self.points, query, target), self.name[query] - self.first_query
         return smaller(keep(self.heaps, heap, distance, self.name[target]), LARGEST)
 
-    def lower_bound(self, gap: float, own_tag: float, low: float, high: float) -> float:
-        """A tag is a point's number. A heap that is full of duplicates takes only lower rows."""
-        heap = natural(int(own_tag) - self.first_query)
+    def lower_bound(self, separation: float, own_trait: float, low: float, high: float) -> float:
+        """A trait is a point's number. A heap that is full of duplicates takes only lower rows."""
+        heap = natural(int(own_trait) - self.first_query)
         key, row = self.heaps.keys[heap, 0], self.heaps.rows[heap, 0]
-        return math.inf if low >= (row if key == 0.0 else self.targets) else smaller(gap, LARGEST)
+        return (
+            math.inf
+            if low >= (row if key == 0.0 else self.targets)
+            else smaller(separation, LARGEST)
+        )
 
     def search_radius(self, slot: int, found: float, error: float) -> float:
         if found >= LARGEST:

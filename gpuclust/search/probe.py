@@ -34,8 +34,8 @@ def _queries(sample: Array) -> Array:
 def _square_to_box(i: int, j: int, queries: Array, low: Array, high: Array, out: Array) -> None:
     square = 0.0
     for k in range(queries.shape[1]):
-        gap = larger(larger(low[j, k] - queries[i, k], queries[i, k] - high[j, k]), 0.0)
-        square = fma(gap, gap, square)
+        separation = larger(larger(low[j, k] - queries[i, k], queries[i, k] - high[j, k]), 0.0)
+        square = fma(separation, separation, square)
     out[i, j] = square
 
 

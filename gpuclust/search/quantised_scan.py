@@ -22,9 +22,9 @@ from gpuclust.clusters.interface import (
     centre_of,
     is_nearer,
     join,
-    pair_keys,
     position,
-    tag,
+    tie_orders,
+    trait,
 )
 from gpuclust.clusters.quantised import Quantised, encode, key_limit, square_under
 from gpuclust.clusters.updates import weighs_equally
@@ -57,7 +57,7 @@ from gpuclust.jit.simd import (
 )
 from gpuclust.pairs.points import value
 from gpuclust.search.filter import Filter, blank_quantised
-from gpuclust.search.relay import BEST, Relay, open_relay, search_in_parts
+from gpuclust.search.finders import BEST, Relay, open_relay, search_in_parts
 from gpuclust.search.screen import scratch_for, screen_four
 from gpuclust.search.screen_choice import Demand
 
@@ -74,7 +74,7 @@ def in_order_of_pairs(neighbours: Neighbours, name: Array, live: Array) -> Array
     already a lower bound on the pair's.
     """
     own, partner = name[live], neighbours.partner[live]
-    keys = np.where(partner == NOBODY, NOBODY, pair_keys(own, name[partner]))
+    keys = np.where(partner == NOBODY, NOBODY, tie_orders(own, name[partner]))
     return live[np.lexsort((own, keys, neighbours.value[live]))]
 
 
@@ -92,7 +92,7 @@ def _rough_value(centres: Centres, a: int, b: int) -> float:
         rows = position(sides[0].row, a, k, 0.0), position(sides[1].row, b, k, 0.0)
         difference = centre_difference(rows[0], rows[1], sides[0].offset[k], sides[1].offset[k])
         square = loose_add(square, mul(difference, difference))
-    return centre_value(centres.method, square, tag(centres, a), tag(centres, b))
+    return centre_value(centres.method, square, trait(centres, a), trait(centres, b))
 
 
 @formula

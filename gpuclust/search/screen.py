@@ -32,7 +32,7 @@ from gpuclust.jit.products import PANEL_ROWS
 from gpuclust.jit.simd import store
 
 # D, by the codes' type. Each is about twice a row's relative error, which gives up the least.
-GIVEN_UP: dict[type, float] = {np.int8: 2.0**-6, np.int16: 2.0**-9}
+LOOSENESS: dict[type, float] = {np.int8: 2.0**-6, np.int16: 2.0**-9}
 # Covers the root in t, which turns an error of 2^-44 into one of 2^-22.
 _ROUNDING = 2.0**-16
 _ROWS_A_TASK = 128
@@ -189,5 +189,5 @@ def blank_screen(quantised: Quantised, dtype: type, components: Array | None) ->
     largest = min(float(np.iinfo(dtype).max), quantised.largest_code)
     backend, rounding = home_of(quantised.codes), _ROUNDING + quantised.rounding
     arrays = blank_copy(backend.xp, count, width, dtype)
-    copy = Quantised(*arrays, backend.xp.zeros(width), 1.0, largest, rounding, GIVEN_UP[dtype])
+    copy = Quantised(*arrays, backend.xp.zeros(width), 1.0, largest, rounding, LOOSENESS[dtype])
     return Screen(copy, backend.put(projection))

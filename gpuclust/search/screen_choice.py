@@ -11,7 +11,7 @@ from gpuclust.clusters.quantised import Quantised
 from gpuclust.inputs.table import home_of
 from gpuclust.jit.decorators import Array
 from gpuclust.runtime.slices import PRODUCTS_AN_ENTRY, interruptibly
-from gpuclust.search.screen import GIVEN_UP, Screen, blank_screen
+from gpuclust.search.screen import LOOSENESS, Screen, blank_screen
 
 # Under this many products, a sweep takes about as long as the trial and the coding would.
 FEWEST_PRODUCTS = 2**31
@@ -61,10 +61,10 @@ def _best_products(rows: Array, queries: int, widths: list[int]) -> Iterator[Arr
 
 def _least_passing(squares: Array, limits: Array, dtype: type) -> Array:
     """The dot product from which a pair passes a screen with this type of codes."""
-    given_up, largest = GIVEN_UP[dtype], np.iinfo(dtype).max
+    looseness, largest = LOOSENESS[dtype], np.iinfo(dtype).max
     # Columns of equal size peak at about 3.5 times their root mean square.
-    terms = squares * (1 - given_up - 2 / given_up * (3.5 / largest) ** 2 / 12)
-    least = ((terms[: len(limits)] - limits)[:, None] + terms) / (2 * (1 - given_up))
+    terms = squares * (1 - looseness - 2 / looseness * (3.5 / largest) ** 2 / 12)
+    least = ((terms[: len(limits)] - limits)[:, None] + terms) / (2 * (1 - looseness))
     np.fill_diagonal(least, np.inf)
     return least
 

@@ -27,9 +27,9 @@ from gpuclust.jit.hints import natural, prefetch
 from gpuclust.jit.threads import each
 from gpuclust.pairs.sparse import SparsePoints
 from gpuclust.runtime.progress import Progress
-from gpuclust.search.member_rows import member_rows
+from gpuclust.search.matrix_scan import StoredScan, place_of
+from gpuclust.search.member_values import member_rows
 from gpuclust.search.quantised_scan import in_order_of_pairs
-from gpuclust.search.stored_scan import StoredScan, place_of
 
 WINDOW_BYTES = 2**30
 _FEWEST_ROWS = 16

@@ -8,7 +8,7 @@ from gpuclust.cpu_fallback import coded_groups, distances, group_distances, swee
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.jit import threads as launch
 from gpuclust.runtime import limits
-from gpuclust.search import lists, member_pairs, quantised_scan, relay
+from gpuclust.search import finders, lists, member_values, quantised_scan
 from gpuclust.search.kd_tree import search as tree
 from tests import naive
 from tests.hard_inputs import HARD_INPUTS
@@ -25,9 +25,9 @@ def threads(count):
         (limits, "thread_count", lambda: count),
         (launch, "_WORTH_THREADS_SECONDS", 0.0),
         (launch, "_SHORTEST_CHUNK_SECONDS", 0.0),
-        (relay, "FEWEST_CLUSTERS", 1),
-        (relay, "PART_BYTES", 200),
-        (relay, "_BYTES_A_THREAD", 1),
+        (finders, "FEWEST_CLUSTERS", 1),
+        (finders, "PART_BYTES", 200),
+        (finders, "_BYTES_A_THREAD", 1),
     ]
 
 
@@ -87,7 +87,7 @@ FILTERS = {
     "16 bits of leading components": screens(np.int16, components=True),
     "values of members in short items": [
         (CPU, "longest_item", 300),
-        (member_pairs, "MOST_ITEMS", 500),
+        (member_values, "MOST_ITEMS", 500),
     ],
     "a hub from the start": [(quantised_scan, "SMALLEST_HUB", 2)],
     "no filter": [

@@ -7,7 +7,7 @@ from gpuclust.clusters.updates import AVERAGE
 from gpuclust.device.choice import open_gpu
 from gpuclust.pairs.formulas import Euclidean
 from gpuclust.pairs.points import Points
-from gpuclust.search.member_rows import groups_of
+from gpuclust.search.member_values import groups_of
 
 
 def test_no_thread_runs_long_over_a_cluster_that_has_swallowed_the_rest(mock_card):

@@ -10,7 +10,7 @@ import math
 from gpuclust.clusters.interface import (
     lower_bound,
     position,
-    tag,
+    trait,
 )
 from gpuclust.jit.arithmetic import (
     atomic_min,
@@ -27,8 +27,8 @@ from gpuclust.pairs.points import coordinate
 # The most clusters in a leaf. A set of them is the bits of an integer.
 LEAF_ROOM = 32
 WIDE_LEVELS = 3
-# The least tag of an empty box: above any real one, but Ward's factor of it is not inf / inf.
-_NO_TAG = 2.0**960
+# The least trait of an empty box: above any real one, but Ward's factor of it is not inf / inf.
+_NO_TRAIT = 2.0**960
 
 
 @formula
@@ -87,10 +87,10 @@ def box_bound(tree: Record, clusters: Record, family: int, place: int, own: Arra
     high = low + (d + 1) * across
     for k in range(d):
         x = own[k * apart]
-        gap = larger(box[low + k * across] - x, x - box[high + k * across])
-        state = step(tree.pair, state, larger(gap, 0.0), 0.0)
-    tags = box[low + d * across], box[high + d * across]
-    return lower_bound(clusters, rough(tree.pair, state), own[d * apart], tags[0], tags[1])
+        separation = larger(box[low + k * across] - x, x - box[high + k * across])
+        state = step(tree.pair, state, larger(separation, 0.0), 0.0)
+    traits = box[low + d * across], box[high + d * across]
+    return lower_bound(clusters, rough(tree.pair, state), own[d * apart], traits[0], traits[1])
 
 
 @formula
@@ -99,8 +99,8 @@ def position_bound(tree: Record, clusters: Record, leaf: int, place: int, own: A
     first, state = position_index(tree, leaf, place), start(tree.pair, 0.0)
     for k in range(d):
         state = step(tree.pair, state, positions[first + k * apart], own[k * apart])
-    its_tag = positions[first + d * apart]
-    return lower_bound(clusters, rough(tree.pair, state), own[d * apart], its_tag, its_tag)
+    its_trait = positions[first + d * apart]
+    return lower_bound(clusters, rough(tree.pair, state), own[d * apart], its_trait, its_trait)
 
 
 @formula
@@ -127,10 +127,10 @@ def fit_leaf(leaf: int, tree: Record, clusters: Record, owner: Array) -> None:
             # magnitude, which costs a needless atomic.
             if tree.has_centres and to_bits(magnitude(x)) > -tree.rounded[k]:
                 _note_rounding(tree, clusters, slot, k, x)
-        positions[first + d * apart] = tag(clusters, slot)
+        positions[first + d * apart] = trait(clusters, slot)
     box, across = tree.box[_box_of_node(tree, len(tree.used) + leaf) :], _side_step(tree)
     for k in range(d + 1):
-        low, high = math.inf if k < d else _NO_TAG, -math.inf
+        low, high = math.inf if k < d else _NO_TRAIT, -math.inf
         for place in range(used):
             x = positions[position_index(tree, leaf, place) + k * apart]
             low, high = smaller(x, low), larger(x, high)

@@ -29,7 +29,7 @@ from gpuclust.search.kd_tree.members import (
     rough_limit,
 )
 from gpuclust.search.kd_tree.walk import find_in_tree
-from gpuclust.search.member_pairs import rows_an_item, values_between
+from gpuclust.search.member_values import rows_an_item, values_between
 from gpuclust.tiles.fill import work_of_a_pair
 
 RIVALS = 8  # about how many clusters a query needs exact values to

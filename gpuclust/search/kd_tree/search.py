@@ -1,6 +1,12 @@
-"""The search for few dimensions: a k-d tree, refitted each round and rebuilt now and then."""
+"""The search for few dimensions: a k-d tree, refitted each round and rebuilt now and then.
+
+It is a balanced tree of boxes over the clusters' centres. Nodes are numbered as in a heap: the root
+is 1, and node i lies above 2i and 2i + 1. A cluster's trait is stored as one more coordinate, so
+boxes bound it too.
+"""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,17 +14,75 @@ from gpuclust.backend.protocol import Backend
 from gpuclust.batch.batch import PLAIN, Batch
 from gpuclust.clusters.centres import Centres
 from gpuclust.clusters.components import Components
-from gpuclust.clusters.interface import SLACK, Neighbours
+from gpuclust.clusters.interface import SLACK, Neighbours, join
 from gpuclust.jit.decorators import Array, Record
-from gpuclust.pairs.formulas import Chebychev, Cityblock, Euclidean, Squared
+from gpuclust.pairs.formulas import Chebychev, Cityblock, Euclidean, Squared, finish
 from gpuclust.pairs.points import Points
 from gpuclust.runtime.progress import Progress
-from gpuclust.search.kd_tree.boxes import LEAF_ROOM, fit_leaf, fit_subtree, levels_a_step, locate
+from gpuclust.search.kd_tree.boxes import (
+    LEAF_ROOM,
+    fit_leaf,
+    fit_subtree,
+    levels_a_step,
+    locate,
+    refit_around,
+)
 from gpuclust.search.kd_tree.large_clusters import are_too_large_to_walk, find_among_large
 from gpuclust.search.kd_tree.members import BoxedMembers, members_of
-from gpuclust.search.kd_tree.record import KdTree
-from gpuclust.search.kd_tree.ties import ExactTies, UnknownTies
-from gpuclust.search.kd_tree.walk import find_in_tree
+from gpuclust.search.kd_tree.walk import find_in_tree, lowest_member, walk
+
+
+class UnknownTies(NamedTuple):
+    unused: int = 0
+
+
+class ExactTies(NamedTuple):
+    """For values that a box's bound, once finished, never exceeds even by a rounding.
+
+    Across a gap that dwarfs the other columns, all distances round to a few numbers. Without this,
+    every row on one side would be compared with every row on the other.
+    """
+
+    pair: Record
+    node_name: Array
+
+    def first_by_name(self, first_node: int, nodes: int) -> int:
+        name, first = self.node_name[first_node:], lowest_member(nodes)
+        while nodes:
+            first = lowest_member(nodes) if name[lowest_member(nodes)] < name[first] else first
+            nodes &= nodes - 1
+        return first
+
+    def is_outranked(self, node: int, bound: float, best: float, best_name: int) -> bool:
+        floor = finish(self.pair, (bound,))
+        return floor > best or (floor == best and self.node_name[node] > best_name)
+
+
+class KdTree(NamedTuple):
+    box: Array  # flat: each node's lows and highs; empty boxes run from inf to -inf
+    positions: Array  # flat: the clusters' positions and traits, leaf after leaf
+    slot: Array  # leaves x places in a leaf: the cluster at each place
+    used: Array  # how many clusters each leaf holds
+    home: Array  # slots x 2: each cluster's leaf, and its place there
+    points: Record  # the slots' own rows
+    pair: Record  # the pair formula that measures the distance to a box
+    ties: Record  # `ExactTies` or `UnknownTies`
+    # For each column, minus the bits of the largest position that may have been rounded.
+    rounded: Array
+    has_centres: bool  # or else positions are rows, and exact
+    slack: float  # the factor by which rounding may put a bound above its value
+    # Only its length counts, as a compile-time constant: columns + 1 if loops are unrolled, else 1.
+    unrolled: tuple[int, ...]
+
+    def nearest(self, clusters: Record, query: int) -> tuple[int, float]:
+        partner, best, _ = walk(self, clusters, query)
+        return partner, best
+
+    def merge(self, clusters: Record, neighbours: Neighbours, kept: int, gone: int) -> None:
+        join(clusters, kept, gone, neighbours.value[gone])
+        for slot in kept, gone:
+            refit_around(self, clusters, neighbours.owner, slot)
+
 
 LEAF_SIZE = LEAF_ROOM
 _LEVELS_A_LAUNCH = 6  # a whole number of steps from a node to its children

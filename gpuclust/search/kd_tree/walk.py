@@ -16,8 +16,17 @@ from gpuclust.clusters.interface import (
     search_radius,
     value_within,
 )
-from gpuclust.jit.arithmetic import LARGEST, fma, from_bits, magnitude, mul, smaller, to_bits
-from gpuclust.jit.decorators import Array, Record, formula
+from gpuclust.jit.arithmetic import (
+    LARGEST,
+    count_ones,
+    fma,
+    from_bits,
+    magnitude,
+    mul,
+    smaller,
+    to_bits,
+)
+from gpuclust.jit.decorators import Array, Record, formula, generic
 from gpuclust.jit.hints import natural, prefetch
 from gpuclust.search.kd_tree.boxes import (
     LEAF_ROOM,
@@ -29,13 +38,29 @@ from gpuclust.search.kd_tree.boxes import (
     position_bound,
     position_index,
 )
-from gpuclust.search.kd_tree.ties import first_by_name, is_outranked, lowest_member
 
 # Two positions are each rounded once; this much of the query's coordinate covers both.
 _POSITION_ROUNDING = 2.0**-51
 # A bound loses its lowest bits to its place. Slack covers that, unless the bound is subnormal.
 _TINY = 2.0**-1000
 _INFINITY_BITS = 0x7FF << 52
+
+
+@formula
+def lowest_member(members: int) -> int:
+    return natural(count_ones(~members & (members - 1)))
+
+
+@generic
+def first_by_name(ties: Record, first_node: int, nodes: int) -> int:
+    """Which to try first of a set of nodes that are about as near, counting from `first_node`."""
+    return lowest_member(nodes)
+
+
+@generic
+def is_outranked(ties: Record, node: int, bound: float, best: float, best_name: int) -> bool:
+    """Whether all of a node that may tie with the best so far would lose that tie."""
+    return False
 
 
 @formula
@@ -184,7 +209,7 @@ def _take_node(
 
 @formula
 def _position_error(tree: Record, own: Array) -> float:
-    """How much too long a gap may be, since positions are rounded.
+    """How much too long a separation may be, since positions are rounded.
 
     A column's vast values, such as dates in nanoseconds, add nothing while no cluster mixes them.
     """

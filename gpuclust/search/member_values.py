@@ -1,22 +1,30 @@
-"""Values between large clusters of members and the entries of their lists, in many short items.
+"""Exact values between clusters of members, which go through all pairs of two clusters' rows.
 
-One such value goes through all pairs of two clusters' rows, which is too long a loop for one GPU
-thread. Here each row of the second cluster is an item, which goes through the first a stretch at a
-time. That is the order of `pairs/groups.py`, so the bits are those of `Members.value`.
+From some clusters to all others, they come from tiles of the rows. For chosen pairs of large
+clusters, one value is too long a loop for a GPU's thread. So each row of the second cluster is an
+item, which goes through the first a stretch at a time. That is the order of `pairs/groups.py`, so
+the bits are those of `Members.value`.
 """
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from gpuclust.backend.protocol import Backend
+from gpuclust.clusters.bounds import CodedRows
 from gpuclust.clusters.interface import NOBODY, SLACK
 from gpuclust.clusters.lists import Lists, current_slot
-from gpuclust.clusters.members import Members, value_from_total
-from gpuclust.clusters.updates import COMPLETE
+from gpuclust.clusters.members import Members, centre_band, list_rows, value_from_total, write_mass
+from gpuclust.clusters.quantised import Quantised
+from gpuclust.clusters.updates import COMPLETE, WARD
 from gpuclust.jit.arithmetic import smaller
 from gpuclust.jit.decorators import Array, formula
-from gpuclust.pairs.groups import fold
+from gpuclust.pairs.groups import Groups, fold
 from gpuclust.pairs.points import value
+from gpuclust.runtime.progress import Progress
+from gpuclust.tiles.between_groups import group_distances
 from gpuclust.tiles.fill import work_of_a_pair
 
 MOST_ITEMS = 2**24  # at a time, at 32 bytes each
@@ -158,3 +166,48 @@ def tabulate(
     fill(is_first & (table.found <= floor * SLACK))
     fill(~is_first & (table.found <= xp.minimum(table.found[:, :1], floor) * SLACK))
     return table
+
+
+def groups_of(
+    backend: Backend, members: Members, slots: Array, quantised: Quantised | None = None
+) -> Groups:
+    """`quantised` is a copy of all the rows, for distances that go through it."""
+    xp, counts = backend.xp, members.count[slots]
+    start = xp.concatenate([xp.zeros(1, np.int64), xp.cumsum(counts)])
+    rows, mass = xp.empty(int(start[-1]), np.int64), xp.empty(len(slots))
+    # One cluster may have swallowed most rows, which are too many for one thread of a GPU.
+    length = int(min(backend.longest_item, len(members.name)))
+    for done in range(0, int(counts.max()) if len(rows) > length else 1, length):
+        part = done, done + length
+        backend.each(list_rows, len(slots), slots, members.following, start, part, rows)
+    backend.each(write_mass, len(slots), members, slots, mass)
+    points = (
+        members.points.take(rows)
+        if quantised is None
+        else CodedRows(members.points, quantised, rows)
+    )
+    return Groups(points, members.weight[rows], start, mass, members.method == COMPLETE)
+
+
+def member_rows(
+    backend: Backend,
+    members: Members,
+    queries: Array,
+    targets: Array,
+    progress: Progress,
+    quantised: Quantised | None = None,
+) -> Iterator[tuple[Array, Array]]:
+    """Bands of queries, each with its values to all the targets. A band's memory is reused.
+
+    With `quantised`, means are lower bounds.
+    """
+    right = groups_of(backend, members, targets, quantised)
+    band = backend.xp.empty((min(len(queries), backend.band_rows(len(targets))), len(targets)))
+    for first in range(0, len(queries), len(band)):
+        slots = queries[first : first + len(band)]
+        values = band[: len(slots)]
+        left = groups_of(backend, members, slots, quantised)
+        group_distances(backend, left, right, values.reshape(-1), progress)
+        if members.method >= WARD:
+            backend.each_pair(centre_band, *values.shape, members, slots, targets, values)
+        yield slots, values
