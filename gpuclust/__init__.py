@@ -40,16 +40,16 @@ if TYPE_CHECKING:
     from gpuclust.partition.summarize import summarize as summarize
     from gpuclust.plot.dendrograms import dendrogram as dendrogram
     from gpuclust.tree.cluster import cluster as cluster
-    from gpuclust.tree.coefficient import agglomerative_coefficient as agglomerative_coefficient
     from gpuclust.tree.collapse import collapse as collapse
-    from gpuclust.tree.compare import compare_trees as compare_trees
     from gpuclust.tree.convert import from_scipy as from_scipy
     from gpuclust.tree.convert import to_scipy as to_scipy
     from gpuclust.tree.cophenet import cophenet as cophenet
-    from gpuclust.tree.cophenet import cophenetic_distances as cophenetic_distances
-    from gpuclust.tree.inconsistent import inconsistent as inconsistent
+    from gpuclust.tree.cophenetic_distances import compare_trees as compare_trees
+    from gpuclust.tree.cophenetic_distances import cophenetic_distances as cophenetic_distances
     from gpuclust.tree.leaf_order import optimalleaforder as optimalleaforder
     from gpuclust.tree.newick import to_newick as to_newick
+    from gpuclust.tree.statistics import agglomerative_coefficient as agglomerative_coefficient
+    from gpuclust.tree.statistics import inconsistent as inconsistent
 
 __version__ = "0.1.0"
 

@@ -24,21 +24,19 @@ from gpuclust.hierarchy.building import (
     ward,
     weighted,
 )
-from gpuclust.hierarchy.conversions import from_mlab_linkage, leaves_list, to_mlab_linkage, to_tree
 from gpuclust.hierarchy.diagram import dendrogram, set_link_color_palette
-from gpuclust.hierarchy.flat_clusters import cut_tree, fcluster
-from gpuclust.hierarchy.labelings import is_isomorphic, leaders
-from gpuclust.hierarchy.measures import (
-    cophenet,
+from gpuclust.hierarchy.flat_clusters import cut_tree, fcluster, is_isomorphic, leaders
+from gpuclust.hierarchy.matrix import (
     correspond,
-    inconsistent,
+    from_mlab_linkage,
     is_monotonic,
     is_valid_linkage,
-    maxdists,
-    maxinconsts,
-    maxRstat,
+    leaves_list,
     num_obs_linkage,
+    to_mlab_linkage,
+    to_tree,
 )
+from gpuclust.hierarchy.measures import cophenet, inconsistent, maxdists, maxinconsts, maxRstat
 
 __all__ = [
     "ClusterNode", "ClusterWarning", "DisjointSet", "average", "centroid", "complete", "cophenet",

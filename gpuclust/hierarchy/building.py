@@ -4,18 +4,66 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy.cluster.hierarchy import ClusterWarning
 
+from gpuclust.agglomerate.admission import admit
 from gpuclust.agglomerate.methods import Method, read_method
 from gpuclust.agglomerate.route import choose_route
 from gpuclust.agglomerate.running import build_tree
 from gpuclust.aliases import Data, Floats, Int32s, MetricLike, Values
+from gpuclust.distance.metrics import identify_as_scipy, named_if_scipys
+from gpuclust.distance.pairwise import pdist
 from gpuclust.hierarchy.flat_clusters import flat_labels
-from gpuclust.hierarchy.reading import read_linkage, read_observations
-from gpuclust.inputs.table import outline
-from gpuclust.metrics.dissimilarities import Given
+from gpuclust.hierarchy.matrix import read_linkage
+from gpuclust.inputs.square import as_floats, diagonal_of, survey
+from gpuclust.inputs.table import Table, outline, read_array
+from gpuclust.metrics.dissimilarities import Given, identify
+from gpuclust.runtime.warn import warn_caller
 from gpuclust.tree.convert import scipy_matrix
 from gpuclust.tree.leaf_order import optimally_turned
 from gpuclust.tree.record import Tree, read_tree
+
+
+def _looks_like_distances(table: Table) -> bool:
+    values = table.values
+    if not table.is_dense or values.shape != (len(values),) * 2:
+        return False
+    least, _, asymmetry, tolerance = survey(as_floats(values))
+    return max(-least, asymmetry, np.abs(diagonal_of(values)).max()) <= tolerance
+
+
+def _identified(table: Table, metric: Any) -> Given:
+    if len(table.shape) not in (1, 2):
+        raise ValueError(f"y must be 1-D distances or 2-D rows, but its shape is {table.shape}")
+    if len(table.shape) == 1:
+        return identify(table, None)
+    if table.shape[0] < 2:
+        raise ValueError(f"a tree needs at least two observations, but y has shape {table.shape}")
+    return identify_as_scipy(table, metric)
+
+
+def read_observations(y: Any, metric: Any, method: Method | None = None) -> Given:
+    """A 1-D `y` holds distances, whatever the metric; a 2-D one holds rows.
+
+    Given a method, it refuses a linkage that cannot fit before it reads any value.
+    """
+    metric = named_if_scipys(metric, {})
+    if method is not None and (zeros := outline(y)) is not None:
+        admit(_identified(zeros, metric), method, savememory=False)
+    given = _identified(read_array(y, "y", resident=True), metric)
+    if method is not None:
+        admit(given, method, savememory=False)
+    if given.form != "rows":
+        return given
+    if _looks_like_distances(given.table):
+        message = (
+            "y looks like a square matrix of distances, but its rows are taken as points. If it "
+            'holds distances, pass squareform(y) or metric="precomputed"'
+        )
+        warn_caller(message, ClusterWarning)
+    if callable(metric):
+        return identify(pdist(given.table.dense().astype(np.float64), metric), None)
+    return given
 
 
 def _require_euclidean(y: Any, metric: Any, given: Given, method: Method) -> None:

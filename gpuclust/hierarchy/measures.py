@@ -1,28 +1,20 @@
-"""Numbers and facts that describe a tree in SciPy's format."""
+"""SciPy's statistics of a tree's heights."""
 
 from typing import Any, overload
 
 import numpy as np
-from scipy.cluster.hierarchy import ClusterWarning
+from scipy.cluster.hierarchy import is_valid_im
 
 from gpuclust.aliases import Data, Floats, Values
-from gpuclust.hierarchy.reading import read_linkage, read_statistics
+from gpuclust.hierarchy.matrix import read_linkage, rows_of_distances
 from gpuclust.inputs.counts import read_count
 from gpuclust.jit.decorators import Array
-from gpuclust.metrics.dissimilarities import rows_of_length
-from gpuclust.runtime.warn import warn_caller
 from gpuclust.tree.convert import matlab_matrix
 from gpuclust.tree.cophenet import cophenet as matlab_cophenet
-from gpuclust.tree.cophenet import meeting_heights
+from gpuclust.tree.cophenetic_distances import meeting_heights
 from gpuclust.tree.cuts import subtree_maxima
-from gpuclust.tree.inconsistent import link_statistics
 from gpuclust.tree.record import Tree, require_finite_heights
-
-
-def _rows_of_distances(Y: Any) -> int:
-    if len(shape := np.shape(Y)) != 1:
-        raise ValueError(f"Y must be 1-D, as pdist returns it, but its shape is {shape}")
-    return rows_of_length(shape[0])
+from gpuclust.tree.statistics import link_statistics
 
 
 @overload
@@ -42,8 +34,17 @@ def cophenet(Z: Values, Y: Data | None = None) -> Floats | tuple[np.float64, Flo
     tree = read_linkage(Z)
     if Y is None:
         return meeting_heights(tree)
-    _rows_of_distances(Y)
+    rows_of_distances(Y)
     return np.float64(matlab_cophenet(matlab_matrix(tree), Y)), meeting_heights(tree)
+
+
+def read_statistics(R: Any, tree: Tree) -> Array:
+    """Check that R could be what `inconsistent` returned for this tree."""
+    values = np.asarray(R, np.float64)
+    is_valid_im(values, throw=True, name="R")
+    if len(values) != tree.n - 1:
+        raise ValueError(f"R has {len(values):,} rows and Z has {tree.n - 1:,}: they must agree")
+    return values
 
 
 def statistics_of(tree: Tree, depth: Any) -> Array:
@@ -101,63 +102,3 @@ def maxinconsts(Z: Values, R: Values) -> Floats:
     array([0.  , 0.71])
     """
     return maxRstat(Z, R, 3)
-
-
-def is_monotonic(Z: Values) -> np.bool_:
-    """Whether no row of Z is lower than the row before it.
-
-    Examples
-    --------
-    >>> print(is_monotonic([[0, 1, 2, 2], [2, 3, 1.8, 3]]))
-    False
-    """
-    height = read_linkage(Z).height
-    return (height[1:] >= height[:-1]).all()
-
-
-def num_obs_linkage(Z: Values) -> int:
-    """The number of leaves.
-
-    Examples
-    --------
-    >>> num_obs_linkage([[0, 1, 1, 2]])
-    2
-    """
-    return read_linkage(Z).n
-
-
-def correspond(Z: Values, Y: Data) -> bool:
-    """Whether the tree Z and the distances Y are of equally many observations.
-
-    Examples
-    --------
-    >>> correspond([[0, 1, 1, 2]], [5, 3, 4])
-    False
-    """
-    return read_linkage(Z).n == _rows_of_distances(Y)
-
-
-def is_valid_linkage(
-    Z: Values, warning: bool = False, throw: bool = False, name: str | None = None
-) -> bool:
-    """Whether Z is a float64 tree that this module's functions take.
-
-    `throw` raises the reason why not, and `warning` warns of it; there Z goes by `name`.
-
-    Examples
-    --------
-    >>> is_valid_linkage([[0, 1, 0.5, 2]]), is_valid_linkage([[1, 2, 0.5]])
-    (True, False)
-    """
-    name = name or "Z"
-    try:
-        read_linkage(Z, name)
-        if (dtype := np.asarray(Z).dtype) != np.float64:
-            raise TypeError(f"{name} must contain doubles, not {dtype}")
-    except (TypeError, ValueError) as error:
-        if throw:
-            raise
-        if warning:
-            warn_caller(str(error), ClusterWarning)
-        return False
-    return True

@@ -4,8 +4,7 @@ Each draws on `ax`, or on a new figure, and returns a record of the Axes and of 
 calls `show()`.
 """
 
-from gpuclust.plot.clusplots import Clusplot, clusplot
-from gpuclust.plot.cluster_profiles import Profiles, profiles
+from gpuclust.plot.clustered_rows import Clusplot, Profiles, clusplot, profiles
 from gpuclust.plot.dendrograms import Dendrogram, dendrogram
 from gpuclust.plot.heatmaps import Heatmap, heatmap
 from gpuclust.plot.silhouettes import SilhouettePlot, silhouette

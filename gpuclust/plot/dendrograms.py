@@ -31,11 +31,16 @@ from gpuclust.plot.links import (
 )
 from gpuclust.runtime.option_names import choose_by_name
 from gpuclust.tree.cuts import node_labels, subtree_maxima
-from gpuclust.tree.layout import inverse, leaf_order, read_order, turned_to
-from gpuclust.tree.leaf_names import read_leaf_names
+from gpuclust.tree.layout import inverse, leaf_order, turned_to
 from gpuclust.tree.outline import Outline, collapse, link_corners, turned_as_in_matlab
-from gpuclust.tree.record import Tree, read_tree, require_finite_heights
-from gpuclust.tree.support import read_support
+from gpuclust.tree.record import (
+    Tree,
+    read_leaf_names,
+    read_order,
+    read_support,
+    read_tree,
+    require_finite_heights,
+)
 
 _DEFAULT_THRESHOLD = 0.7  # of the greatest height, as in MATLAB
 # The leaves drawn by default, and the most rows that are all drawn because they have names.

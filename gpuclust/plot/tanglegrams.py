@@ -1,4 +1,4 @@
-"""The tanglegram."""
+"""The tanglegram: two trees face to face, turned so that few lines between their leaves cross."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,13 +7,44 @@ import numpy as np
 
 from gpuclust.aliases import Axes, Integers, Values
 from gpuclust.jit.decorators import Array
+from gpuclust.pairs.condensed import pair_count
 from gpuclust.plot import canvas
-from gpuclust.tree.compare import read_two_trees
-from gpuclust.tree.layout import inverse, leaf_order
-from gpuclust.tree.leaf_names import read_leaf_names
+from gpuclust.tree.layout import first_places, inverse, leaf_order, turned_where
 from gpuclust.tree.outline import link_corners
-from gpuclust.tree.record import Tree
-from gpuclust.tree.untangle import crossings, untangled
+from gpuclust.tree.record import Tree, read_leaf_names, read_two_trees
+
+_MOST_SWEEPS = 20
+
+
+def crossings(left: Tree, right: Tree) -> int:
+    """The pairs of leaves that the two trees draw in opposite orders."""
+    from scipy.stats import kendalltau
+
+    if left.n < 2:
+        return 0
+    tau = kendalltau(first_places(left)[: left.n], first_places(right)[: left.n]).statistic
+    return round((1 - tau) / 2 * pair_count(left.n))
+
+
+def _turned_towards(tree: Tree, other: Tree) -> Tree:
+    """Of two children, the one whose leaves come earlier on average in `other` goes first."""
+    before = np.append(0, np.cumsum(first_places(other)[leaf_order(tree)]))
+    first, size = first_places(tree)[tree.children], tree.size[tree.children]
+    mean = (before[first + size] - before[first]) / size
+    return turned_where(tree, mean[:, 0] > mean[:, 1])
+
+
+def untangled(left: Tree, right: Tree) -> tuple[Tree, Tree]:
+    """The barycentre heuristic, on each side in turn while that helps."""
+    fewest = crossings(left, right)
+    for _ in range(_MOST_SWEEPS):
+        new_right = _turned_towards(right, left)
+        new_left = _turned_towards(left, new_right)
+        if (count := crossings(new_left, new_right)) >= fewest:
+            break
+        left, right, fewest = new_left, new_right, count
+    return left, right
+
 
 # Distances from the middle of the axes: where the lines stop slanting, the leaves, and the root.
 _SLANT, _LEAVES, _ROOT = 0.3, 0.8, 1.8

@@ -22,8 +22,8 @@ from gpuclust.tree.cuts import (
     with_weights,
     without_small,
 )
-from gpuclust.tree.inconsistent import link_statistics
 from gpuclust.tree.record import Tree, read_tree, require_finite_heights
+from gpuclust.tree.statistics import link_statistics
 
 _Kind = Literal["maxclust", "height", "inconsistent", "leaves", "stable"]
 _CRITERIA: dict[str, _Kind] = {"inconsistent": "inconsistent", "distance": "height"}

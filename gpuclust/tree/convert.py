@@ -4,8 +4,8 @@ import numpy as np
 
 from gpuclust.aliases import Floats, Values
 from gpuclust.jit.decorators import Array
-from gpuclust.tree.layout import read_order, turned_to
-from gpuclust.tree.record import SCIPY, Tree, read_tree
+from gpuclust.tree.layout import turned_to
+from gpuclust.tree.record import SCIPY, Tree, read_order, read_tree
 
 
 def scipy_matrix(tree: Tree) -> Array:

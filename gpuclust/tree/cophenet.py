@@ -1,23 +1,27 @@
-"""Cophenetic distances, and their correlation with the distances that a tree was built from."""
+"""The correlation of a tree's heights with the distances that it was built from."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from gpuclust.aliases import Data, Floats, MetricLike, Values
+from gpuclust.aliases import Data, MetricLike, Values
 from gpuclust.backend.protocol import Backend
 from gpuclust.jit.arithmetic import fma
 from gpuclust.jit.decorators import Array, Record, formula
-from gpuclust.jit.threads import each, ticker
 from gpuclust.metrics.dissimilarities import Distances, identify
 from gpuclust.pairs.condensed import Condensed, pair_count, row_offset
 from gpuclust.pairs.power import scale_under
-from gpuclust.runtime.limits import require_matrix_memory
 from gpuclust.runtime.progress import Progress
 from gpuclust.tiles import row_sets
 from gpuclust.tiles.defined import streamed, upper_tiles
-from gpuclust.tree.ancestors import Ancestors, ancestors, meeting_height
+from gpuclust.tree.cophenetic_distances import (
+    Ancestors,
+    ancestors,
+    centred_heights,
+    exact_sum,
+    meeting_height,
+)
 from gpuclust.tree.record import Tree, read_tree, require_finite_heights, require_same_rows
 
 # The median distance is estimated from this many rows, and this many of their distances.
@@ -117,17 +121,6 @@ def _totals_of_points(
     return totals
 
 
-def _exact_sum(values: Array) -> float:
-    return math.fsum(values.tolist())
-
-
-def centred_heights(tree: Tree) -> tuple[Array, Array]:
-    """For each row of Z, how many pairs of leaves meet there, and its scaled, centred height."""
-    meeting = (tree.size[tree.children[:, 0]] * tree.size[tree.children[:, 1]]).astype(np.float64)
-    heights = (tree.height - tree.height[meeting.argmax()]) * scale_under(tree.height.max())
-    return meeting, heights - _exact_sum(meeting * heights) / pair_count(tree.n)
-
-
 def cophenetic_correlation(
     tree: Tree, data: Record | Distances, backend: Backend, progress: Progress
 ) -> float:
@@ -141,9 +134,9 @@ def cophenetic_correlation(
     totals = backend.get(add_up(data, table, backend, progress))
     if not np.isfinite(totals).all():
         raise ValueError("the distances of X overflow float64: scale the data down")
-    total, squares, products = map(_exact_sum, totals.T)
-    covariance = products - total * _exact_sum(meeting * heights) / pairs
-    variances = squares - total * total / pairs, _exact_sum(meeting * heights * heights)
+    total, squares, products = map(exact_sum, totals.T)
+    covariance = products - total * exact_sum(meeting * heights) / pairs
+    variances = squares - total * total / pairs, exact_sum(meeting * heights * heights)
     if min(variances) <= 0:
         return math.nan
     return max(-1.0, min(1.0, covariance / math.sqrt(variances[0]) / math.sqrt(variances[1])))
@@ -199,54 +192,3 @@ def cophenet(
         streamed(given, "cophenet", pair_count(tree.n), device, bar) as (backend, data),
     ):
         return cophenetic_correlation(tree, data, backend, bar)
-
-
-@formula
-def _fill_row(i: int, table: Ancestors, y: Array) -> None:
-    later, own = table.place[i + 1 :], table.place[i]
-    row = y[row_offset(len(table.place), i) + i + 1 :]
-    for j in range(len(later)):
-        row[j] = meeting_height(table, own, later[j])
-
-
-def meeting_heights(tree: Tree, progress: bool | None = None) -> Array:
-    """`cophenetic_distances` of a checked tree."""
-    advice = "cophenet gives their correlation without holding them."
-    require_matrix_memory(tree.n, "Listing the cophenetic distances", advice)
-    y = np.empty(pair_count(tree.n))
-    with Progress(progress, "cophenetic distances", len(y), "pairs") as bar:
-        tick = ticker(bar, tree.n, len(y), triangular=True)
-        each(_fill_row, tree.n, ancestors(tree), y, tick=tick)
-    return y
-
-
-def cophenetic_distances(Z: Values, *, progress: bool | None = None) -> Floats:
-    """For each pair of rows, the height of the merge that first joins them.
-
-    Parameters
-    ----------
-    Z : (n - 1) x 3 array
-        A tree as `linkage` returns it.
-    progress : bool, optional
-        As for `linkage`.
-
-    Returns
-    -------
-    y : n (n - 1) / 2 heights, in pdist order
-
-    Raises
-    ------
-    ValueError, MemoryError
-        If Z is malformed, or y cannot fit.
-
-    See Also
-    --------
-    cophenet
-    squareform
-
-    Examples
-    --------
-    >>> cophenetic_distances([[1, 2, 0.5], [3, 4, 2.0]])
-    array([0.5, 2. , 2. ])
-    """
-    return meeting_heights(read_tree(Z), progress)

@@ -3,11 +3,8 @@
 A place is a leaf's position from the left, from 0. To turn a row of Z is to swap its two children.
 """
 
-from typing import Any
-
 import numpy as np
 
-from gpuclust.inputs.table import read_array
 from gpuclust.jit.compiler import call
 from gpuclust.jit.decorators import Array, formula
 from gpuclust.tree.record import Tree
@@ -66,24 +63,6 @@ def inverse(permutation: Array) -> Array:
 def leaf_order(tree: Tree) -> Array:
     """The leaves from left to right."""
     return inverse(first_places(tree)[: tree.n])
-
-
-def read_order(order: Any, n: int, name: str) -> Array:
-    """Check that `order` holds each of the rows 0 to n - 1 once."""
-    values = read_array(order, name).dense()
-    if values.shape != (n,):
-        raise ValueError(f"{name} must list all {n:,} leaves, but its shape is {values.shape}")
-    is_leaf = (values >= 0) & (values < n) & (values == np.floor(values))
-    if not is_leaf.all():
-        hint = ": subtract 1 from an order of MATLAB's" if values.max() == n else ""
-        raise ValueError(
-            f"{name} holds {values[is_leaf.argmin()]}, but leaves in it count from 0 to "
-            f"{n - 1}{hint}"
-        )
-    leaves = values.astype(np.int64)
-    if (counts := np.bincount(leaves)).max() > 1:
-        raise ValueError(f"{name} holds leaf {counts.argmax()} more than once")
-    return leaves
 
 
 @formula

@@ -13,9 +13,13 @@ from gpuclust.jit.compiler import call
 from gpuclust.jit.decorators import Array, formula
 from gpuclust.jit.hints import natural
 from gpuclust.jit.threads import each
-from gpuclust.tree.leaf_names import read_leaf_names
-from gpuclust.tree.record import Tree, read_tree, require_finite_heights
-from gpuclust.tree.support import read_support
+from gpuclust.tree.record import (
+    Tree,
+    read_leaf_names,
+    read_support,
+    read_tree,
+    require_finite_heights,
+)
 
 _OPENING, _COLON, _COMMA, _CLOSING = b"(:,)"
 # Blanks, control characters, and what some usual reader takes for punctuation need quotes. An

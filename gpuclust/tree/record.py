@@ -1,4 +1,4 @@
-"""The checked form of a tree, and the reading of a Z in MATLAB's or SciPy's format."""
+"""The checked form of a tree, and the reading of Z and of what users pass with it."""
 
 import math
 from typing import Any, NamedTuple
@@ -124,6 +124,63 @@ def require_finite_heights(tree: Tree, job: str) -> Tree:
     return tree
 
 
+def read_two_trees(Z1: Any, Z2: Any, job: str) -> tuple[Tree, Tree]:
+    first, second = read_tree(Z1, "Z1"), read_tree(Z2, "Z2")
+    if first.n != second.n:
+        raise ValueError(
+            f"Z1 is a tree of {first.n:,} rows and Z2 of {second.n:,}: they must match"
+        )
+    return require_finite_heights(first, job), require_finite_heights(second, job)
+
+
 def require_same_rows(tree: Tree, n: int) -> None:
     if tree.n != n:
         raise ValueError(f"Z is a tree of {tree.n:,} rows, but the data given with it has {n:,}")
+
+
+def read_leaf_names(labels: Any, n: int) -> list[Any]:
+    """Check that `labels` has a name for each of the n leaves."""
+    if isinstance(labels, str | bytes | set | dict) or not hasattr(labels, "__len__"):
+        raise TypeError(
+            f"labels must be a sequence with a name for each row, not {type(labels).__name__}"
+        )
+    if getattr(labels, "ndim", 1) != 1:
+        raise ValueError(f"labels must be 1-D, not shape {labels.shape}")
+    if len(labels) != n:
+        raise ValueError(f"labels has {len(labels):,} names, but the tree has {n:,} leaves")
+    return list(labels)
+
+
+def read_order(order: Any, n: int, name: str) -> Array:
+    """Check that `order` holds each of the rows 0 to n - 1 once."""
+    values = read_array(order, name).dense()
+    if values.shape != (n,):
+        raise ValueError(f"{name} must list all {n:,} leaves, but its shape is {values.shape}")
+    is_leaf = (values >= 0) & (values < n) & (values == np.floor(values))
+    if not is_leaf.all():
+        hint = ": subtract 1 from an order of MATLAB's" if values.max() == n else ""
+        raise ValueError(
+            f"{name} holds {values[is_leaf.argmin()]}, but leaves in it count from 0 to "
+            f"{n - 1}{hint}"
+        )
+    leaves = values.astype(np.int64)
+    if (counts := np.bincount(leaves)).max() > 1:
+        raise ValueError(f"{name} holds leaf {counts.argmax()} more than once")
+    return leaves
+
+
+def read_support(support: Any, tree: Tree) -> Array:
+    """A row for each merge: AU and BP from a result of `bootstrap`, or else the one value given."""
+    if hasattr(support, "au"):
+        if not np.array_equal(np.sort(read_tree(support.Z).children), np.sort(tree.children)):
+            raise ValueError("support comes from the bootstrap of another tree: pass its own Z")
+        return np.column_stack([support.au, support.bp])
+    values = read_array(support, "support").dense().astype(np.float64)
+    if values.shape != tree.height.shape:
+        raise ValueError(
+            f"support must have a value for each of Z's {tree.n - 1:,} rows, not shape "
+            f"{values.shape}"
+        )
+    if not (is_share := (values >= 0) & (values <= 1)).all():
+        raise ValueError(f"support runs from 0 to 1, but holds {values[is_share.argmin()]:g}")
+    return values[:, None]

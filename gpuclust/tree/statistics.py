@@ -1,4 +1,6 @@
-"""How far each link stands above the links just under it."""
+"""Statistics of a tree's heights: each link's inconsistency, and the agglomerative coefficient."""
+
+import math
 
 import numpy as np
 
@@ -96,3 +98,38 @@ def inconsistent(Z: Values, depth: int = 2) -> Floats:
     """
     tree = require_finite_heights(read_tree(Z), "inconsistent")
     return link_statistics(tree, read_count(depth, "depth"))
+
+
+def agglomerative_coefficient(Z: Values) -> float:
+    """How much structure a tree has found, from 0 to 1. It tends to grow with the number of rows.
+
+    Parameters
+    ----------
+    Z : (n - 1) x 3 array
+        A tree as `linkage` returns it. That of `diana` gives the divisive coefficient.
+
+    Returns
+    -------
+    float
+        The mean, over the rows, of 1 - (the height of its first merge) / (the greatest height).
+        NaN if no height is above 0.
+
+    Raises
+    ------
+    ValueError
+        If Z is malformed, or has an infinite height.
+
+    See Also
+    --------
+    cophenet
+
+    Examples
+    --------
+    >>> agglomerative_coefficient([[1, 2, 1], [3, 4, 2], [5, 6, 8]])
+    0.8125
+    """
+    tree = require_finite_heights(read_tree(Z), "agglomerative_coefficient")
+    if (top := tree.height.max(initial=0)) == 0:
+        return math.nan
+    leaves = (tree.children[:, 0] < tree.n).astype(float) + (tree.children[:, 1] < tree.n)
+    return float((leaves * (1 - tree.height / top)).sum() / tree.n)
