@@ -7,8 +7,7 @@ if find_spec("sklearn") is None:
         "gpuclust.sklearn needs scikit-learn 1.6 or later: pip install scikit-learn", name="sklearn"
     )
 
-from gpuclust.sklearn.agglomerative import AgglomerativeClustering
-from gpuclust.sklearn.features import FeatureAgglomeration
+from gpuclust.sklearn.agglomerative import AgglomerativeClustering, FeatureAgglomeration
 from gpuclust.sklearn.hdbscan import HDBSCAN
 from gpuclust.sklearn.partitions import KMeans, KMedoids
 

@@ -1,6 +1,7 @@
-"""scikit-learn's `AgglomerativeClustering` on gpuclust's engine."""
+"""scikit-learn's `AgglomerativeClustering` and `FeatureAgglomeration` on gpuclust's engine."""
 
 from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,22 +11,17 @@ from sklearn.utils.validation import check_memory, validate_data
 
 from gpuclust.agglomerate.admission import admit
 from gpuclust.agglomerate.graph_route import refuse_for_graphs
-from gpuclust.agglomerate.merges import assemble, completed_above
 from gpuclust.agglomerate.methods import read_method
-from gpuclust.agglomerate.running import find_merges
 from gpuclust.aliases import Data
 from gpuclust.distance.metrics import identify_as_scipy
 from gpuclust.inputs.table import is_sparse, outline
+from gpuclust.jit.decorators import Array
 from gpuclust.runtime.limits import require_memory
-from gpuclust.sklearn.connectivity import grow_connected
-from gpuclust.sklearn.numbering import heap_labels, root_labels, turned_from_first_row
+from gpuclust.sklearn.trees import grow, grow_connected, heap_labels, root_labels
 from gpuclust.tree.cuts import subtree_maxima
-from gpuclust.tree.record import Tree, read_tree
+from gpuclust.tree.record import Tree
 
 _EUCLIDEAN_METRICS = "euclidean", "l2", "chord"
-# Under these, scikit-learn's single linkage puts the lower child first. Under the others its order
-# follows a spanning tree that it grows from row 0.
-_CHILDREN_ASCEND = "precomputed", "correlation", "cosine", "sqeuclidean", "yule"
 
 
 def _haversine(X: Any) -> Any:
@@ -33,21 +29,31 @@ def _haversine(X: Any) -> Any:
     return haversine_distances(X)
 
 
-def _grow(X: Any, linkage: str, metric: Any, device: str | None, height: float) -> Tree:
-    if callable(metric):
-        X, metric = metric(X), "precomputed"
-    method = read_method(linkage)
-    given = identify_as_scipy(X, metric)
-    route = admit(given, method, savememory=False)
-    merges, _ = find_merges(given, route, None, device, None, False, height)
-    merges = completed_above(merges, height, given.n) if height < np.inf else merges
-    tree = read_tree(assemble(merges, np.arange(1, given.n + 1)))
-    if method.name == "single" and metric not in _CHILDREN_ASCEND:
-        return turned_from_first_row(tree, merges)
-    return tree
+@dataclass(repr=False, eq=False)
+class _TreeParameters:
+    """The constructor that the two estimators share."""
+
+    n_clusters: int | None = 2
+    _: KW_ONLY
+    metric: str | Callable[..., Data] = "euclidean"
+    memory: object = None
+    connectivity: Data | Callable[..., Data] | None = None
+    compute_full_tree: bool | str = "auto"
+    linkage: str = "ward"
+    distance_threshold: float | None = None
+    compute_distances: bool = False
+    device: str | None = None
+
+    # Any string passes here, because gpuclust checks these names itself.
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **cluster.AgglomerativeClustering._parameter_constraints,
+        "linkage": [str],
+        "metric": [str, callable],
+        "device": [str, None],
+    }
 
 
-class AgglomerativeClustering(cluster.AgglomerativeClustering):
+class AgglomerativeClustering(_TreeParameters, cluster.AgglomerativeClustering):
     """Exact agglomerative clustering, without the matrix of all distances.
 
     Parameters
@@ -87,39 +93,6 @@ class AgglomerativeClustering(cluster.AgglomerativeClustering):
     array([1, 1, 0, 0])
     """
 
-    # Any string passes here, because gpuclust checks these names itself.
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **cluster.AgglomerativeClustering._parameter_constraints,
-        "linkage": [str],
-        "metric": [str, callable],
-        "device": [str, None],
-    }
-
-    def __init__(
-        self,
-        n_clusters: int | None = 2,
-        *,
-        metric: str | Callable[..., Data] = "euclidean",
-        memory: object = None,
-        connectivity: Data | Callable[..., Data] | None = None,
-        compute_full_tree: bool | str = "auto",
-        linkage: str = "ward",
-        distance_threshold: float | None = None,
-        compute_distances: bool = False,
-        device: str | None = None,
-    ) -> None:
-        super().__init__(
-            n_clusters,
-            metric=metric,
-            memory=memory,
-            connectivity=connectivity,
-            compute_full_tree=compute_full_tree,
-            linkage=linkage,
-            distance_threshold=distance_threshold,
-            compute_distances=compute_distances,
-        )
-        self.device = device
-
     def _check_choices(self) -> None:
         self._validate_params()
         if (self.n_clusters is None) == (self.distance_threshold is None):
@@ -144,20 +117,25 @@ class AgglomerativeClustering(cluster.AgglomerativeClustering):
             raise ValueError(f"n_clusters is {self.n_clusters:,}, but X has only {n:,} rows")
         return rows
 
+    def _keep_merges(self, tree: Tree, made: int) -> None:
+        self.children_, self.n_leaves_ = tree.children[:made], tree.n
+        if self.compute_distances or self.distance_threshold is not None:
+            self.distances_ = tree.height[:made]
+
+    def _cluster_count(self, heights: Array) -> int:
+        return self.n_clusters or 1 + int(np.count_nonzero(heights >= self.distance_threshold))
+
     def _fit_connected(self, X: Data) -> Self:
         refuse_for_graphs("connectivity", self.device)
-        n, threshold = len(rows := self._validated(X)), self.distance_threshold
+        rows = self._validated(X)
         graph = self.connectivity(rows) if callable(self.connectivity) else self.connectivity
-        grow = check_memory(self.memory).cache(grow_connected)
-        tree, self.n_connected_components_ = grow(rows, graph, self.linkage, self.metric)
-        count = self.n_clusters or 1 + int(np.count_nonzero(tree.height >= threshold))
+        cached = check_memory(self.memory).cache(grow_connected)
+        tree, self.n_connected_components_ = cached(rows, graph, self.linkage, self.metric)
+        count = self.n_clusters_ = self._cluster_count(tree.height)
         is_full = self.compute_full_tree
         if is_full == "auto":  # scikit-learn's rule, which decides its numbering
-            is_full = threshold is not None or count < max(100, 0.02 * n)
-        made = n - 1 if is_full or self.linkage == "single" else n - count
-        self.children_, self.n_leaves_, self.n_clusters_ = tree.children[:made], n, count
-        if self.compute_distances or threshold is not None:
-            self.distances_ = tree.height[:made]
+            is_full = self.distance_threshold is not None or count < max(100, 0.02 * tree.n)
+        self._keep_merges(tree, tree.n - (1 if is_full or self.linkage == "single" else count))
         self.labels_ = (heap_labels if is_full else root_labels)(tree, count)
         return self
 
@@ -171,18 +149,15 @@ class AgglomerativeClustering(cluster.AgglomerativeClustering):
             return super().fit(X, y)
         metric = _haversine if self.metric == "haversine" else self.metric
         self._admit(X, metric)
-        n = (rows := self._validated(X, accept_sparse="csr")).shape[0]
+        rows = self._validated(X, accept_sparse="csr")
         stops = self.distance_threshold is not None and not self.compute_full_tree
         height = self.distance_threshold if stops else np.inf
-        grow = check_memory(self.memory).cache(_grow)
-        tree = grow(rows, self.linkage, metric, self.device, height)
-        made = np.count_nonzero(tree.height < np.inf)
-        self.children_, self.n_leaves_, self.n_connected_components_ = tree.children[:made], n, 1
-        if self.compute_distances or self.distance_threshold is not None:
-            self.distances_ = tree.height[:made]
-        self.n_clusters_ = self.n_clusters or 1 + int(
-            np.count_nonzero(subtree_maxima(tree, tree.height) >= self.distance_threshold)
+        tree = check_memory(self.memory).cache(grow)(
+            rows, self.linkage, metric, self.device, height
         )
+        self._keep_merges(tree, int(np.count_nonzero(tree.height < np.inf)))
+        self.n_connected_components_ = 1
+        self.n_clusters_ = self._cluster_count(subtree_maxima(tree, tree.height))
         self.labels_ = heap_labels(tree, self.n_clusters_)
         return self
 
@@ -190,3 +165,47 @@ class AgglomerativeClustering(cluster.AgglomerativeClustering):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = self.connectivity is None and self.metric != "precomputed"
         return tags
+
+
+@dataclass(repr=False, eq=False)
+class FeatureAgglomeration(_TreeParameters, cluster.FeatureAgglomeration):
+    """Cluster the columns of X, and pool each cluster of them into one column.
+
+    Parameters
+    ----------
+    n_clusters, metric, memory, connectivity, compute_full_tree, linkage, distance_threshold
+        As for `AgglomerativeClustering`, of the columns. So are `compute_distances` and `device`.
+    pooling_func : callable
+        It takes a cluster's columns and `axis=1`. The mean by default.
+
+    Attributes
+    ----------
+    labels_ : a label for each column, from 0
+    children_, distances_, n_clusters_, n_leaves_, n_connected_components_
+        As for `AgglomerativeClustering`.
+
+    See Also
+    --------
+    AgglomerativeClustering
+
+    Examples
+    --------
+    >>> FeatureAgglomeration(n_clusters=2).fit_transform([[0, 9, 1], [4, 0, 4]])
+    array([[0.5, 9. ],
+           [4. , 0. ]])
+    """
+
+    pooling_func: Callable[..., Data] = field(default=np.mean, kw_only=True)
+    _parameter_constraints = _TreeParameters._parameter_constraints | {"pooling_func": [callable]}
+
+    def fit(self, X: Data, y: object = None) -> Self:
+        """Build the tree of X's columns, and cut it."""
+        self._validate_params()
+        options = self.get_params(deep=False)
+        del options["pooling_func"]
+        columns = validate_data(self, X, ensure_min_features=2).T
+        for name, value in vars(AgglomerativeClustering(**options).fit(columns)).items():
+            if name.endswith("_") and name != "n_features_in_":
+                setattr(self, name, value)
+        self._n_features_out = self.n_clusters_
+        return self

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -23,6 +24,7 @@ _INFINITE, _MISSING = -2, -3  # scikit-learn's labels for rows that hold such va
 _ONLY_THEIRS = "haversine", "nan_euclidean", "p"
 
 
+@dataclass(repr=False, eq=False)
 class HDBSCAN(cluster.HDBSCAN):
     """Exact HDBSCAN, without the matrix of all distances.
 
@@ -54,32 +56,27 @@ class HDBSCAN(cluster.HDBSCAN):
     array([ 0,  0,  0,  1,  1,  1, -1])
     """
 
+    min_cluster_size: int = 5
+    min_samples: int | None = None
+    cluster_selection_epsilon: float = 0.0
+    max_cluster_size: int | None = None
+    metric: str | Callable[..., float] = "euclidean"
+    metric_params: dict[str, Any] | None = None
+    alpha: float = 1.0
+    algorithm: str = "auto"
+    leaf_size: int = 40
+    n_jobs: int | None = None
+    cluster_selection_method: str = "eom"
+    allow_single_cluster: bool = False
+    store_centers: str | None = None
+    copy: bool = True
+    device: str | None = None
+
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **cluster.HDBSCAN._parameter_constraints,
         "metric": [str, callable],
         "device": [str, None],
     }
-
-    def __init__(
-        self,
-        min_cluster_size: int = 5,
-        min_samples: int | None = None,
-        cluster_selection_epsilon: float = 0.0,
-        max_cluster_size: int | None = None,
-        metric: str | Callable[..., float] = "euclidean",
-        metric_params: dict[str, Any] | None = None,
-        alpha: float = 1.0,
-        algorithm: str = "auto",
-        leaf_size: int = 40,
-        n_jobs: int | None = None,
-        cluster_selection_method: str = "eom",
-        allow_single_cluster: bool = False,
-        store_centers: str | None = None,
-        copy: bool = True,
-        device: str | None = None,
-    ) -> None:
-        # scikit-learn's constructor only stores its arguments, under their own names.
-        self.__dict__.update((name, given) for name, given in locals().items() if name != "self")
 
     def _grow(self, rows: Any) -> Tree:
         least = self.min_samples or self.min_cluster_size

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from numbers import Real
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -13,8 +13,13 @@ from sklearn.base import (
     TransformerMixin,
 )
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_array, check_random_state
-from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import (
+    _check_sample_weight,
+    check_is_fitted,
+    check_non_negative,
+    validate_data,
+)
 
 from gpuclust.aliases import Data, FloatsOfDtype, Integers, MetricLike, Values
 from gpuclust.inputs.counts import read_count
@@ -22,7 +27,7 @@ from gpuclust.inputs.frames import as_pandas, is_frame
 from gpuclust.inputs.square import filled_triangle
 from gpuclust.inputs.table import read_table
 from gpuclust.jit.decorators import Array
-from gpuclust.metrics.dissimilarities import read_compared
+from gpuclust.metrics.dissimilarities import is_precomputed, read_compared
 from gpuclust.metrics.registry import read_metric
 from gpuclust.pairwise.pdist2 import pdist2
 from gpuclust.partition.kmeans import KMeansResult, kmeans, nearest_centres
@@ -33,8 +38,8 @@ from gpuclust.runtime.option_names import choose_by_name
 class _CentreEstimator(
     ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator
 ):
-    def _distances(self, X: Array) -> Array:
-        """The distances from checked rows to each centre."""
+    def _distances(self, X: Any) -> Array:
+        """As `transform`, but always an array, whatever `set_output` asks for."""
         raise NotImplementedError
 
     def _validated(self, X: Any, reset: bool) -> Array:
@@ -56,7 +61,7 @@ class _CentreEstimator(
 
     def transform(self, X: Data) -> FloatsOfDtype:
         """The distance from each row to each centre."""
-        return self._distances(self._read(X))
+        return self._distances(X)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -64,6 +69,7 @@ class _CentreEstimator(
         return tags
 
 
+@dataclass(repr=False, eq=False)
 class KMeans(_CentreEstimator):
     """k-means with the same result on every device and for any number of threads.
 
@@ -95,24 +101,17 @@ class KMeans(_CentreEstimator):
     10.0
     """
 
-    def __init__(
-        self,
-        n_clusters: int = 8,
-        *,
-        init: str | Data | Callable[..., Data] = "k-means++",
-        n_init: int | str = "auto",
-        max_iter: int = 1000,
-        tol: float = 0.0,
-        verbose: int = 0,
-        random_state: int | np.random.RandomState | None = 0,
-        copy_x: bool = True,
-        algorithm: str = "lloyd",
-        device: str | None = None,
-    ) -> None:
-        self.n_clusters, self.init, self.n_init = n_clusters, init, n_init
-        self.max_iter, self.tol, self.verbose = max_iter, tol, verbose
-        self.random_state, self.copy_x = random_state, copy_x
-        self.algorithm, self.device = algorithm, device
+    n_clusters: int = 8
+    _: KW_ONLY
+    init: str | Data | Callable[..., Data] = "k-means++"
+    n_init: int | str = "auto"
+    max_iter: int = 1000
+    tol: float = 0.0
+    verbose: int = 0
+    random_state: int | np.random.RandomState | None = 0
+    copy_x: bool = True
+    algorithm: str = "lloyd"
+    device: str | None = None
 
     def _search(self, X: Array, k: int, weights: Array | None, seed: int) -> KMeansResult:
         replicates = None if self.n_init == "auto" else read_count(self.n_init, "n_init")
@@ -159,8 +158,8 @@ class KMeans(_CentreEstimator):
         self.inertia_, self.n_iter_ = float(found.withinss.sum()), found.iterations
         return self
 
-    def _distances(self, X: Array) -> Array:
-        return pdist2(X, self.cluster_centers_, device=self.device)
+    def _distances(self, X: Any) -> Array:
+        return pdist2(self._read(X), self.cluster_centers_, device=self.device)
 
     def predict(self, X: Data) -> Integers:
         """Each row's nearest centre."""
@@ -168,11 +167,11 @@ class KMeans(_CentreEstimator):
 
     def score(self, X: Data, y: object = None, sample_weight: Values | None = None) -> float:
         """Minus the weighted sum of the squared distances to the nearest centres."""
-        X = self._read(X)
-        weights = 1.0 if sample_weight is None else _read_sample_weight(sample_weight, X)
-        return -float((self._distances(X).min(axis=1) ** 2 * weights).sum())
+        squares = self._distances(X).min(axis=1) ** 2
+        return -float((squares * _read_sample_weight(sample_weight, squares)).sum())
 
 
+@dataclass(repr=False, eq=False)
 class KMedoids(_CentreEstimator):
     """k-medoids under any metric, without the matrix of all distances.
 
@@ -203,21 +202,13 @@ class KMedoids(_CentreEstimator):
     array([1, 4])
     """
 
-    def __init__(
-        self,
-        n_clusters: int = 8,
-        *,
-        metric: MetricLike = "euclidean",
-        method: str = "auto",
-        missing: str | None = None,
-        random_state: int | np.random.RandomState | None = 0,
-        device: str | None = None,
-    ) -> None:
-        self.n_clusters, self.metric, self.method = n_clusters, metric, method
-        self.missing, self.random_state, self.device = missing, random_state, device
-
-    def _is_precomputed(self) -> bool:
-        return isinstance(self.metric, str) and self.metric.strip().lower() == "precomputed"
+    n_clusters: int = 8
+    _: KW_ONLY
+    metric: MetricLike = "euclidean"
+    method: str = "auto"
+    missing: str | None = None
+    random_state: int | np.random.RandomState | None = 0
+    device: str | None = None
 
     def _is_gower(self) -> bool:
         name = self.metric[0] if isinstance(self.metric, tuple | list) else self.metric
@@ -235,20 +226,22 @@ class KMedoids(_CentreEstimator):
     def fit(self, X: Data, y: object = None) -> Self:
         """Find the medoids of X, which is n x d or, if precomputed, n x n."""
         X, seed = self._read_training(X)
-        self._metric = self.metric if self._is_precomputed() else _fitted_metric(self.metric, X)
+        has_rows = not is_precomputed(self.metric)
+        self._metric = _fitted_metric(self.metric, X) if has_rows else self.metric
         options: dict[str, Any] = {"algorithm": self.method, "seed": seed, "device": self.device}
         found = kmedoids(X, self.n_clusters, self._metric, missing=self.missing, **options)
         # In this order, the first of equally near medoids is the one that `kmedoids` chooses.
         self.medoid_indices_ = np.sort(found.medoids)
         self.labels_ = np.searchsorted(self.medoid_indices_, found.medoids[found.labels - 1])
         rows = X.iloc if is_frame(X) else X
-        self.cluster_centers_ = None if self._is_precomputed() else rows[self.medoid_indices_]
+        self.cluster_centers_ = rows[self.medoid_indices_] if has_rows else None
         self.inertia_ = found.cost * X.shape[0]
         self._fitted = X.copy() if self._is_gower() else None
         return self
 
-    def _distances(self, X: Array) -> Array:
-        if self._is_precomputed():
+    def _distances(self, X: Any) -> Array:
+        X = self._read(X)
+        if is_precomputed(self.metric):
             check_non_negative(X, "KMedoids")
             is_square = isinstance(X, np.ndarray) and X.shape[0] == X.shape[1] > 2
             is_fitted_triangle = is_square and filled_triangle(X) is not None
@@ -266,33 +259,23 @@ class KMedoids(_CentreEstimator):
 
     def predict(self, X: Data) -> Integers:
         """Each row's nearest medoid."""
-        return self.transform(X).argmin(axis=1)
+        return self._distances(X).argmin(axis=1)
 
     def score(self, X: Data, y: object = None) -> float:
         """Minus the sum of the distances to the nearest medoids."""
-        return -float(self.transform(X).min(axis=1).sum())
+        return -float(self._distances(X).min(axis=1).sum())
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = self._is_precomputed()
-        tags.input_tags.sparse = not self._is_precomputed()
+        tags.input_tags.pairwise = is_precomputed(self.metric)
+        tags.input_tags.sparse = not is_precomputed(self.metric)
         tags.input_tags.allow_nan = self._takes_gaps()
         return tags
 
 
 def _read_sample_weight(sample_weight: Any, X: Array) -> Array:
-    if isinstance(sample_weight, Real):
-        sample_weight = np.full(X.shape[0], sample_weight)
-    weights = check_array(
-        sample_weight,
-        ensure_2d=False,
-        dtype=np.float64,
-        ensure_non_negative=True,
-        input_name="sample_weight",
-    )
-    if weights.shape != X.shape[:1]:
-        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {X.shape[0]:,} rows")
-    if not weights.any():
+    weights = _check_sample_weight(sample_weight, X, dtype=np.float64, ensure_non_negative=True)
+    if not weights.any():  # which only the newer versions of scikit-learn refuse
         raise ValueError("sample_weight is zero for all rows, which leaves none to cluster")
     return weights
 

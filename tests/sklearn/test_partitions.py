@@ -91,3 +91,11 @@ def test_kmedoids_on_precomputed_distances():
 def test_a_row_without_distances_is_named():
     with pytest.raises(ValueError, match="row 1 to the medoids is undefined"):
         KMedoids(2, metric="cosine").fit(X).predict([[1, 2, 3], [0, 0, 0]])
+
+
+@pytest.mark.parametrize("kind", [KMeans, KMedoids])
+def test_only_transform_follows_set_output(kind):
+    plain, framed = kind(3).fit(X), kind(3).set_output(transform="pandas").fit(X)
+    assert isinstance(framed.transform(X), pd.DataFrame)
+    assert_array_equal(framed.predict(X), plain.labels_, strict=True)
+    assert framed.score(X) == plain.score(X)

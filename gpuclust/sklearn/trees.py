@@ -1,20 +1,22 @@
-"""The tree that scikit-learn builds under `connectivity`, which differs from `linkage`'s.
+"""Trees and labels as scikit-learn has them, so that its results carry over.
 
-It joins separate parts of the graph by their nearest rows, and its single, complete and average
-linkage look at the edges only.
+It has its own order of children and numbering of clusters. Under `connectivity` it joins separate
+parts by their nearest rows, and its single, complete and average linkage look at the edges only.
 """
 
+import heapq
 from typing import Any
 
 import numpy as np
 from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse.csgraph import breadth_first_order, connected_components
 from sklearn.metrics.pairwise import paired_distances, pairwise_distances_argmin_min
 
 from gpuclust.agglomerate.admission import admit
 from gpuclust.agglomerate.graph_route import merge_by_edges, merge_connected
-from gpuclust.agglomerate.merges import assemble
+from gpuclust.agglomerate.merges import MergeList, assemble, completed_above
 from gpuclust.agglomerate.methods import read_method
+from gpuclust.agglomerate.running import find_merges
 from gpuclust.clusters.updates import SINGLE, WARD
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.distance.metrics import identify_as_scipy, read_scipy_metric
@@ -28,9 +30,61 @@ from gpuclust.pairs.condensed import pair_count
 from gpuclust.pairwise.pdist2 import pdist2
 from gpuclust.runtime.progress import Progress
 from gpuclust.runtime.warn import warn_caller
-from gpuclust.sklearn.numbering import turned_to_rows
 from gpuclust.tiles.defined import defined_points
+from gpuclust.tree.cuts import first_rows, node_labels
+from gpuclust.tree.layout import first_places, turned_where
 from gpuclust.tree.record import Tree, read_tree
+
+# Under these, scikit-learn's single linkage puts the lower child first. Under the others its order
+# follows a spanning tree that it grows from row 0.
+_CHILDREN_ASCEND = "precomputed", "correlation", "cosine", "sqeuclidean", "yule"
+
+
+def _turned_to_rows(tree: Tree, rows: Array) -> Tree:
+    """In each merge, put first the child that holds its entry of `rows`."""
+    place = first_places(tree)
+    return turned_where(tree, place[rows] >= place[tree.children[:, 1]])
+
+
+def _turned_from_first_row(tree: Tree, edges: MergeList) -> Tree:
+    """In each merge, put first the child that a spanning tree grown from row 0 reaches first."""
+    a, b, n = edges.first, edges.second, tree.n
+    graph = coo_array((np.ones(n - 1), (a, b)), (n, n)).tocsr()
+    above = breadth_first_order(graph, 0, directed=False)[1]
+    return _turned_to_rows(tree, np.where(above[b] == a, a, b))
+
+
+def heap_labels(tree: Tree, count: int) -> Array:
+    """A cluster's label is its place in a heap from which the newest node is split in turn."""
+    heap = [-(2 * tree.n - 2)]
+    for left, right in tree.children[::-1][: count - 1].tolist():
+        heapq.heappush(heap, -left)
+        heapq.heapreplace(heap, -right)
+    cluster, label = node_labels(tree, first_rows(tree, count)), np.empty(count + 1, np.intp)
+    label[cluster[np.negative(heap)]] = np.arange(count)
+    return label[cluster[: tree.n]]
+
+
+def root_labels(tree: Tree, count: int) -> Array:
+    """Where scikit-learn stops early, clusters are numbered in the order of their top nodes."""
+    cluster, root = node_labels(tree, first_rows(tree, count)), np.zeros(count + 1, np.intp)
+    np.maximum.at(root, cluster, np.arange(len(cluster)))
+    return root[1:].argsort().argsort()[cluster[: tree.n] - 1]
+
+
+def grow(X: Any, linkage: str, metric: Any, device: str | None, height: float) -> Tree:
+    """The tree up to `height`. The merges above it are at inf."""
+    if callable(metric):
+        X, metric = metric(X), "precomputed"
+    method = read_method(linkage)
+    given = identify_as_scipy(X, metric)
+    route = admit(given, method, savememory=False)
+    merges, _ = find_merges(given, route, None, device, None, False, height)
+    merges = completed_above(merges, height, given.n) if height < np.inf else merges
+    tree = read_tree(assemble(merges, np.arange(1, given.n + 1)))
+    if method.name == "single" and metric not in _CHILDREN_ASCEND:
+        return _turned_from_first_row(tree, merges)
+    return tree
 
 
 def _as_matrix(edges: Array, values: Array, n: int) -> Any:
@@ -97,4 +151,4 @@ def grow_connected(X: Array, connectivity: Any, linkage: str, metric: Any) -> tu
         else:
             merges = merge_by_edges(_weighed(X, edges, metric), method, np.ones(n), bar)
     tree = read_tree(assemble(merges, np.arange(1, n + 1)))
-    return turned_to_rows(tree, merges.first) if method.code == SINGLE else tree, parts
+    return _turned_to_rows(tree, merges.first) if method.code == SINGLE else tree, parts
