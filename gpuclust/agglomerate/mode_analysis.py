@@ -13,6 +13,7 @@ from gpuclust.agglomerate import route
 from gpuclust.agglomerate.linkage import linkage
 from gpuclust.agglomerate.merges import assemble, in_order
 from gpuclust.agglomerate.methods import read_method
+from gpuclust.agglomerate.points_route import heights_of, working_pair
 from gpuclust.agglomerate.spanning import boruvka
 from gpuclust.aliases import Data, Floats, MetricLike
 from gpuclust.backend.protocol import Backend
@@ -29,20 +30,16 @@ from gpuclust.pairs.reach import CodedReach, Reach
 from gpuclust.runtime.limits import require_matrix_memory
 from gpuclust.runtime.progress import Progress
 from gpuclust.runtime.slices import row_slices
-from gpuclust.search.extremes import nearest_rows
 from gpuclust.search.heaps import Extremes, empty_heaps, keep
 from gpuclust.search.kd_tree.search import TreeSearch, depth_for
 from gpuclust.search.lists import ListSearch
 from gpuclust.search.nearest_in_tree import suits_tree
-from gpuclust.search.seeded import SeededSearch
+from gpuclust.search.seeded import SeededSearch, radii_and_seeds
 from gpuclust.tiles import row_sets
 from gpuclust.tiles.defined import points_or_distances
 
 # With up to this many rows a column, all the distances take less memory than dense rows would.
 _ROWS_A_COLUMN = 6
-# The nearest rows that gave a radius also give most edges, if their list goes on past the radius.
-# It takes 12 bytes an entry, so a longer one than this is not kept.
-_SPARE_NEIGHBORS, _LONGEST_LIST = 2, 128
 
 
 def _require_finite(distances: Array) -> None:
@@ -51,28 +48,29 @@ def _require_finite(distances: Array) -> None:
 
 
 def _tree_of_points(points: Points, k: int, backend: Backend, progress: Progress) -> Array:
-    (n, width), xp = points.shape, backend.xp
+    (n, width), xp, pair = points.shape, backend.xp, points.pair
+    points = backend.put(points._replace(pair=working_pair(pair, on_squares=False)))
+    name = xp.arange(n - 1, -1, -1)  # as `linkage` orders ties
     in_tree = suits_tree(points, n, 1)
-    points, name = backend.put(points), xp.arange(n - 1, -1, -1)  # as `linkage` orders ties
     if in_tree:
         order = backend.kd_order(points.rows, depth_for(n))
         points, name = points.take(order), name[order]
-    # If one row's distances and all the radii are finite, so are all the heights.
+    # If one row's distances and all the radii are finite, so are all the edges.
     backend.distances(points.take(slice(1)), points, from_first := xp.empty(n), Progress(False))
     _require_finite(from_first)
-    kept = min(k + 1 + _SPARE_NEIGHBORS, n) if k + _SPARE_NEIGHBORS < _LONGEST_LIST else 1
-    with progress.part("neighbours", n * n, "pairs") as part:
-        radii, nearest, distances = nearest_rows(backend, points, k, kept, part)
+    radii, seeds = radii_and_seeds(backend, points, k, progress)
     _require_finite(radii)
     rows = xp.concatenate([points.rows, radii.view(points.rows.dtype)[:, None]], 1)
     # The radii become one more column. Two radii differ by no more than the larger one, so the k-d
     # tree's boxes still give lower bounds.
     kind = Reach if rows.dtype == np.float64 else CodedReach
     reaching = Points(rows, kind(points.pair, width))
-    seeds = nearest, distances, xp.maximum(distances[:, -1], radii)
     search = partial(SeededSearch, seeds, TreeSearch if in_tree else ListSearch)
     edges = boruvka(backend, reaching, name, search, math.inf, progress)
-    return assemble(in_order(read_method("single"), edges), n - np.arange(n))
+    merges = in_order(read_method("single"), edges)
+    heights = heights_of(pair, False, merges.value)
+    _require_finite(heights)
+    return assemble(merges._replace(value=heights), n - np.arange(n))
 
 
 @formula

@@ -5,7 +5,7 @@ import numpy as np
 from gpuclust.backend.protocol import Backend
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.inputs.table import Table
-from gpuclust.jit.decorators import Array, Record
+from gpuclust.jit.decorators import Array
 from gpuclust.metrics.prepared import Prepared
 from gpuclust.metrics.registry import Metric
 from gpuclust.runtime.limits import require_memory
@@ -13,9 +13,9 @@ from gpuclust.runtime.progress import Progress
 from gpuclust.runtime.slices import row_slices
 from gpuclust.search.heaps import Extremes, empty_heaps, keep_from_tile, sort_extremes
 from gpuclust.search.nearest_by_filter import search_by_filter, suits_filter
-from gpuclust.search.nearest_in_tree import fill_heaps, search_tree, suits_tree
+from gpuclust.search.nearest_in_tree import search_tree, suits_tree
 from gpuclust.tiles.fill import fill_distances, prepare_sides
-from gpuclust.tiles.row_sets import tiles, widened
+from gpuclust.tiles.row_sets import tiles
 
 
 def _search_by_calls(
@@ -37,7 +37,7 @@ def _is_defined(backend: Backend, prepared: Prepared) -> Array:
     return backend.put(is_defined)
 
 
-def _search(
+def search_prepared(
     backend: Backend, X: Prepared, Y: Prepared, found: Extremes, progress: Progress
 ) -> None:
     xp, sides, k = backend.xp, backend.put((X.points, Y.points)), found.keys.shape[1]
@@ -69,30 +69,6 @@ def find_extremes(
     if metric.definition is None:
         _search_by_calls(metric, X, Y, found, progress)
     else:
-        _search(backend, *prepare_sides(backend, X, Y, metric), found, progress)
+        search_prepared(backend, *prepare_sides(backend, X, Y, metric), found, progress)
     backend.each(sort_extremes, Y.shape[0], found)
     return found.keys, found.rows
-
-
-def nearest_rows(
-    backend: Backend, points: Record, k: int, kept: int, progress: Progress
-) -> tuple[Array, Array, Array]:
-    """Each row's distance to its k-th nearest other row, and its `kept` first rows and distances.
-
-    A row is usually its own first, but need not be. The results are on the device.
-    """
-    xp, n = backend.xp, points.shape[0]
-    radii, rows, distances = xp.empty(n), xp.empty((n, kept), np.int32), xp.empty((n, kept))
-    for part in row_slices(n, k):
-        own = xp.arange(part.start, part.stop)
-        found = empty_heaps(backend, len(own), max(k + 1, kept))
-        if suits_tree(points, len(own), k):
-            fill_heaps(backend, widened(backend, points), xp.arange(n), n, part.start, found)
-            progress.advance(len(own) * n)
-        else:
-            _search(backend, Prepared(points), Prepared(points.take(part)), found, progress)
-        backend.each(sort_extremes, len(own), found)
-        meets_itself = (found.rows[:, :k] == own[:, None]).any(axis=1)
-        radii[part] = xp.where(meets_itself, found.keys[:, k], found.keys[:, k - 1])
-        rows[part], distances[part] = found.rows[:, :kept], found.keys[:, :kept]
-    return radii, rows, distances

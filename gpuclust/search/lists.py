@@ -29,7 +29,7 @@ from gpuclust.clusters.members import Members
 from gpuclust.clusters.quantised import Quantised, Screened
 from gpuclust.jit.decorators import Array, Record
 from gpuclust.runtime.progress import Progress
-from gpuclust.search.filter import filtered, has_squares
+from gpuclust.search.filter import filtered
 from gpuclust.search.member_values import member_rows, rows_an_item, tabulate
 from gpuclust.search.turns import Position, Turns, refill_in_turns, sweep_in_turns, without
 from gpuclust.tiles.fill import work_of_a_pair
@@ -51,13 +51,14 @@ class ListSearch:
         batch: Batch = PLAIN,
         stop: float = math.inf,
         coded_rows: Quantised | None = None,
+        length: int = LIST_LENGTH,
     ) -> None:
         """A caller may pass its quantised copy of members' rows, if they lie in no tight groups."""
         xp, slots = backend.xp, len(clusters.name)
         self._backend, self._clusters, self._neighbours = backend, clusters, neighbours
         self._progress, self._batch, self._task = progress, batch, batch.task_size(backend)
         group = clusters.group if isinstance(clusters, Components) else xp.arange(slots)
-        self._lists = blank_lists(xp, LIST_LENGTH, group, clusters.name)
+        self._lists = blank_lists(xp, length, group, clusters.name)
         self._merged: tuple[Array, Array] | None = None
         self._is_open, self._most_members = xp.empty(slots, bool), 1
         self._stop = math.inf if isinstance(clusters, Matrix) else stop
@@ -193,9 +194,9 @@ class ListSearch:
         if isinstance(clusters, Matrix):
             return clusters.values
         source = clusters if isinstance(clusters, Centres) else clusters.points
-        if self._filter is None or not has_squares(clusters.points):
+        if self._filter is None:
             return source
-        return Screened(source, self._filter.quantised, clusters.points.pair)
+        return Screened(source, self._filter.quantised, self._filter.of_entries.pair)
 
     def _refill_exactly(self, queries: Array, others: Array, start: Position | None = None) -> None:
         if self._has_groups():

@@ -1,22 +1,130 @@
-"""A spanning tree's search that starts from each row's nearest rows, where those are known."""
+"""Each row's nearest rows, which give it a radius and then start a spanning tree's search.
+
+Seeds are the slots, bounds and floors of candidate lists.
+"""
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
+
+import numpy as np
 
 from gpuclust.backend.protocol import Backend
 from gpuclust.clusters.components import Components
-from gpuclust.clusters.interface import Neighbours
+from gpuclust.clusters.interface import NOBODY, SLACK, Neighbours
 from gpuclust.clusters.lists import Lists, look_up
-from gpuclust.jit.decorators import Array
+from gpuclust.jit.arithmetic import larger
+from gpuclust.jit.decorators import Array, formula
+from gpuclust.metrics.prepared import Prepared
+from gpuclust.pairs.points import Points, value
+from gpuclust.runtime.progress import Progress
+from gpuclust.runtime.slices import row_slices
+from gpuclust.search.extremes import search_prepared
+from gpuclust.search.heaps import empty_heaps, sort_extremes
+from gpuclust.search.lists import ListSearch
+from gpuclust.search.nearest_in_tree import fill_heaps, suits_tree
+
+Seeds: TypeAlias = tuple[Array, Array, Array]
+
+# A sweep's lists are as long as a GPU's warp. Keys blur their order, so they serve no larger k.
+_SWEPT_LENGTH, _MOST_SWEPT_NEIGHBOURS = 32, 24
+# The nearest rows that gave a radius also give most edges, if their list goes on past the radius.
+# It takes 12 bytes an entry, so a longer one than this is not kept.
+_SPARE_NEIGHBOURS, _LONGEST_LIST = 2, 128
+
+
+@formula
+def _sort_nearest(i: int, queries: Array, is_open: Array, k: int, lists: Lists, X: Points) -> None:
+    """Turn a sorted list's bounds into distances, until its k-th is the k-th of all rows."""
+    slots, bounds = lists.slot[queries[i]], lists.bound[queries[i]]
+    for entry in range(len(slots)):
+        if slots[entry] == NOBODY or (entry >= k and bounds[entry] / SLACK >= bounds[k - 1]):
+            break
+        slot, place = slots[entry], entry
+        distance = value(X, queries[i], slot)
+        while place and distance < bounds[place - 1]:
+            slots[place], bounds[place] = slots[place - 1], bounds[place - 1]
+            place -= 1
+        slots[place], bounds[place] = slot, distance
+    is_open[i] = slots[k - 1] == NOBODY or lists.floor[queries[i]] / SLACK < bounds[k - 1]
+
+
+class _KthNearestSearch(ListSearch):
+    """Linkage's sweeps, which meet each pair once, with lists that must hold k nearest rows."""
+
+    def __init__(self, backend: Backend, points: Points, k: int, progress: Progress) -> None:
+        xp, n = backend.xp, points.shape[0]
+        rows = xp.arange(n)
+        alone = Components(points, rows, xp.zeros(n, np.int64), xp.zeros(n), rows)
+        unused = Neighbours(xp.empty(n, np.int64), xp.empty(n), rows)
+        super().__init__(backend, alone, unused, progress, length=_SWEPT_LENGTH)
+        self._k, self.seeds = k, self._lists[:3]
+
+    def _look_up(self, queries: Array, are_stale: bool = False) -> Array:
+        is_open, points = self._backend.xp.empty(len(queries), bool), self._clusters.points
+        self._backend.each(
+            _sort_nearest, len(queries), queries, is_open, self._k, self._lists, points
+        )
+        return queries[is_open]
+
+
+def _from_sweeps(
+    backend: Backend, points: Points, k: int, progress: Progress
+) -> tuple[Array, Seeds]:
+    rows = backend.xp.arange(points.shape[0])
+    search = _KthNearestSearch(backend, points, k, progress)
+    search.find(rows, rows)
+    return search.seeds[1][:, k - 1].copy(), search.seeds
+
+
+def _from_heaps(
+    backend: Backend, points: Points, k: int, progress: Progress
+) -> tuple[Array, Seeds]:
+    """A row is usually the first in its own heap, but need not be."""
+    xp, n = backend.xp, points.shape[0]
+    kept = min(k + 1 + _SPARE_NEIGHBOURS, n) if k + _SPARE_NEIGHBOURS < _LONGEST_LIST else 1
+    radii, rows, distances = xp.empty(n), xp.empty((n, kept), np.int32), xp.empty((n, kept))
+    with progress.part("neighbours", n * n, "pairs") as bar:
+        for part in row_slices(n, k):
+            own = xp.arange(part.start, part.stop)
+            found = empty_heaps(backend, len(own), max(k + 1, kept))
+            if suits_tree(points, len(own), k):
+                fill_heaps(backend, points, xp.arange(n), n, part.start, found)
+                bar.advance(len(own) * n)
+            else:
+                search_prepared(backend, Prepared(points), Prepared(points.take(part)), found, bar)
+            backend.each(sort_extremes, len(own), found)
+            meets_itself = (found.rows[:, :k] == own[:, None]).any(axis=1)
+            radii[part] = xp.where(meets_itself, found.keys[:, k], found.keys[:, k - 1])
+            rows[part], distances[part] = found.rows[:, :kept], found.keys[:, :kept]
+    return radii, (rows, distances, distances[:, -1].copy())
+
+
+@formula
+def _raise_to_radii(row: int, radii: Array, seeds: Seeds) -> None:
+    slots, bounds, floors = seeds
+    floors[row] = larger(floors[row], radii[row])
+    for entry in range(slots.shape[1]):
+        if slots[row, entry] != NOBODY:
+            bounds[row, entry] = larger(bounds[row, entry], radii[slots[row, entry]])
+
+
+def radii_and_seeds(
+    backend: Backend, points: Points, k: int, progress: Progress
+) -> tuple[Array, Seeds]:
+    """Each row's distance to its k-th nearest other row, and seeds for mutual reachability."""
+    is_swept = k <= _MOST_SWEPT_NEIGHBOURS and not suits_tree(points, points.shape[0], k)
+    radii, seeds = (_from_sweeps if is_swept else _from_heaps)(backend, points, k, progress)
+    backend.each(_raise_to_radii, len(radii), radii, seeds)
+    return radii, seeds
 
 
 class SeededSearch:
-    """`seeds` are the slots, bounds and floors of `Lists`. The other `kind` does the rest."""
+    """Answers from the seeds where it can. A search of the other `kind` does the rest."""
 
     def __init__(
         self,
-        seeds: tuple[Array, Array, Array],
+        seeds: Seeds,
         kind: Callable[..., Any],
         backend: Backend,
         components: Components,

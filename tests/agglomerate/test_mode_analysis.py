@@ -39,8 +39,7 @@ HARD_FOR_THE_FILTER = {
     "ties": lambda X: (X[:, :12] > 0.5).repeat(4, axis=1) + np.arange(48.0),
     "unequal radii": lambda X: X * np.exp(X[:, :1]),
     "vast": lambda X: X * 1e150,
-    "squares underflow": lambda X: X * 1e-162,
-    "subnormal": lambda X: X * 1e-323,
+    "near duplicates": lambda X: np.vstack([X[:1000], X[0] + 0.3 * X[1] + 1e-9 * X[1000:]]),
 }
 
 
@@ -48,8 +47,18 @@ HARD_FOR_THE_FILTER = {
 @pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean", "correlation"])
 def test_the_filter_changes_no_bit(metric, kind):
     X = HARD_FOR_THE_FILTER[kind](np.random.default_rng(0).normal(size=(1100, 48)))
-    for k in 3, 30:
+    for k in 3, 24, 30:
         assert_array_equal(mode_analysis(X, k, metric), by_definition(pdist(X, metric), k))
+
+
+@pytest.mark.parametrize("scale", [1e-162, 1e-323])
+@pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean"])
+def test_heights_that_underflow_keep_the_order_of_the_true_distances(metric, scale):
+    X = np.random.default_rng(0).normal(size=(1100, 48)) * scale
+    for k in 3, 30:
+        Z = mode_analysis(X, k, metric)
+        assert_array_equal(Z[:, 2], by_definition(pdist(X, metric), k)[:, 2])
+        assert_array_equal(Z[:, :2], by_definition(pdist(X * 2.0**600, metric), k)[:, :2])
 
 
 @pytest.mark.parametrize("k", [5, 30])
@@ -82,4 +91,4 @@ def test_neighbors_must_exist(k, message):
 def test_overflow_is_refused(monkeypatch, few_rows):
     tune(monkeypatch, few_rows=few_rows)
     with pytest.raises(ValueError, match="overflow"):
-        mode_analysis([[-1e308], [0], [1e308]], 1)
+        mode_analysis([[-1e308], [1e308], [1.5e308]], 1)
