@@ -26,9 +26,9 @@ from gpuclust.pairs.condensed import Condensed
 from gpuclust.runtime.limits import require_matrix_memory
 from gpuclust.runtime.progress import Progress
 from gpuclust.runtime.warn import warn_caller
-from gpuclust.tree.cuts import leaf_extremes
 from gpuclust.tree.layout import first_places
 from gpuclust.tree.record import Tree, read_tree
+from gpuclust.tree.walks import leaf_extremes
 
 _TENTHS = np.arange(5, 15)  # samples have 0.5 to 1.4 times as many columns as X
 _WHOLE = 5  # the place of the scale 1 among them
@@ -72,10 +72,10 @@ def _tree_of(y: Array, n: int, method: Method) -> Tree:
     return read_tree(assemble(merges, names + 1))
 
 
-def _cluster_codes(tree: Tree, place: Array) -> list[float]:
+def _cluster_codes(tree: Tree, place: Array) -> list[int]:
     """A number for each cluster whose rows have consecutive places, and -1 for the others."""
     low, high = leaf_extremes(tree, place)
-    return np.where(high - low + 1 == tree.size[tree.n :], high * tree.n + low, -1).tolist()
+    return np.where(high - low + 1 == tree.size, high * tree.n + low, -1)[tree.n :].tolist()
 
 
 def _unbiased(counts: Array, totals: Array, scales: Array) -> Array:

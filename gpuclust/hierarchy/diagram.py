@@ -1,8 +1,8 @@
-"""SciPy's `dendrogram`: where its leaves and links lie, and their colours and labels."""
+"""SciPy's `dendrogram`, with its coordinates, its colours and its look."""
 
 from collections.abc import Callable, Collection, Sequence
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,97 +10,31 @@ from numpy.typing import NDArray
 from gpuclust.aliases import Axes
 from gpuclust.hierarchy.matrix import read_linkage
 from gpuclust.jit.decorators import Array
-from gpuclust.plot.canvas import AS_TEXT, ORIENTATIONS, Orientation, require_matplotlib
+from gpuclust.plot import canvas
+from gpuclust.plot.canvas import ORIENTATIONS, Orientation
 from gpuclust.runtime.option_names import choose_by_name
-from gpuclust.tree.cuts import node_labels
-from gpuclust.tree.layout import first_places, in_post_order, inverse, row_depths, turned_where
-from gpuclust.tree.outline import link_corners
-from gpuclust.tree.record import SCIPY, Tree, read_tree, require_finite_heights
+from gpuclust.tree.cuts import cluster_tops, first_rows, node_labels, tree_above
+from gpuclust.tree.layout import (
+    first_places,
+    in_post_order,
+    inverse,
+    leaf_order,
+    link_corners,
+    row_depths,
+    turned_by,
+    turned_where,
+)
+from gpuclust.tree.record import Tree, require_finite_heights
 
-_LEAF_SPACING = 10.0
-_HEADROOM = 1.05
+_TRUNCATIONS = {"none": "none", "lastp": "lastp", "level": "level", "mtica": "level"}
+_IS_DESCENDING = {"ascending": False, "descending": True}
+_DEFAULT_PALETTE = tuple(f"C{k}" for k in range(1, 10))
+_LEAF_SPACING, _HEADROOM = 10.0, 1.05
 # Labels shrink and turn as the leaves outnumber each of these counts.
 _FONT_COUNTS, _FONT_SIZES = (20, 30, 50, 85), (12, 10, 8, 6, 5)
 _ROTATION_COUNTS, _ROTATIONS = (20, 40), (0, 45, 90)
 
-
-def along_axis(places: Array) -> Array:
-    return (places + 0.5) * _LEAF_SPACING
-
-
-def _points(side: Orientation, along: Any, up: Any) -> Array:
-    return np.stack([up, along] if side.is_sideways else [along, up], axis=-1)
-
-
-def _label_leaves(axis: Any, side: Orientation, texts: list[Any], style: dict[str, Any]) -> None:
-    count = len(texts)
-    default = {
-        "fontsize": _FONT_SIZES[np.searchsorted(_FONT_COUNTS, count)],
-        "rotation": 0 if side.is_sideways else _ROTATIONS[np.searchsorted(_ROTATION_COUNTS, count)],
-    }
-    axis.set_ticks_position(side.leaf_side)
-    axis.set_tick_params(**{side.leaf_side: False})
-    chosen = {name: value for name, value in style.items() if value is not None}
-    axis.set_ticks(along_axis(np.arange(count)), texts, **(default | chosen | AS_TEXT))
-
-
-def draw(
-    ax: Any,
-    side: Orientation,
-    along: Array,
-    up: Array,
-    colours: Array,
-    top: float,
-    texts: list[Any] | None,
-    style: dict[str, Any],
-) -> Any:
-    """`along` and `up` hold the position and height of each link's corners. Returns the axes."""
-    require_matplotlib()
-    from matplotlib.collections import LineCollection
-
-    if ax is None:
-        from matplotlib import pyplot
-
-        ax = pyplot.gca()
-    corners = _points(side, along, up)
-    # The root's colour goes last, so that it lies on top.
-    for colour in sorted(dict.fromkeys(colours), key=lambda colour: colour == colours[-1]):
-        is_own = np.fromiter((other == colour for other in colours), bool)
-        ax.add_collection(LineCollection(list(corners[is_own]), colors=[colour]), autolim=False)
-    heights = np.array([0, _HEADROOM * (top or 1)])[:: -1 if side.is_reversed else 1]
-    limits = _points(side, [0, (len(along) + 1) * _LEAF_SPACING], heights)
-    ax.set(xlim=limits[:, 0], ylim=limits[:, 1])
-    leaf_axis = side.leaf_axis(ax)
-    if texts is None:
-        leaf_axis.set_ticks([])
-    else:
-        _label_leaves(leaf_axis, side, texts, style)
-    return ax
-
-
-def draw_marks(ax: Any, side: Orientation, along: Array, up: Array, top: float) -> None:
-    """A small dot for each merge that is hidden."""
-    from matplotlib.collections import EllipseCollection
-
-    width, height = _points(side, _LEAF_SPACING / 10, _HEADROOM * top / 100)
-    place = {"offsets": _points(side, along, up), "offset_transform": ax.transData}
-    marks = EllipseCollection(width, height, 0, units="xy", facecolors="k", alpha=0.5, **place)
-    ax.add_collection(marks, autolim=False)
-
-
-_TRUNCATIONS = {"none": "none", "lastp": "lastp", "level": "level", "mtica": "level"}
-_DEFAULT_PALETTE = tuple(f"C{k}" for k in range(1, 10))
-_DEFAULT_THRESHOLD = 0.7  # of the highest merge
-
 _palette = list(_DEFAULT_PALETTE)
-
-
-class _Layout(NamedTuple):
-    """The part of a tree that is drawn. Its leaves are called tips, and may be whole clusters."""
-
-    shown: Tree
-    node: Array  # the number in Z of each of its nodes
-    place: Array  # the position along the axis of each node's leftmost tip
 
 
 def set_link_color_palette(palette: Sequence[str] | None) -> None:
@@ -122,64 +56,77 @@ def set_link_color_palette(palette: Sequence[str] | None) -> None:
 
 
 def _sorted_children(tree: Tree, count_sort: Any, distance_sort: Any) -> Tree:
-    direction = count_sort or distance_sort
-    if not direction:
+    way = count_sort or distance_sort
+    if not way:
         return tree
-    directions = {"ascending": False, "descending": True}
-    descends = direction is not True and choose_by_name(
-        direction, directions, "direction of sorting"
-    )
-    key = tree.size if count_sort else np.concatenate([np.zeros(tree.n), tree.height])
-    swaps = (key[tree.children[:, 0]] > key[tree.children[:, 1]]) != descends
-    return turned_where(tree, swaps)
+    tree = turned_by(tree, tree.size if count_sort else tree.node_heights)
+    descends = way is not True and choose_by_name(way, _IS_DESCENDING, "direction of sorting")
+    return turned_where(tree, np.full(tree.n - 1, descends))
 
 
-def _shown_rows(tree: Tree, truncate_mode: Any, p: Any) -> Array:
+def _hidden_rows(tree: Tree, truncate_mode: Any, p: Any) -> Array:
     if not isinstance(p, Real):
         raise TypeError(f"p must be a number, not {p!r}")
     mode = choose_by_name(truncate_mode or "none", _TRUNCATIONS, "truncate_mode")
     count = int(float(p))
     if mode == "lastp" and count != 0:
-        return np.arange(tree.n - 1) >= tree.n - count
+        return first_rows(tree, count)
     if mode == "level" and count > 0:
         depths = row_depths(tree)
         depths[0] -= 1  # SciPy draws the children of Z's first row whenever it draws its parent
-        return depths <= count
-    return np.ones(tree.n - 1, bool)
+        return depths > count
+    return np.zeros(tree.n - 1, bool)
 
 
-def _lay_out(tree: Tree, is_shown: Array) -> _Layout:
-    rows = np.flatnonzero(is_shown)
-    children, is_link = tree.children[rows], np.concatenate([np.zeros(tree.n, bool), is_shown])
-    tips = children[~is_link[children]] if len(rows) else np.array([2 * tree.n - 2])
-    node, number = np.concatenate([tips, tree.n + rows]), np.empty(len(tree.size), np.int64)
-    number[node] = np.arange(len(node))
-    shown = read_tree(np.c_[number[children], tree.height[rows], np.zeros(len(rows))], form=SCIPY)
-    return _Layout(shown, node, first_places(shown))
-
-
-def _link_colours(layout: _Layout, threshold: float, above: str) -> Array:
+def _link_colours(shown: Tree, threshold: float, above: str) -> Array:
     """From left to right, each run of links below the threshold takes the next colour."""
-    gap = layout.place[layout.shown.children[:, 1]] - 1
-    is_below = layout.shown.height[inverse(gap)] < threshold
+    gap = first_places(shown)[shown.children[:, 1]] - 1
+    is_below = shown.height[inverse(gap)] < threshold
     run = np.cumsum(np.diff(is_below, prepend=False) & is_below) - 1
     choices = np.fromiter([*_palette, above], object)
     return choices[np.where(is_below, run % len(_palette), len(_palette))[gap]]
 
 
-def _tip_labels(tree: Tree, tips: list[int], labels: Any, show_counts: bool) -> list[Any]:
+def _leaf_labels(tree: Tree, nodes: list[int], labels: Any, show_counts: bool) -> list[Any]:
     n, name = tree.n, str if labels is None else list(labels).__getitem__
-    return [name(tip) if tip < n else f"({tree.size[tip]})" * bool(show_counts) for tip in tips]
+    return [name(own) if own < n else f"({tree.size[own]})" * bool(show_counts) for own in nodes]
 
 
-def _hidden_merges(tree: Tree, is_shown: Array, layout: _Layout) -> tuple[Array, Array]:
-    """The x and the height of each merge that lies under a tip."""
-    cluster, tips = node_labels(tree, ~is_shown), layout.node[: layout.shown.n]
-    x = np.empty(len(tips) + 1)
-    x[cluster[tips]] = along_axis(layout.place[: len(tips)])
-    cluster[tips] = 0
-    rows = np.flatnonzero(cluster[tree.n :])
-    return x[cluster[tree.n + rows]], tree.height[rows]
+def _along_axis(places: Array) -> Array:
+    return (places + 0.5) * _LEAF_SPACING
+
+
+def _draw_links(ax: Any, corners: Array, colours: Array) -> None:
+    """As in SciPy, each colour has its own collection. The root's goes last, to lie on top."""
+    for colour in sorted(dict.fromkeys(colours), key=lambda colour: colour == colours[-1]):
+        is_own = np.fromiter((other == colour for other in colours), bool)
+        canvas.draw_lines(ax, corners[is_own], colors=[colour])
+
+
+def _label_leaves(ax: Any, side: Orientation, texts: list[Any], font: Any, rotation: Any) -> None:
+    axis, count = side.leaf_axis(ax), len(texts)
+    if font is None:
+        font = _FONT_SIZES[np.searchsorted(_FONT_COUNTS, count)]
+    if rotation is None:
+        rotation = 0 if side.is_sideways else _ROTATIONS[np.searchsorted(_ROTATION_COUNTS, count)]
+    axis.set_ticks_position(side.leaf_side)
+    axis.set_tick_params(**{side.leaf_side: False})
+    places = _along_axis(np.arange(count))
+    axis.set_ticks(places, texts, fontsize=font, rotation=rotation, **canvas.AS_TEXT)
+
+
+def _mark_hidden(ax: Any, side: Orientation, tree: Tree, is_hidden: Array, shown: Tree) -> None:
+    """A small dot above each drawn leaf for every merge inside it."""
+    from matplotlib.collections import EllipseCollection
+
+    label = node_labels(tree, is_hidden)
+    label[cluster_tops(tree, is_hidden)] = 0
+    rows = np.flatnonzero(label[tree.n :])
+    along = _along_axis(first_places(shown)[label[tree.n + rows] - 1])
+    place = {"offsets": side.points(along, tree.height[rows]), "offset_transform": ax.transData}
+    width, height = side.points(_LEAF_SPACING / 10, _HEADROOM * tree.height.max() / 100)
+    marks = EllipseCollection(width, height, 0, units="xy", facecolors="k", alpha=0.5, **place)
+    ax.add_collection(marks, autolim=False)
 
 
 def dendrogram(
@@ -241,38 +188,46 @@ def dendrogram(
             f"There are {len(labels):,} labels for {len(Z) + 1:,} leaves"
         )
     tree = _sorted_children(read_linkage(Z), count_sort, distance_sort)
-    is_shown, top = _shown_rows(tree, truncate_mode, p), float(tree.height.max())
-    shown, node, place = layout = _lay_out(tree, is_shown)
-    m, tips = shown.n, inverse(place[: shown.n])
-    links = in_post_order(shown, np.arange(m - 1))
+    is_hidden, highest = _hidden_rows(tree, truncate_mode, p), float(tree.height.max())
+    shown, nodes = tree_above(tree, is_hidden, cluster_tops(tree, is_hidden))
+    order, links = leaf_order(shown), in_post_order(shown, np.arange(shown.n - 1))
     if link_color_func is None:
-        is_default = color_threshold is None or color_threshold == "default"
-        threshold = _DEFAULT_THRESHOLD * top if is_default else float(color_threshold or 0)
-        colours = _link_colours(layout, threshold, above_threshold_color)[links]
+        if color_threshold is None or color_threshold == "default":
+            color_threshold = canvas.DEFAULT_THRESHOLD * highest
+        colours = _link_colours(shown, float(color_threshold or 0), above_threshold_color)[links]
     else:
-        colours = np.fromiter(map(link_color_func, node[m + links].tolist()), object)
+        colours = np.fromiter(map(link_color_func, nodes[shown.n + links].tolist()), object)
         if others := [colour for colour in colours if not isinstance(colour, str)]:
             raise TypeError(f"link_color_func must return a colour string, not {others[0]!r}")
-    corners = link_corners(shown)[links]
-    xs, ys = along_axis(corners[:, :, 0]), corners[:, :, 1]
-    colour_above = np.empty(len(node), object)
+    positions, heights = link_corners(shown)
+    xs, ys = _along_axis(positions[links]), heights[links]
+    colour_above = np.empty(len(nodes), object)
     colour_above[shown.children[links]] = colours[:, None]
-    leaves = node[tips].tolist()
+    leaves = nodes[order].tolist()
     if leaf_label_func is None:
-        texts = _tip_labels(tree, leaves, labels, show_leaf_counts)
+        texts = _leaf_labels(tree, leaves, labels, show_leaf_counts)
     else:
         texts = list(map(leaf_label_func, leaves))
     if not no_plot:
         require_finite_heights(tree, "dendrogram")
-        style = {"fontsize": leaf_font_size, "rotation": leaf_rotation}
-        ax = draw(ax, side, xs, ys, colours, top, None if no_labels else texts, style)
+        canvas.require_matplotlib()
+        if ax is None:
+            from matplotlib import pyplot
+
+            ax = pyplot.gca()
+        _draw_links(ax, side.points(xs, ys), colours)
+        side.set_limits(ax, (0, shown.n * _LEAF_SPACING), (0, _HEADROOM * (highest or 1)))
+        if no_labels:
+            side.leaf_axis(ax).set_ticks([])
+        else:
+            _label_leaves(ax, side, texts, leaf_font_size, leaf_rotation)
         if show_contracted:
-            draw_marks(ax, side, *_hidden_merges(tree, is_shown, layout), top)
+            _mark_hidden(ax, side, tree, is_hidden, shown)
     return {
         "icoord": xs.tolist(),
         "dcoord": ys.tolist(),
         "ivl": texts,
         "leaves": leaves if get_leaves else None,
         "color_list": colours.tolist(),
-        "leaves_color_list": colour_above[tips].tolist(),
+        "leaves_color_list": colour_above[order].tolist(),
     }

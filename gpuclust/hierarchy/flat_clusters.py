@@ -13,12 +13,9 @@ from gpuclust.jit.decorators import Array, formula
 from gpuclust.jit.threads import each
 from gpuclust.runtime.limits import require_memory
 from gpuclust.runtime.option_names import choose_by_name
-from gpuclust.tree.cuts import subtree_maxima
 from gpuclust.tree.layout import first_places, in_post_order, row_depths
 from gpuclust.tree.record import Tree
-
-_MIXED = -1  # the code of a node whose leaves have different labels
-
+from gpuclust.tree.walks import MIXED, common_labels, handed_down, subtree_maxima
 
 # What each criterion measures, and whether t counts clusters or bounds that measure.
 _CRITERIA = {
@@ -30,16 +27,6 @@ _CRITERIA = {
 }
 
 
-@formula
-def _lower_to_parents(tree: Tree, values: Array) -> None:
-    n = len(values) + 1
-    for row in range(n - 2, -1, -1):
-        for side in range(2):
-            child = tree.children[row, side] - n
-            if child >= 0:
-                values[child] = min(values[child], values[row])
-
-
 def _read_monocrit(monocrit: Any, tree: Tree) -> Array:
     """Keeping a merge keeps all below it, so each value is lowered to the least above it."""
     if np.shape(monocrit) != (tree.n - 1,):
@@ -49,8 +36,7 @@ def _read_monocrit(monocrit: Any, tree: Tree) -> Array:
     values = np.array(monocrit, np.float64)
     if np.isnan(values).any():
         raise ValueError(f"monocrit is NaN for row {np.isnan(values).argmax()} of Z")
-    call(_lower_to_parents, tree, values)
-    return values
+    return -handed_down(tree, np.pad(-values, (tree.n, 0)))[tree.n :]
 
 
 @formula
@@ -237,14 +223,6 @@ def is_isomorphic(T1: Values, T2: Values) -> bool:
     return _determines(first, second) and _determines(second, first)
 
 
-@formula
-def _code_nodes(tree: Tree, code: Array) -> None:
-    n = len(tree.height) + 1
-    for row in range(n - 1):
-        left, right = code[tree.children[row, 0]], code[tree.children[row, 1]]
-        code[n + row] = left if left == right else _MIXED
-
-
 def leaders(Z: Values, T: Values) -> tuple[Int32s, NDArray[Any]]:
     """The node at the top of each flat cluster, as int32, and that cluster's label in T.
 
@@ -256,10 +234,9 @@ def leaders(Z: Values, T: Values) -> tuple[Int32s, NDArray[Any]]:
     tree, labels = read_linkage(Z), np.asarray(T)
     if labels.shape != (tree.n,):
         raise ValueError(f"T must hold {tree.n:,} labels, one a leaf, not shape {labels.shape}")
-    code = np.concatenate([_codes(labels), np.empty(tree.n - 1, np.intp)])
-    call(_code_nodes, tree, code)
-    below = tree.children[in_post_order(tree, np.flatnonzero(code[tree.n :] == _MIXED))]
-    tops = below[code[below] != _MIXED] if len(below) else np.array([len(code) - 1])
+    code = common_labels(tree, _codes(labels))
+    below = tree.children[in_post_order(tree, np.flatnonzero(code[tree.n :] == MIXED))]
+    tops = below[code[below] != MIXED] if len(below) else np.array([len(code) - 1])
     leaf = np.empty(tree.n + 1, np.intp)
     leaf[code[: tree.n]] = np.arange(tree.n)
     if (counts := np.bincount(code[tops])).max() > 1:

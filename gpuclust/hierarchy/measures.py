@@ -12,9 +12,9 @@ from gpuclust.jit.decorators import Array
 from gpuclust.tree.convert import matlab_matrix
 from gpuclust.tree.cophenet import cophenet as matlab_cophenet
 from gpuclust.tree.cophenetic_distances import meeting_heights
-from gpuclust.tree.cuts import subtree_maxima
 from gpuclust.tree.record import Tree, require_finite_heights
 from gpuclust.tree.statistics import link_statistics
+from gpuclust.tree.walks import subtree_maxima
 
 
 @overload

@@ -8,6 +8,8 @@ from itertools import cycle, islice
 from numbers import Real
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from gpuclust.jit.decorators import Array
 
 INK = "#333333"
@@ -20,6 +22,9 @@ PALETTE = (
 )
 # Dollar signs and backslashes in users' labels are not read as mathematics.
 AS_TEXT = {"parse_math": False, "usetex": False}
+DASHED = 0, (4, 3)
+DEFAULT_THRESHOLD = 0.7  # the share of a tree's height under which clusters are coloured
+MOST_VECTOR_MARKS = 5000  # more points or cells are drawn as one image, even in a PDF
 
 _POINTS_AN_INCH = 72
 _LINE_SPACING = 1.15
@@ -66,6 +71,22 @@ def axes_for(ax: Any, inches: tuple[float, float]) -> Any:
     if not isinstance(ax, Axes):
         raise TypeError(f"ax must be one matplotlib Axes, not {type(ax).__name__}")
     return ax
+
+
+def draw_lines(ax: Any, lines: Array, **style: Any) -> Any:
+    """Draw lines x points x 2 coordinates as one collection, and leave the limits alone."""
+    from matplotlib.collections import LineCollection
+
+    return ax.add_collection(LineCollection(list(lines), **style), autolim=False)
+
+
+def add_legend(ax: Any, marks: Sequence[Any], texts: Sequence[str], **style: Any) -> Any:
+    """A legend right of the axes. Texts are set later, or those that start with _ are dropped."""
+    place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
+    legend = ax.legend(marks, ["?"] * len(marks), **place, **style)
+    for label, text in zip(legend.get_texts(), texts, strict=True):
+        label.set(text=text, **AS_TEXT)
+    return legend
 
 
 def label_inches(axis: Any) -> float:
@@ -120,6 +141,14 @@ class Orientation(NamedTuple):
 
     def leaf_axis(self, ax: Any) -> Any:
         return ax.yaxis if self.is_sideways else ax.xaxis
+
+    def points(self, along: Any, up: Any) -> Array:
+        """From positions along the leaves, and heights, to x and y in a new last axis."""
+        return np.stack([up, along] if self.is_sideways else [along, up], axis=-1)
+
+    def set_limits(self, ax: Any, along: Any, heights: Any) -> None:
+        x, y = self.points(along, heights[::-1] if self.is_reversed else heights).T
+        ax.set(xlim=x, ylim=y)
 
 
 ORIENTATIONS = {

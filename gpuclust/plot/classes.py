@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpuclust.inputs.frames import as_pandas, is_frame
 from gpuclust.inputs.labels import read_labels
+from gpuclust.inputs.table import Table
 from gpuclust.jit.decorators import Array
 from gpuclust.plot import canvas
 
 _LEGEND_ROWS, _MOST_IN_LEGEND = 24, 40
-_MOST_VECTOR_CELLS = 5000  # more are drawn as one image, even in a PDF
 
 
 class Classes(NamedTuple):
@@ -21,12 +22,12 @@ class Classes(NamedTuple):
     title: str
 
 
-def has_names(index: Any) -> bool:
+def _has_names(index: Any) -> bool:
     """Whether it is a pandas index, other than the default one that counts the rows."""
     return hasattr(index, "difference") and not hasattr(index, "step")
 
 
-def matched_by_name(classes: Any, names: Any, name: str, unit: str) -> Any:
+def _matched_by_name(classes: Any, names: Any, name: str, unit: str) -> Any:
     """The entries of a pandas Series or DataFrame, in the order of these names."""
     if list(names) == list(classes.index):
         return classes
@@ -56,9 +57,34 @@ def read_classes(
     return Classes(partition.cluster, names, [*colours, canvas.NOISE], str(title or ""))
 
 
+def read_leaf_classes(
+    classes: Any, n: int, names: list[Any] | None, cut: Classes | None
+) -> Classes:
+    """Labels need not come from the index, and numbers among them may match it by chance."""
+    index: Any = getattr(classes, "index", None)
+    if names and _has_names(index) and all(isinstance(own, str) and own in index for own in names):
+        classes = _matched_by_name(classes, names, "leaf_classes", "leaf")
+    return read_classes(classes, n, "leaf_classes", beside=[] if cut is None else [cut])
+
+
+def read_strips(
+    classes: Any, table: Table, unit: str, noise: Any, beside: list[Classes]
+) -> list[Classes]:
+    """If both the classes and the table's rows have names, they are matched by name."""
+    if classes is None:
+        return []
+    classes, name = as_pandas(classes) if is_frame(classes) else classes, f"{unit}_classes"
+    if _has_names(getattr(classes, "index", None)) and _has_names(table.row_labels):
+        classes = _matched_by_name(classes, table.row_labels, name, unit)
+    strips: list[Classes] = []
+    for own in (own for _, own in classes.items()) if is_frame(classes) else [classes]:
+        strips.append(read_classes(own, table.shape[0], name, noise, unit, beside + strips))
+    return strips
+
+
 def draw_cells(ax: Any, x: Any, y: Any, values: Array, **style: Any) -> Any:
     """Cells with sharp edges, which an image would not have in every PDF viewer."""
-    is_dense = (len(x) - 1) * (len(y) - 1) > _MOST_VECTOR_CELLS
+    is_dense = (len(x) - 1) * (len(y) - 1) > canvas.MOST_VECTOR_MARKS
     return ax.pcolormesh(x, y, values, rasterized=is_dense, **style)
 
 
@@ -77,7 +103,7 @@ def draw_strip(
         draw_cells(ax, along, across, colours[None])
 
 
-def add_legend(ax: Any, strips: Sequence[Classes], is_after_labels: bool) -> None:
+def explain_strips(ax: Any, strips: Sequence[Classes], is_after_labels: bool) -> None:
     """One legend for all the strips, right of the axes or of their labels on that side."""
     from matplotlib.patches import Patch
     from matplotlib.transforms import offset_copy
@@ -91,17 +117,15 @@ def add_legend(ax: Any, strips: Sequence[Classes], is_after_labels: bool) -> Non
             entries.append(("none", f"and {len(names) - _MOST_IN_LEGEND:,} more"))
         entries += [(canvas.NOISE, "none")] if classes.codes.min() < 0 else []
     inches = canvas.label_inches(ax.yaxis) if is_after_labels else 0
-    legend = ax.legend(
+    legend = canvas.add_legend(
+        ax,
         [Patch(facecolor=colour) for colour, _ in entries],
-        ["?"] * len(entries),  # matplotlib would drop a name that starts with an underscore
-        loc="upper left",
-        bbox_to_anchor=(1, 1),
+        [name for _, name in entries],
         bbox_transform=offset_copy(ax.transAxes, ax.figure, inches),
         ncols=-(-len(entries) // _LEGEND_ROWS),
-        frameon=False,
         fontsize="small",
         handlelength=1,
         labelspacing=0.2,
     )
-    for text, (colour, name) in zip(legend.get_texts(), entries, strict=True):
-        text.set(text=name, weight="bold" if colour == "none" else "normal", **canvas.AS_TEXT)
+    for text, (colour, _) in zip(legend.get_texts(), entries, strict=True):
+        text.set_weight("bold" if colour == "none" else "normal")

@@ -12,10 +12,12 @@ from gpuclust.jit.decorators import Array
 from gpuclust.pairs.power import scale_under
 from gpuclust.plot import canvas
 
-_MOST_NAMED, _MOST_IN_LEGEND = 50, 16
+_CLUSPLOT_INCHES, _PROFILES_INCHES = (5.8, 4.5), (7.5, 4.2)
+_MOST_NAMED, _MOST_IN_LEGEND, _MOST_NAMED_COLUMNS = 50, 16, 40
+_ELLIPSE_POINTS = 181
 
 
-def read_labelled_rows(
+def _read_labelled_rows(
     X: Any, labels: Any, noise: Any, allow_missing: bool = False
 ) -> tuple[Table, Array, list[Array], Array, Array]:
     """The table, its rows as floats, each cluster's row numbers and label, and the rows in none."""
@@ -27,7 +29,7 @@ def read_labelled_rows(
     return table, rows, np.split(members, start[1:-1]), names, rows_in_none
 
 
-def name_clusters(
+def _name_clusters(
     ax: Any, marks: list[Any], names: Array, members: list[Array], places: list[Any]
 ) -> None:
     """Name the clusters in a legend, or at their `places` if they are many or look alike."""
@@ -36,16 +38,9 @@ def name_clusters(
         style = {"textcoords": "offset points", "va": "center", **canvas.AS_TEXT}
         for c in range(len(names) if len(names) <= _MOST_NAMED else 0):
             ax.annotate(str(names[c]), places[c], (5, 0), color=colours[c], **style)
-        return
-    place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
-    legend = ax.legend(marks, ["?"] * len(marks), title="Cluster (rows)", **place)
-    for text, name, own in zip(legend.get_texts(), names, members, strict=True):
-        text.set(text=f"{name} ({len(own):,})", **canvas.AS_TEXT)
-
-
-_CLUSPLOT_INCHES = 5.8, 4.5
-_OUTLINE_POINTS = 181
-_MOST_VECTOR_POINTS = 5000  # more are drawn as one image, even in a PDF
+    else:
+        texts = [f"{name} ({len(own):,})" for name, own in zip(names, members, strict=True)]
+        canvas.add_legend(ax, marks, texts, title="Cluster (rows)")
 
 
 @dataclass(frozen=True)
@@ -76,7 +71,7 @@ def _ellipse(points: Array) -> Array:
     whitened, spread, axes = np.linalg.svd(points - centre, full_matrices=False)
     rank = int(np.count_nonzero(spread > 1e-9 * spread[0]))
     radius = np.linalg.norm(whitened[:, :rank], axis=1).max()
-    angles = np.linspace(0, 2 * np.pi, _OUTLINE_POINTS)
+    angles = np.linspace(0, 2 * np.pi, _ELLIPSE_POINTS)
     circle = np.column_stack([np.cos(angles), np.sin(angles)])[:, :rank]
     return centre + (radius * circle * spread[:rank]) @ axes[:rank]
 
@@ -110,28 +105,23 @@ def clusplot(X: Data, labels: Values, *, noise: Noise = None, ax: Axes | None = 
     array([0.8, 0.2])
     """
     canvas.require_matplotlib()
-    _, rows, members, names, others = read_labelled_rows(X, labels, noise)
+    _, rows, members, names, others = _read_labelled_rows(X, labels, noise)
     scores, explained = _components(rows)
     ax, marks = canvas.axes_for(ax, _CLUSPLOT_INCHES), []
-    is_dense = len(rows) > _MOST_VECTOR_POINTS
+    is_dense = len(rows) > canvas.MOST_VECTOR_MARKS
     style = {"markersize": 1.5 if is_dense else 4, "markeredgewidth": 0, "rasterized": is_dense}
     if len(others):
         ax.plot(*scores[others].T, "o", color=canvas.NOISE, zorder=0, **style)
     for colour, own in zip(canvas.colours_of(names), members, strict=True):
-        outline = _ellipse(scores[own])
-        ax.fill(*outline.T, facecolor=(colour, 0.08), edgecolor=colour, linewidth=0.9)
+        ax.fill(*_ellipse(scores[own]).T, facecolor=(colour, 0.08), edgecolor=colour, linewidth=0.9)
         marks += ax.plot(*scores[own].T, "o", color=colour, **style)
     for number, (axis, share) in enumerate(zip((ax.xaxis, ax.yaxis), explained, strict=True), 1):
         axis.set_label_text(f"Component {number} ({share:.1%} of the variance)")
     ax.set_aspect("equal", "datalim")
     ax.spines[["top", "right"]].set_visible(False)
     centres = [np.median(scores[own], axis=0) for own in members]
-    name_clusters(ax, marks, names, members, centres)
+    _name_clusters(ax, marks, names, members, centres)
     return Clusplot(ax, scores, explained)
-
-
-_PROFILES_INCHES = 7.5, 4.2
-_MOST_NAMED_COLUMNS = 40
 
 
 @dataclass(frozen=True)
@@ -177,7 +167,7 @@ def profiles(X: Data, labels: Values, *, noise: Noise = None, ax: Axes | None = 
            [8., 4.]])
     """
     canvas.require_matplotlib()
-    table, rows, members, names, others = read_labelled_rows(X, labels, noise, allow_missing=True)
+    table, rows, members, names, others = _read_labelled_rows(X, labels, noise, allow_missing=True)
     means = np.array([_known_means(rows[own]) for own in members])
     ax, lines, d = canvas.axes_for(ax, _PROFILES_INCHES), [], rows.shape[1]
     step = -(-d // _MOST_NAMED_COLUMNS)
@@ -193,5 +183,5 @@ def profiles(X: Data, labels: Values, *, noise: Noise = None, ax: Axes | None = 
     ax.set(xlim=(-0.5, d - 0.5), ylabel="Mean")
     ax.grid(color="0.92")
     canvas.keep_one_spine(ax, "left")
-    name_clusters(ax, lines, names, members, [(d - 1, mean[-1]) for mean in means])
+    _name_clusters(ax, lines, names, members, [(d - 1, mean[-1]) for mean in means])
     return Profiles(ax, means)

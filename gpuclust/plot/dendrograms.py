@@ -1,10 +1,8 @@
 """The dendrogram."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,25 +12,11 @@ from gpuclust.inputs.labels import USUAL_NOISE
 from gpuclust.jit.decorators import Array
 from gpuclust.plot import canvas
 from gpuclust.plot.canvas import ORIENTATIONS, Orientation
-from gpuclust.plot.classes import (
-    Classes,
-    add_legend,
-    draw_strip,
-    has_names,
-    matched_by_name,
-    read_classes,
-)
-from gpuclust.plot.links import (
-    draw_links,
-    leaves_to_show,
-    read_clusters,
-    show_clusters,
-    write_support,
-)
+from gpuclust.plot.classes import Classes, draw_strip, explain_strips, read_leaf_classes
+from gpuclust.plot.links import draw_clusters, draw_links, read_clusters, write_support
 from gpuclust.runtime.option_names import choose_by_name
-from gpuclust.tree.cuts import node_labels, subtree_maxima
-from gpuclust.tree.layout import inverse, leaf_order, turned_to
-from gpuclust.tree.outline import Outline, collapse, link_corners, turned_as_in_matlab
+from gpuclust.tree.cuts import by_first_row, cluster_tops, first_rows, node_labels, tree_above
+from gpuclust.tree.layout import inverse, leaf_order, turned_as_in_matlab, turned_to
 from gpuclust.tree.record import (
     Tree,
     read_leaf_names,
@@ -41,10 +25,10 @@ from gpuclust.tree.record import (
     read_tree,
     require_finite_heights,
 )
+from gpuclust.tree.walks import MIXED, subtree_maxima
 
-_DEFAULT_THRESHOLD = 0.7  # of the greatest height, as in MATLAB
-# The leaves drawn by default, and the most rows that are all drawn because they have names.
-_USUAL_LEAVES, _MOST_NAMED = 30, 100
+# The leaves drawn by default, and the most that are drawn to show every name or every cluster.
+_USUAL_LEAVES, _MOST_NAMED, _MOST_FOR_CLUSTERS = 30, 100, 2000
 _INCHES_A_LEAF, _INCHES_A_SUPPORTED_LEAF = 0.17, 0.25
 _STRIP_SHARE = 0.04  # of the height axis
 _INCHES_HIGH, _INCHES_WIDE = 4.0, 6.0  # the length of the height axis, upright and sideways
@@ -52,8 +36,7 @@ _INCHES_HIGH, _INCHES_WIDE = 4.0, 6.0  # the length of the height axis, upright 
 _SHORTEST_INCHES, _LONGEST_INCHES, _LONGEST_LABELLED_INCHES = 4.5, 10.0, 60.0
 
 
-@dataclass(frozen=True)
-class Dendrogram:
+class Dendrogram(NamedTuple):
     """What `dendrogram` drew.
 
     Attributes
@@ -71,16 +54,40 @@ class Dendrogram:
     leaf_of_row: Integers
     order: Integers
 
-    def __iter__(self) -> Iterator[Axes | Integers]:
-        """So that MATLAB's `H, T, perm = dendrogram(Z)` unpacks. Its `perm` is `order + 1`."""
-        return iter((self.ax, self.leaf_of_row, self.order))
+
+class _Leaves(NamedTuple):
+    """The drawn leaves, which are the clusters of a cut, in the order of their first rows."""
+
+    of_row: Array  # the leaf that holds each row of X, from 0
+    first_row: Array
+    sizes: Array
+
+
+def _top_of(tree: Tree, count: int) -> tuple[Tree, Array, _Leaves]:
+    """The tree of the last `count - 1` merges, its nodes' numbers in Z, and its leaves."""
+    is_kept = first_rows(tree, count)
+    label = node_labels(tree, is_kept)[: tree.n]
+    of_row = by_first_row(label) - 1
+    first_row = np.searchsorted(np.maximum.accumulate(of_row), np.arange(count))
+    tops = cluster_tops(tree, is_kept)[label[first_row] - 1]
+    return *tree_above(tree, is_kept, tops), _Leaves(of_row, first_row, tree.size[tops])
+
+
+def _default_count(n: int, is_named: bool, cut: Classes | None) -> int:
+    """How many leaves to draw: enough to show every name or cluster, if a page has room."""
+    if is_named and n <= _MOST_NAMED:
+        return n
+    unmixed = 0 if cut is None else n - int(np.append(cut.codes[n:] == MIXED, True).argmax())
+    return max(_USUAL_LEAVES, min(unmixed, _MOST_FOR_CLUSTERS))
 
 
 def _read_threshold(color_threshold: Any, tree: Tree) -> float | None:
     if color_threshold is None:
         return None
     if isinstance(color_threshold, str):
-        share = choose_by_name(color_threshold, {"default": _DEFAULT_THRESHOLD}, "color_threshold")
+        share = choose_by_name(
+            color_threshold, {"default": canvas.DEFAULT_THRESHOLD}, "color_threshold"
+        )
         return share * float(tree.height.max(initial=0))
     if not isinstance(color_threshold, Real) or isinstance(color_threshold, bool):
         raise TypeError(f'color_threshold must be a height or "default", not {color_threshold!r}')
@@ -89,27 +96,17 @@ def _read_threshold(color_threshold: Any, tree: Tree) -> float | None:
     return float(color_threshold)
 
 
-def _read_leaf_classes(
-    classes: Any, n: int, names: list[Any] | None, cut: Classes | None
-) -> Classes:
-    """Labels need not come from the index, and numbers among them may match it by chance."""
-    index: Any = getattr(classes, "index", None)
-    if names and has_names(index) and all(isinstance(own, str) and own in index for own in names):
-        classes = matched_by_name(classes, names, "leaf_classes", "leaf")
-    return read_classes(classes, n, "leaf_classes", beside=[] if cut is None else [cut])
-
-
-def _link_colours(tree: Tree, leaves: int, threshold: float | None) -> list[str]:
+def _link_colours(tree: Tree, count: int, threshold: float | None) -> list[str]:
     """The drawn links' colours, from `cluster`'s labels. Call it before swapping children."""
     if threshold is None:
-        return [canvas.INK] * (leaves - 1)
+        return [canvas.INK] * (count - 1)
     is_kept = subtree_maxima(tree, tree.height) < threshold
-    labels = node_labels(tree, is_kept)[2 * tree.n - leaves :]
+    labels = node_labels(tree, is_kept)[2 * tree.n - count :]
     return np.where(labels > 0, canvas.colours_of(labels), canvas.INK).tolist()
 
 
-def _leaf_texts(outline: Outline, names: list[Any] | None, order: Array) -> list[str]:
-    rows, sizes = outline.first_row[order], outline.rows[order]
+def _leaf_texts(leaves: _Leaves, names: list[Any] | None, order: Array) -> list[str]:
+    rows, sizes = leaves.first_row[order], leaves.sizes[order]
     if names is None:
         texts, more = order + 1, [f" ({size:,})" for size in sizes]
     else:
@@ -123,25 +120,24 @@ def _frame(ax: Any, side: Orientation, top: Tree, cut: float | None, strip: floa
     highest = float(top.height.max(initial=0)) or 1.0
     if cut is not None and 0 < cut <= highest:
         line = ax.axvline if side.is_sideways else ax.axhline
-        line(cut, color="0.6", linewidth=0.7, linestyle=(0, (4, 3)), zorder=1)
-    along, up = "yx" if side.is_sideways else "xy"
-    margin, heights = 0.6 + top.n / 200, (-strip * highest, 1.03 * highest)
-    ax.set(**{f"{along}lim": (-margin, top.n - 1 + margin), f"{up}label": "Height"})
-    ax.set(**{f"{up}lim": heights[::-1] if side.is_reversed else heights})
+        line(cut, color="0.6", linewidth=0.7, linestyle=canvas.DASHED, zorder=1)
+    margin = 0.6 + top.n / 200
+    side.set_limits(ax, (-margin, top.n - 1 + margin), (-strip * highest, 1.03 * highest))
+    (ax.xaxis if side.is_sideways else ax.yaxis).set_label_text("Height")
     canvas.keep_one_spine(ax, "bottom" if side.is_sideways else "left")
     side.leaf_axis(ax).set_ticks_position(side.leaf_side)
 
 
 def _show_classes(
-    ax: Any, side: Orientation, outline: Outline, order: Array, classes: Classes
+    ax: Any, side: Orientation, leaves: _Leaves, order: Array, classes: Classes
 ) -> None:
     """A leaf of several rows shares its width among their classes."""
-    rows = np.lexsort((classes.codes, inverse(order)[outline.leaf_of_row - 1]))
-    widths = 1 / outline.rows[outline.leaf_of_row[rows] - 1]
+    rows = np.lexsort((classes.codes, inverse(order)[leaves.of_row]))
+    widths = 1 / leaves.sizes[leaves.of_row[rows]]
     depth = max(map(np.negative, ax.get_xlim() if side.is_sideways else ax.get_ylim()))
     edges = np.append(0, np.cumsum(widths)) - 0.5
     draw_strip(ax, classes, rows, edges, (-depth, 0), side.is_sideways)
-    add_legend(ax, [classes], is_after_labels=side.leaf_side == "right")
+    explain_strips(ax, [classes], is_after_labels=side.leaf_side == "right")
 
 
 def dendrogram(
@@ -193,7 +189,7 @@ def dendrogram(
     Returns
     -------
     Dendrogram
-        It unpacks as MATLAB's `H, T, perm` does, but `perm` counts from 0.
+        It unpacks as MATLAB's `H, T, perm` does, but MATLAB's `perm` is `order + 1`.
 
     Raises
     ------
@@ -222,36 +218,33 @@ def dendrogram(
         raise ValueError("clusters and color_threshold both colour the branches: pass only one")
     names = None if labels is None else read_leaf_names(labels, n)
     cut = None if clusters is None else read_clusters(clusters, tree, noise)
-    classes = None if leaf_classes is None else _read_leaf_classes(leaf_classes, n, names, cut)
+    classes = None if leaf_classes is None else read_leaf_classes(leaf_classes, n, names, cut)
     shares = None if support is None else read_support(support, tree)
-    if p is None:
-        is_named = n <= _MOST_NAMED and any(own is not None for own in (names, classes, shares))
-        p = n if is_named else max(_USUAL_LEAVES, 0 if cut is None else leaves_to_show(tree, cut))
-        names_set_length = names is not None and p <= _MOST_NAMED
-    else:
-        names_set_length = names is not None
-    leaves = min(read_count(p, "p", least=0) or n, n)
-    colours = _link_colours(tree, leaves, threshold)
+    is_named = any(own is not None for own in (names, classes, shares))
+    count = min(_default_count(n, is_named, cut) if p is None else read_count(p, "p", 0) or n, n)
+    colours = _link_colours(tree, count, threshold)
     if reorder is not None:
         tree = turned_to(tree, read_order(reorder, n, "reorder"), "reorder")
-    outline = collapse(tree, leaves)
-    top = turned_as_in_matlab(outline.tree) if reorder is None else outline.tree
+    top, nodes, leaves = _top_of(tree, count)
+    top = turned_as_in_matlab(top) if reorder is None else top
 
+    names_set_length = names is not None and (p is not None or count <= _MOST_NAMED)
     longest = _LONGEST_LABELLED_INCHES if names_set_length else _LONGEST_INCHES
     pitch = _INCHES_A_LEAF if shares is None else _INCHES_A_SUPPORTED_LEAF
-    length, is_new = min(max(1 + pitch * leaves, _SHORTEST_INCHES), longest), ax is None
+    length, is_new = min(max(1 + pitch * count, _SHORTEST_INCHES), longest), ax is None
     ax = canvas.axes_for(ax, (_INCHES_WIDE, length) if side.is_sideways else (length, _INCHES_HIGH))
-    order, corners = leaf_order(top), link_corners(top)[:, :, :: -1 if side.is_sideways else 1]
-    draw_links(ax, top, corners, colours)
+    if cut is None:
+        draw_links(ax, side, top, colours)
+    else:
+        draw_clusters(ax, side, top, cut._replace(codes=cut.codes[nodes]))
     _frame(ax, side, top, threshold, 0 if classes is None else _STRIP_SHARE)
-    canvas.label_places(side.leaf_axis(ax), order, partial(_leaf_texts, outline, names))
-    if cut is not None:
-        show_clusters(ax, side, outline._replace(tree=top), corners, cut)
+    order = leaf_order(top)
+    canvas.label_places(side.leaf_axis(ax), order, partial(_leaf_texts, leaves, names))
     if shares is not None:
-        write_support(ax, side, top, shares[n - leaves : -1])
+        write_support(ax, side, top, shares[n - count : -1])
     if classes is not None:
-        _show_classes(ax, side, outline, order, classes)
+        _show_classes(ax, side, leaves, order, classes)
     if is_new:  # so that long labels do not squeeze the tree
         figure, inches = ax.figure, canvas.label_inches(side.leaf_axis(ax))
-        figure.set_size_inches(figure.get_size_inches() + np.roll([0, inches], side.is_sideways))
-    return Dendrogram(ax, outline.leaf_of_row, order)
+        figure.set_size_inches(figure.get_size_inches() + side.points(0, inches))
+    return Dendrogram(ax, leaves.of_row + 1, order)

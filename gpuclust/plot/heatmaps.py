@@ -9,25 +9,15 @@ import numpy as np
 from gpuclust.agglomerate.linkage import linkage
 from gpuclust.agglomerate.methods import read_method
 from gpuclust.aliases import Axes, Data, FigureBase, Integers, MetricLike, Noise, Values
-from gpuclust.inputs.frames import as_pandas, is_frame
 from gpuclust.inputs.table import Table, read_table, require_finite
 from gpuclust.jit.decorators import Array
 from gpuclust.metrics.registry import read_metric
 from gpuclust.mixed.zscore import zscore
 from gpuclust.plot import canvas
-from gpuclust.plot.classes import (
-    Classes,
-    add_legend,
-    draw_cells,
-    draw_strip,
-    has_names,
-    matched_by_name,
-    read_classes,
-)
+from gpuclust.plot.classes import Classes, draw_cells, draw_strip, explain_strips, read_strips
 from gpuclust.plot.links import draw_links
 from gpuclust.runtime.option_names import choose_by_name
-from gpuclust.tree.layout import leaf_order
-from gpuclust.tree.outline import link_corners, turned_as_in_matlab
+from gpuclust.tree.layout import leaf_order, turned_as_in_matlab
 from gpuclust.tree.record import Tree, read_tree, require_finite_heights
 
 # A page shows no more lines than this, so neighbours beyond it are averaged.
@@ -81,21 +71,6 @@ class _Side(NamedTuple):
         return canvas.short_names(names, order + 1)
 
 
-def _read_strips(
-    classes: Any, table: Table, unit: str, noise: Any, beside: list[Classes]
-) -> list[Classes]:
-    """If both the classes and the table's rows have names, they are matched by name."""
-    if classes is None:
-        return []
-    classes, name = as_pandas(classes) if is_frame(classes) else classes, f"{unit}_classes"
-    if has_names(getattr(classes, "index", None)) and has_names(table.row_labels):
-        classes = matched_by_name(classes, table.row_labels, name, unit)
-    strips: list[Classes] = []
-    for own in (own for _, own in classes.items()) if is_frame(classes) else [classes]:
-        strips.append(read_classes(own, table.shape[0], name, noise, unit, beside + strips))
-    return strips
-
-
 def _read_side(table: Table, Z: Any, unit: str, strips: list[Classes], build: Any) -> _Side:
     n, name = table.shape[0], f"{unit}_tree"
     if Z is False:
@@ -138,28 +113,23 @@ def _draw_values(ax: Any, bar_ax: Any, values: Array, is_standardised: bool) -> 
 
 
 def _draw_side(tree_ax: Any, strip_ax: Any, side: _Side, is_rows: bool) -> None:
-    n, (along, up) = len(side.order), "yx" if is_rows else "xy"
-    limits = (n - 0.5, -0.5) if is_rows else (-0.5, n - 0.5)
+    n, facing = len(side.order), canvas.ORIENTATIONS["left" if is_rows else "top"]
+    highest, edges = 0, np.arange(n + 1) - 0.5
     if (tree := side.tree) is not None:
-        corners = link_corners(tree)[:, :, :: -1 if is_rows else 1]
-        is_wide = tree.size[n:] * _SHADES > n
-        draw_links(tree_ax, tree, corners, canvas.INK, is_wide)
-        if not is_wide.all():  # lines would run together, so only their outline is shaded
+        highest, is_wide = tree.height.max(initial=0), tree.size[n:] * _SHADES > n
+        corners = draw_links(tree_ax, facing, tree, canvas.INK, is_wide)
+        if not is_wide.all():  # lines would run together, so the area under them is shaded
             tops, places = np.zeros(_SHADES), corners[~is_wide, 1, int(is_rows)]
             np.maximum.at(tops, (places * _SHADES / n).astype(int), tree.height[~is_wide])
-            way = "horizontal" if is_rows else "vertical"
-            edges = np.linspace(0, n, _SHADES + 1)
-            tree_ax.stairs(tops, edges, orientation=way, fill=True, color="0.85", zorder=0)
-        heights = 0, 1.03 * (tree.height.max(initial=0) or 1)
-        tree_ax.set(**{f"{up}lim": heights[::-1] if is_rows else heights})
+            way, steps = "horizontal" if is_rows else "vertical", np.linspace(0, n, _SHADES + 1)
+            tree_ax.stairs(tops, steps, orientation=way, fill=True, color="0.85", zorder=0)
     for k, classes in enumerate(side.strips):
-        draw_strip(
-            strip_ax, classes, side.order, np.arange(n + 1) - 0.5, (k + 0.1, k + 0.85), is_rows
-        )
-        strip_ax.set(**{f"{up}lim": (0, k + 1) if is_rows else (k + 1, 0)})
-    for ax in tree_ax, strip_ax:
-        ax.set(**{f"{along}lim": limits})
-        ax.set_axis_off()
+        draw_strip(strip_ax, classes, side.order, edges, (k + 0.1, k + 0.85), is_rows)
+    along = edges[[-1, 0] if is_rows else [0, -1]]
+    facing.set_limits(tree_ax, along, (0, 1.03 * (highest or 1)))
+    facing.set_limits(strip_ax, along, (len(side.strips) or 1, 0))
+    tree_ax.set_axis_off()
+    strip_ax.set_axis_off()
 
 
 def _arrange(axes: list[Any], lengths: Array, room: Array, is_new: bool) -> None:
@@ -200,7 +170,7 @@ def _draw(
         canvas.label_places(axis, side.order, side.texts)
     room = np.array([canvas.label_inches(ax.yaxis), canvas.label_inches(ax.xaxis)])
     if strips := rows.strips + columns.strips:
-        add_legend(ax, strips, is_after_labels=True)
+        explain_strips(ax, strips, is_after_labels=True)
         width, height = ax.get_legend().get_window_extent().size / figure.dpi + _MARGIN_INCHES
         room = np.array([room[0] + width, max(room[1], height - rows.inches[2])])
     _arrange(axes, lengths, room, is_new)
@@ -273,8 +243,8 @@ def heatmap(
     if np.isnan(values := np.asarray(table.dense(), np.float64)).all():
         raise ValueError("every value of X is missing")
     turned = Table(values.T, "X transposed", table.column_labels, table.row_labels)
-    row_strips = _read_strips(row_classes, table, "row", noise, [])
-    column_strips = _read_strips(column_classes, turned, "column", noise, row_strips)
+    row_strips = read_strips(row_classes, table, "row", noise, [])
+    column_strips = read_strips(column_classes, turned, "column", noise, row_strips)
     read_method(method), read_metric(metric or "euclidean")  # even if both trees are given
     options: dict[str, Any] = {"missing": missing, "device": device, "progress": progress}
     build = partial(linkage, method=method, metric=metric or "euclidean", **options)

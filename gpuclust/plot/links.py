@@ -10,62 +10,53 @@ from gpuclust.jit.decorators import Array
 from gpuclust.plot import canvas
 from gpuclust.plot.canvas import Orientation
 from gpuclust.plot.classes import Classes, read_classes
-from gpuclust.tree.cuts import first_rows, leaf_extremes, node_labels
-from gpuclust.tree.layout import first_places
-from gpuclust.tree.outline import Outline
+from gpuclust.tree.cuts import first_rows, node_labels
+from gpuclust.tree.layout import first_places, link_corners
 from gpuclust.tree.record import Tree
+from gpuclust.tree.walks import MIXED, common_labels
 
 # A link gets thinner, in points, as its share of the axis falls below about 1/30.
 _LINE_WIDTHS, _CROWDED_LINE = (0.4, 1.2), 7.0
-_MIXED = -2  # the cluster of a branch whose rows are in several
-_MOST_NAMES, _MOST_LEAVES = 60, 2000
+_MOST_NAMES = 60
 _NAMES_ALONG = 40, 16  # how many names of clusters fit along the leaves, and along the heights
 _SUPPORT_COLOURS, _SUPPORT_FONT = ("#B2182B", "#2166AC"), 7
 
 
-def draw_links(ax: Any, tree: Tree, corners: Array, colours: Any, rows: Any = slice(None)) -> None:
-    from matplotlib.collections import LineCollection
+def _line_widths(tree: Tree) -> Array:
+    return np.clip(_CROWDED_LINE * np.sqrt(tree.size[tree.n :] / tree.n), *_LINE_WIDTHS)
 
-    widths = np.clip(_CROWDED_LINE * np.sqrt(tree.size[tree.n :][rows] / tree.n), *_LINE_WIDTHS)
-    style = {"colors": colours, "linewidths": widths, "joinstyle": "miter"}
-    ax.add_collection(LineCollection(list(corners[rows]), **style), False)
+
+def draw_links(
+    ax: Any, side: Orientation, tree: Tree, colours: Any, rows: Any = slice(None)
+) -> Array:
+    """Draw the links of these rows of Z. Returns the corners of all the links."""
+    corners, widths = side.points(*link_corners(tree)), _line_widths(tree)
+    canvas.draw_lines(ax, corners[rows], colors=colours, linewidths=widths[rows], joinstyle="miter")
+    return corners
 
 
 def read_clusters(clusters: Any, tree: Tree, noise: Any) -> Classes:
+    """The result has a code for each node, which is MIXED if its rows are in several clusters."""
     if np.ndim(clusters) == 0:
         is_kept = first_rows(tree, read_count(clusters, "clusters"))
         clusters, noise = node_labels(tree, is_kept)[: tree.n], None
-    return read_classes(clusters, tree.n, "clusters", noise)
+    cut = read_classes(clusters, tree.n, "clusters", noise)
+    return cut._replace(codes=common_labels(tree, cut.codes))
 
 
-def leaves_to_show(tree: Tree, cut: Classes) -> int:
-    """The fewest leaves of which none holds rows of two clusters, if a page can show as many."""
-    low, high = leaf_extremes(tree, cut.codes)
-    return min(tree.n - int(np.append(low != high, True).argmax()), _MOST_LEAVES)
-
-
-def show_clusters(
-    ax: Any, side: Orientation, outline: Outline, corners: Array, cut: Classes
-) -> None:
+def draw_clusters(ax: Any, side: Orientation, top: Tree, cut: Classes) -> None:
     """Colour each branch that lies within one cluster, with its stem, and name the largest."""
-    from matplotlib.collections import LineCollection
-
-    top, leaf, links = outline.tree, outline.leaf_of_row - 1, ax.collections[-1]
+    codes = cut.codes
+    colours = np.where(codes == MIXED, canvas.INK, np.take(cut.colours, codes))
+    corners = draw_links(ax, side, top, colours[top.n :].tolist())
     if top.n == 1:
         return
-    codes = cut.codes[outline.first_row]
-    codes[leaf[cut.codes != codes[leaf]]] = _MIXED
-    low, high = leaf_extremes(top, codes)
-    codes = np.append(codes, np.where(low == high, low, _MIXED).astype(np.int64))
-    colours = np.insert(np.array(cut.colours, object), -1, canvas.INK)[codes]
-    links.set_color(colours[top.n :].tolist())
-
-    is_stem = (codes[top.children] != _MIXED) & (codes[top.n :] == _MIXED)[:, None]
+    is_stem = (codes[top.children] != MIXED) & (codes[top.n :] == MIXED)[:, None]
     nodes, stems = top.children[is_stem], corners.reshape(-1, 2, 2, 2)[is_stem]
-    widths = np.take(links.get_linewidths(), is_stem.nonzero()[0])
-    ax.add_collection(LineCollection(list(stems), colors=list(colours[nodes]), lw=widths), False)
+    widths = _line_widths(top)[is_stem.nonzero()[0]]
+    canvas.draw_lines(ax, stems, colors=colours[nodes].tolist(), linewidths=widths)
     marks = stems.mean(axis=1)
-    size = np.ptp(corners, axis=(0, 1)) / (_NAMES_ALONG[::-1] if side.is_sideways else _NAMES_ALONG)
+    size = np.ptp(corners, axis=(0, 1)) / side.points(*_NAMES_ALONG)
     named: dict[int, Array] = {}
     largest = np.argsort(-top.size[nodes], kind="stable")
     for k in largest[codes[nodes[largest]] != NO_CLUSTER][:_MOST_NAMES]:
@@ -84,8 +75,8 @@ def write_support(ax: Any, side: Orientation, top: Tree, shares: Array) -> None:
     """
     if canvas.fitting_font(side.leaf_axis(ax), 1 / top.n) is None:
         return
-    gaps = np.column_stack([first_places(top)[top.children[:, 1]] - 0.5, top.height])
-    places, down = gaps[:-1, :: -1 if side.is_sideways else 1], 1 if side.is_reversed else -1
+    places = side.points(first_places(top)[top.children[:, 1]] - 0.5, top.height)[:-1]
+    down = 1 if side.is_reversed else -1
     for k, key in enumerate(["AU %", "BP %"] if shares.shape[1] == 2 else ["Support %"]):
         shift = (down * (9 + 15 * k), 0) if side.is_sideways else (0, down * (6 + 8 * k))
         style = {"color": _SUPPORT_COLOURS[k], "textcoords": "offset points", "size": _SUPPORT_FONT}

@@ -95,7 +95,7 @@ def silhouette(
     bars = PolyCollection([*outlines], facecolors=canvas.colours_of(names), linewidths=0, alpha=0.7)
     ax.add_collection(bars, False)
     ax.axvline(0, color=canvas.INK, linewidth=0.8)
-    ax.axvline(mean, color=canvas.INK, linewidth=0.8, linestyle=(0, (4, 3)))
+    ax.axvline(mean, color=canvas.INK, linewidth=0.8, linestyle=canvas.DASHED)
     above = ax.get_xaxis_transform()
     ax.text(mean, 1.01, f"mean {mean:.2f}", transform=above, ha="center", va="bottom")
     extent = given.n + gap * (len(names) + 1)

@@ -9,46 +9,20 @@ from gpuclust.aliases import Axes, Integers, Values
 from gpuclust.jit.decorators import Array
 from gpuclust.pairs.condensed import pair_count
 from gpuclust.plot import canvas
-from gpuclust.tree.layout import first_places, inverse, leaf_order, turned_where
-from gpuclust.tree.outline import link_corners
+from gpuclust.tree.layout import (
+    first_places,
+    inverse,
+    leaf_order,
+    link_corners,
+    turned_by,
+)
 from gpuclust.tree.record import Tree, read_leaf_names, read_two_trees
-
-_MOST_SWEEPS = 20
-
-
-def crossings(left: Tree, right: Tree) -> int:
-    """The pairs of leaves that the two trees draw in opposite orders."""
-    from scipy.stats import kendalltau
-
-    if left.n < 2:
-        return 0
-    tau = kendalltau(first_places(left)[: left.n], first_places(right)[: left.n]).statistic
-    return round((1 - tau) / 2 * pair_count(left.n))
-
-
-def _turned_towards(tree: Tree, other: Tree) -> Tree:
-    """Of two children, the one whose leaves come earlier on average in `other` goes first."""
-    before = np.append(0, np.cumsum(first_places(other)[leaf_order(tree)]))
-    first, size = first_places(tree)[tree.children], tree.size[tree.children]
-    mean = (before[first + size] - before[first]) / size
-    return turned_where(tree, mean[:, 0] > mean[:, 1])
-
-
-def untangled(left: Tree, right: Tree) -> tuple[Tree, Tree]:
-    """The barycentre heuristic, on each side in turn while that helps."""
-    fewest = crossings(left, right)
-    for _ in range(_MOST_SWEEPS):
-        new_right = _turned_towards(right, left)
-        new_left = _turned_towards(left, new_right)
-        if (count := crossings(new_left, new_right)) >= fewest:
-            break
-        left, right, fewest = new_left, new_right, count
-    return left, right
-
+from gpuclust.tree.walks import with_weights
 
 # Distances from the middle of the axes: where the lines stop slanting, the leaves, and the root.
 _SLANT, _LEAVES, _ROOT = 0.3, 0.8, 1.8
 _INCHES_WIDE, _INCHES_A_LEAF, _INCHES_HIGH = 9.0, 0.16, (3.0, 12.0)
+_MOST_SWEEPS = 20
 
 
 @dataclass(frozen=True)
@@ -68,30 +42,54 @@ class Tanglegram:
     crossings: int
 
 
+def _crossings(left: Tree, right: Tree) -> int:
+    """The pairs of leaves that the two trees draw in opposite orders."""
+    from scipy.stats import kendalltau
+
+    if left.n < 2:
+        return 0
+    tau = kendalltau(first_places(left)[: left.n], first_places(right)[: left.n]).statistic
+    return round((1 - tau) / 2 * pair_count(left.n))
+
+
+def _turned_towards(tree: Tree, other: Tree) -> Tree:
+    """Of two children, the one whose leaves come earlier on average in `other` goes first."""
+    return turned_by(tree, with_weights(tree, first_places(other)[: tree.n]).size / tree.size)
+
+
+def _untangled(left: Tree, right: Tree) -> tuple[Tree, Tree]:
+    """The barycentre heuristic, on each side in turn while that helps."""
+    fewest = _crossings(left, right)
+    for _ in range(_MOST_SWEEPS):
+        new_right = _turned_towards(right, left)
+        new_left = _turned_towards(left, new_right)
+        if (count := _crossings(new_left, new_right)) >= fewest:
+            break
+        left, right, fewest = new_left, new_right, count
+    return left, right
+
+
 def _draw_tree(ax: Any, tree: Tree, side: int) -> dict[float, str]:
     """Draw on the left (`side` is -1) or the right (1). Returns the ticks of the heights."""
-    from matplotlib.collections import LineCollection
     from matplotlib.ticker import MaxNLocator
 
-    top, corners = float(tree.height.max(initial=0)) or 1.0, link_corners(tree)[:, :, ::-1]
+    top, (places, heights) = float(tree.height.max(initial=0)) or 1.0, link_corners(tree)
 
     def across(height: Any) -> Any:
         return side * (_LEAVES + height / top * (_ROOT - _LEAVES))
 
-    corners[:, :, 0] = across(corners[:, :, 0])
-    ax.add_collection(LineCollection(list(corners), colors=canvas.INK, linewidths=0.9), False)
+    canvas.draw_lines(ax, np.dstack([across(heights), places]), colors=canvas.INK, linewidths=0.9)
     return {across(h): f"{h:g}" for h in MaxNLocator(4).tick_values(0, top) if 0 <= h <= top}
 
 
-def _draw_lines(ax: Any, places: Array) -> None:
+def _join_leaves(ax: Any, places: Array) -> None:
     """From place i on the left to `places[i]`. Lines that run side by side share a colour."""
-    from matplotlib.collections import LineCollection
 
     ends = np.column_stack([np.arange(len(places)), places]).repeat(2, axis=1)
-    lines = np.stack(np.broadcast_arrays([-_LEAVES, -_SLANT, _SLANT, _LEAVES], ends), axis=2)
+    lines = np.dstack(np.broadcast_arrays([-_LEAVES, -_SLANT, _SLANT, _LEAVES], ends))
     bundle = np.append(0, np.cumsum(np.diff(places) != 1))
     colours = np.take(canvas.PALETTE, bundle, mode="wrap").tolist()
-    ax.add_collection(LineCollection(list(lines), colors=colours, linewidths=0.9), False)
+    canvas.draw_lines(ax, lines, colors=colours, linewidths=0.9)
 
 
 def _label_leaves(ax: Any, texts: list[str], side: int, font: float) -> None:
@@ -139,16 +137,16 @@ def tanglegram(
     trees = read_two_trees(Z1, Z2, "tanglegram")
     n = trees[0].n
     names = range(1, n + 1) if labels is None else read_leaf_names(labels, n)
-    left, right = untangled(*trees) if untangle else trees
+    left, right = _untangled(*trees) if untangle else trees
     orders = leaf_order(left), leaf_order(right)
 
     ax = canvas.axes_for(ax, (_INCHES_WIDE, float(np.clip(1 + _INCHES_A_LEAF * n, *_INCHES_HIGH))))
     ticks = _draw_tree(ax, left, -1) | _draw_tree(ax, right, 1)
-    _draw_lines(ax, inverse(orders[1])[orders[0]])
+    _join_leaves(ax, inverse(orders[1])[orders[0]])
     ax.set(xlim=(-1.02 * _ROOT, 1.02 * _ROOT), ylim=(n - 0.2, -0.8), yticks=[], xlabel="Height")
     ax.set_xticks(list(ticks), list(ticks.values()))
     canvas.keep_one_spine(ax, "bottom")
     if (font := canvas.fitting_font(ax.yaxis, 1 / (n + 1))) is not None:
         for side, order in zip((-1, 1), orders, strict=True):
             _label_leaves(ax, [str(names[row]) for row in order], side, font)
-    return Tanglegram(ax, *orders, crossings(left, right))
+    return Tanglegram(ax, *orders, _crossings(left, right))

@@ -18,8 +18,8 @@ from gpuclust.inputs.table import is_sparse, outline
 from gpuclust.jit.decorators import Array
 from gpuclust.runtime.limits import require_memory
 from gpuclust.sklearn.trees import grow, grow_connected, heap_labels, root_labels
-from gpuclust.tree.cuts import subtree_maxima
 from gpuclust.tree.record import Tree
+from gpuclust.tree.walks import subtree_maxima
 
 _EUCLIDEAN_METRICS = "euclidean", "l2", "chord"
 

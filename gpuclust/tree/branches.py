@@ -10,10 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuclust.jit.compiler import call
 from gpuclust.jit.decorators import Array, formula
-from gpuclust.tree.cuts import handed_down, subtree_maxima
 from gpuclust.tree.record import Tree
+from gpuclust.tree.walks import handed_down, subtree_maxima, walk
 
 _NO_SPLIT = -1.0
 
@@ -51,19 +50,17 @@ def condense(tree: Tree, min_size: int, absent: float = math.inf) -> CondensedTr
 
 
 @formula
-def _weigh(tree: Tree, is_split: Array, mass: Array, below: Array, is_chosen: Array) -> None:
+def _weigh(
+    node: int, left: int, right: int, is_split: Array, mass: Array, below: Array, is_chosen: Array
+) -> None:
     """Sum `mass` up each branch. `below` becomes the most that branches under it can have."""
-    n = len(tree.height) + 1
-    for node in range(n, 2 * n - 1):
-        for side in range(2):
-            child = tree.children[node - n, side]
-            if is_split[node]:
-                is_chosen[child] &= mass[child] >= below[child]
-                below[node] += mass[child] if is_chosen[child] else below[child]
-            else:
-                mass[node] += mass[child]
-                below[node] += below[child]
-    is_chosen[-1] &= mass[-1] >= below[-1]
+    for child in left, right:
+        if is_split[node]:
+            is_chosen[child] &= mass[child] >= below[child]
+            below[node] += mass[child] if is_chosen[child] else below[child]
+        else:
+            mass[node] += mass[child]
+            below[node] += below[child]
 
 
 def _outweighs_its_parts(condensed: CondensedTree, max_size: float) -> Array:
@@ -72,8 +69,9 @@ def _outweighs_its_parts(condensed: CondensedTree, max_size: float) -> Array:
     with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
         span = 1 / condensed.height - 1 / condensed.above
         mass = np.where(condensed.is_large & (span > 0), size * span, 0.0)
-    is_chosen = condensed.is_start & (size <= max_size)
-    call(_weigh, condensed.tree, condensed.is_split, mass, np.zeros(len(mass)), is_chosen)
+    is_chosen, below = condensed.is_start & (size <= max_size), np.zeros(len(mass))
+    walk(_weigh, condensed.tree, condensed.is_split, mass, below, is_chosen)
+    is_chosen[-1] &= mass[-1] >= below[-1]
     return is_chosen
 
 

@@ -14,16 +14,10 @@ from gpuclust.jit.decorators import Array
 from gpuclust.runtime.limits import require_memory
 from gpuclust.runtime.option_names import choose_by_name
 from gpuclust.tree.branches import chosen_branches, condense
-from gpuclust.tree.cuts import (
-    count_for_large,
-    first_rows,
-    node_labels,
-    subtree_maxima,
-    with_weights,
-    without_small,
-)
+from gpuclust.tree.cuts import count_for_large, first_rows, node_labels, without_small
 from gpuclust.tree.record import Tree, read_tree, require_finite_heights
 from gpuclust.tree.statistics import link_statistics
+from gpuclust.tree.walks import subtree_maxima, with_weights
 
 _Kind = Literal["maxclust", "height", "inconsistent", "leaves", "stable"]
 _CRITERIA: dict[str, _Kind] = {"inconsistent": "inconsistent", "distance": "height"}

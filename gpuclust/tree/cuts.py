@@ -4,71 +4,34 @@ import numpy as np
 
 from gpuclust.jit.compiler import call
 from gpuclust.jit.decorators import Array, formula
-from gpuclust.tree.layout import first_places
 from gpuclust.tree.record import Tree
+from gpuclust.tree.walks import handed_down, with_weights
 
 
-@formula
-def _raise_to_children(tree: Tree, values: Array) -> None:
-    n = len(values) + 1
-    for row in range(n - 1):
-        for side in range(2):
-            child = tree.children[row, side] - n
-            if child >= 0:
-                values[row] = max(values[row], values[child])
-
-
-def subtree_maxima(tree: Tree, values: Array) -> Array:
-    """For each row, the largest of `values` over that row and every row under it."""
-    maxima = np.array(values, np.float64)
-    call(_raise_to_children, tree, maxima)
-    return maxima
-
-
-def leaf_extremes(tree: Tree, values: Array) -> tuple[Array, Array]:
-    """For each row, the least and the largest of the values of the leaves under it."""
-    at_merges = np.full(tree.n - 1, -np.inf)
-    pairs = (np.append(own, at_merges)[tree.children] for own in (-values, values))
-    low, high = (subtree_maxima(tree, np.maximum(*pair.T)) for pair in pairs)
-    return -low, high
-
-
-@formula
-def _hand_down(tree: Tree, label: Array) -> None:
-    n = len(tree.height) + 1
-    for row in range(n - 2, -1, -1):
-        if label[n + row]:
-            label[tree.children[row, 0]] = label[tree.children[row, 1]] = label[n + row]
-
-
-def handed_down(tree: Tree, label: Array) -> Array:
-    """Each node takes the label of its highest ancestor whose label is not 0. It works in place."""
-    call(_hand_down, tree, label)
-    return label
-
-
-@formula
-def _label_nodes(tree: Tree, is_kept: Array, label: Array) -> None:
-    n, count = len(is_kept) + 1, 0
-    for row in range(n - 1):
-        if not is_kept[row]:
-            for side in range(2):
-                node = tree.children[row, side]
-                if node < n or is_kept[node - n]:
-                    count += 1
-                    label[node] = count
-    label[-1] = count == 0
-    _hand_down(tree, label)
-
-
-def node_labels(tree: Tree, is_kept: Array) -> Array:
-    """Each node's cluster, from 1 as MATLAB numbers them; 0 for the nodes of undone rows.
+def cluster_tops(tree: Tree, is_kept: Array) -> Array:
+    """The node at the top of each cluster, in the order that the undone rows name them.
 
     Every row under a kept row must be kept too.
     """
-    label = np.zeros(len(tree.size), np.int64)
-    call(_label_nodes, tree, is_kept, label)
-    return label
+    parts = tree.children.compress(~is_kept, axis=0).ravel()
+    is_whole = np.append(np.ones(tree.n, bool), is_kept)
+    return parts[is_whole[parts]] if len(parts) else np.array([2 * tree.n - 2])
+
+
+def node_labels(tree: Tree, is_kept: Array) -> Array:
+    """Each node's cluster, from 1 in the order of `cluster_tops`; 0 for the undone rows."""
+    label, tops = np.zeros(len(tree.size), np.int64), cluster_tops(tree, is_kept)
+    label[tops] = np.arange(1, len(tops) + 1)
+    return handed_down(tree, label)
+
+
+def tree_above(tree: Tree, is_kept: Array, tops: Array) -> tuple[Tree, Array]:
+    """The tree of the undone rows, whose leaves are these `tops`, and its nodes' numbers in Z."""
+    rows = np.flatnonzero(~is_kept)
+    nodes, number = np.append(tops, tree.n + rows), np.empty(len(tree.size), np.int64)
+    number[nodes] = np.arange(len(nodes))
+    above = tree._replace(children=number[tree.children[rows]], height=tree.height[rows])
+    return with_weights(above, 1), nodes
 
 
 def first_rows(tree: Tree, clusters: int) -> Array:
@@ -76,14 +39,6 @@ def first_rows(tree: Tree, clusters: int) -> Array:
     is_kept = np.zeros(tree.n - 1, bool)
     is_kept[: max(tree.n - clusters, 0)] = True
     return is_kept
-
-
-def with_weights(tree: Tree, counts: Array) -> Tree:
-    """The tree with sizes in which each leaf counts this many times."""
-    first, before = first_places(tree), np.zeros(tree.n + 1, np.int64)
-    before[first[: tree.n] + 1] = counts
-    np.cumsum(before, out=before)
-    return tree._replace(size=before[first + tree.size] - before[first])
 
 
 def count_for_large(tree: Tree, clusters: int, min_size: int, absent: float) -> int:

@@ -5,40 +5,32 @@ A place is a leaf's position from the left, from 0. To turn a row of Z is to swa
 
 import numpy as np
 
-from gpuclust.jit.compiler import call
 from gpuclust.jit.decorators import Array, formula
 from gpuclust.tree.record import Tree
-
-_ALL_FIT = -1
+from gpuclust.tree.walks import leaf_extremes, walk
 
 
 @formula
-def _place_nodes(tree: Tree, first: Array) -> None:
-    n = len(tree.height) + 1
-    first[-1] = 0
-    for row in range(n - 2, -1, -1):
-        left, right = tree.children[row, 0], tree.children[row, 1]
-        first[left], first[right] = first[n + row], first[n + row] + tree.size[left]
+def _place_children(node: int, left: int, right: int, size: Array, first: Array) -> None:
+    first[left], first[right] = first[node], first[node] + size[left]
 
 
 def first_places(tree: Tree) -> Array:
     """For each node, the place of its first leaf. Its other leaves follow that one."""
-    first = np.empty(len(tree.size), np.int64)
-    call(_place_nodes, tree, first)
+    first = np.zeros(len(tree.size), np.int64)
+    walk(_place_children, tree, tree.size, first, down=True)
     return first
 
 
 @formula
-def _count_ancestors(tree: Tree, depth: Array) -> None:
-    n = len(tree.height) + 1
-    for row in range(n - 2, -1, -1):
-        depth[tree.children[row, 0]] = depth[tree.children[row, 1]] = depth[n + row] + 1
+def _descend(node: int, left: int, right: int, depth: Array) -> None:
+    depth[left] = depth[right] = depth[node] + 1
 
 
 def row_depths(tree: Tree) -> Array:
     """For each row, how many rows lie above it."""
     depth = np.zeros(len(tree.size), np.int64)
-    call(_count_ancestors, tree, depth)
+    walk(_descend, tree, depth, down=True)
     return depth[tree.n :]
 
 
@@ -46,11 +38,6 @@ def in_post_order(tree: Tree, rows: Array) -> Array:
     """These rows, each after those under it and those to its left."""
     size = tree.size[tree.n + rows]
     return rows[np.lexsort((size, first_places(tree)[tree.n + rows] + size))]
-
-
-def turned_where(tree: Tree, swaps: Array) -> Tree:
-    """The same tree with the children of some rows swapped."""
-    return tree._replace(children=np.where(swaps[:, None], tree.children[:, ::-1], tree.children))
 
 
 def inverse(permutation: Array) -> Array:
@@ -65,28 +52,47 @@ def leaf_order(tree: Tree) -> Array:
     return inverse(first_places(tree)[: tree.n])
 
 
-@formula
-def _turn_rows(tree: Tree, first: Array) -> int:
-    """Returns the first row whose two children do not lie side by side, or _ALL_FIT."""
-    n = len(tree.height) + 1
-    for row in range(n - 1):
-        left, right = tree.children[row, 0], tree.children[row, 1]
-        if first[right] < first[left]:
-            left, right = right, left
-        if first[left] + tree.size[left] != first[right]:
-            return row
-        tree.children[row, 0], tree.children[row, 1], first[n + row] = left, right, first[left]
-    return _ALL_FIT
+def turned_where(tree: Tree, swaps: Array) -> Tree:
+    """The same tree with the children of some rows swapped."""
+    return tree._replace(children=np.where(swaps[:, None], tree.children[:, ::-1], tree.children))
+
+
+def turned_by(tree: Tree, key: Array) -> Tree:
+    """The same tree with the child of the lower key first. `key` has an entry for each node."""
+    return turned_where(tree, key[tree.children[:, 0]] > key[tree.children[:, 1]])
 
 
 def turned_to(tree: Tree, order: Array, name: str = "order") -> Tree:
     """The same tree with children swapped, so that its `leaf_order` is this permutation."""
-    turned = tree._replace(children=tree.children.copy())
-    first = np.empty(len(tree.size), np.int64)
-    first[: tree.n] = inverse(order)
-    if (row := call(_turn_rows, turned, first)) != _ALL_FIT:
+    first, last = leaf_extremes(tree, inverse(order))
+    if (is_broken := last - first >= tree.size).any():
         raise ValueError(
             f"{name} does not fit this tree: it puts other leaves between the two clusters that "
-            f"row {row} of Z merges, so branches would cross"
+            f"row {is_broken.argmax() - tree.n} of Z merges, so branches would cross"
         )
-    return turned
+    return turned_by(tree, first)
+
+
+def turned_as_in_matlab(tree: Tree) -> Tree:
+    """The first row's lower leaf comes first; elsewhere the child with the lowest leaf does."""
+    rank = np.arange(tree.n)
+    rank[tree.children[:1].min(axis=1)] = -1
+    return turned_by(tree, leaf_extremes(tree, rank)[0])
+
+
+@formula
+def _centre(node: int, left: int, right: int, position: Array) -> None:
+    position[node] = (position[left] + position[right]) / 2
+
+
+def link_corners(tree: Tree) -> tuple[Array, Array]:
+    """The positions and the heights of each link's corners: up from the left, across, and down.
+
+    Both are (n - 1) x 4. Leaves stand at positions 0 to n - 1.
+    """
+    position = first_places(tree).astype(np.float64)
+    walk(_centre, tree, position)
+    left, right = tree.children.T
+    height = tree.node_heights
+    heights = np.column_stack([height[left], tree.height, tree.height, height[right]])
+    return position[tree.children].repeat(2, axis=1), heights

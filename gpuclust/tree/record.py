@@ -24,6 +24,10 @@ class Tree(NamedTuple):
     def n(self) -> int:
         return len(self.height) + 1
 
+    @property
+    def node_heights(self) -> Array:
+        return np.append(np.zeros(self.n), self.height)
+
 
 class Format(NamedTuple):
     """A way to write a tree as a matrix, and what to tell a user who passed the other."""

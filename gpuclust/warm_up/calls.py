@@ -13,7 +13,7 @@ import numpy as np
 
 import gpuclust
 from gpuclust.aliases import Floats
-from gpuclust.tree import outline
+from gpuclust.tree import layout, walks
 from gpuclust.tree.record import read_tree
 
 # Correlation uses cosine's kernels, weighted linkage those of average, and median centroid's.
@@ -111,7 +111,7 @@ def _trees() -> None:
     for criterion in "maxclust", "distance", "inconsistent":
         hierarchy.fcluster(hierarchy.linkage(X, "ward"), 3, criterion)
     # What a dendrogram computes. To draw one, a wheel's build would have to install matplotlib.
-    outline.link_corners(outline.turned_as_in_matlab(outline.collapse(read_tree(Z), 12).tree))
+    layout.link_corners(layout.turned_as_in_matlab(walks.with_weights(read_tree(Z), 1)))
     with suppress(ImportError):  # Windows on ARM has no pyarrow
         gpuclust.to_newick(Z)
 
