@@ -4,7 +4,8 @@ import sys
 
 import numpy as np
 
-from gpuclust.agglomerate import format_1, rounds, route, schedule, sequential
+from gpuclust.agglomerate import format_1, rounds, route, schedule
+from gpuclust.agglomerate.thresholds import Thresholds
 from gpuclust.cpu_fallback import sweep
 from gpuclust.graph import state
 from gpuclust.search import filter, lists
@@ -35,15 +36,13 @@ def steer(monkeypatch, search="lists", pace="mixed"):
 
 def save_after_each_merge(monkeypatch):
     """Give a checkpoint its chance after every step of the sequential driver."""
-    monkeypatch.setattr(sequential, "_SECONDS_A_CALL", 0)
-    monkeypatch.setattr(sequential, "_FIRST_CALL_PAIRS", 0)
+    tune(monkeypatch, seconds_a_call=0)
 
 
 def steer_format_1(monkeypatch):
     """Read a checkpoint of format 1 that was written under the thresholds of `steer`."""
-    monkeypatch.setattr(format_1, "_FEW_ROWS", 1)
-    monkeypatch.setattr(format_1, "_MOST_MATRIX_CLUSTERS", 24)
-    monkeypatch.setattr(format_1, "_SEQUENTIAL_CLUSTERS", 8)
+    small = Thresholds(few_rows=1, most_matrix_clusters=24, sequential_clusters=8)
+    monkeypatch.setattr(format_1, "THRESHOLDS", small)
 
 
 def watch(monkeypatch):

@@ -5,7 +5,7 @@ from os import PathLike
 import numpy as np
 
 from gpuclust.agglomerate.graph_route import read_absent
-from gpuclust.agglomerate.linkage import linkage_up_to
+from gpuclust.agglomerate.linkage import Options, linkage_up_to
 from gpuclust.aliases import Communicator, Data, Integers, MetricLike, Values
 from gpuclust.batch.saver import Checkpoint
 from gpuclust.inputs.habits import cut_by_keywords
@@ -78,21 +78,11 @@ def clusterdata(
     shape: tuple[int, ...] = getattr(X, "shape", ())
     if len(shape) == 2 and shape[0] > 1:  # a size past the rows is refused before the tree is built
         require_sizes(cuts, shape[0], weights)
-    Z = linkage_up_to(
-        X,
-        method,
-        metric,
-        np.inf if height is None else float(cuts.limits.max()),
-        savememory=savememory,
-        missing=missing,
-        device=device,
-        progress=progress,
-        weights=weights,
-        checkpoint=checkpoint,
-        comm=comm,
-        connectivity=connectivity,
-        absent=absent,
+    options = Options(
+        savememory, missing, device, progress, weights, checkpoint, comm, connectivity, absent
     )
+    highest = np.inf if height is None else float(cuts.limits.max())
+    Z = linkage_up_to(X, method, metric, highest, options)
     labels = cut(read_tree(Z), cuts, read_absent(absent), weights)
     if height is not None:
         for column in np.atleast_2d(labels.T):

@@ -13,6 +13,7 @@ import numpy as np
 from gpuclust.agglomerate.duplicates import first_equal_rows
 from gpuclust.agglomerate.job import Job
 from gpuclust.agglomerate.merges import NO_MERGES, MergeList, concatenated, copies_merged
+from gpuclust.agglomerate.thresholds import Thresholds
 from gpuclust.backend.links import link_to_roots
 from gpuclust.batch.checkpoint_files import BETWEEN_GROUPS, BETWEEN_ROWS, Entry, between_prepared
 from gpuclust.clusters.updates import AVERAGE, COMPLETE, SINGLE, WEIGHTED
@@ -22,12 +23,7 @@ from gpuclust.pairs.formulas import Squared, is_zero_on_equal_rows
 from gpuclust.pairs.points import PreparedRows
 from gpuclust.pairs.sparse import SparsePoints
 
-# Up to this many rows went straight to a matrix, equal ones included.
-_FEW_ROWS = 1024
-# Lists of members gave way to a matrix at this many clusters, or sooner in a k-d tree.
-_MOST_MATRIX_CLUSTERS = 16384
-# A matrix was renumbered at a third of its clusters, down to this many.
-_SEQUENTIAL_CLUSTERS = 2048
+THRESHOLDS = Thresholds(few_rows=1024, most_matrix_clusters=16384, sequential_clusters=2048)
 _NOBODY = -1
 
 
@@ -72,8 +68,9 @@ def _require(fits: bool) -> None:
 
 
 def _matrix(name: Array) -> _Slots:
-    m = len(name)
-    return _Slots(name, 1 if m <= _SEQUENTIAL_CLUSTERS else max(m // 3, _SEQUENTIAL_CLUSTERS))
+    """A matrix was renumbered at a third of its clusters, until few were left."""
+    m, few = len(name), THRESHOLDS.sequential_clusters
+    return _Slots(name, 1 if m <= few else max(m // 3, few))
 
 
 def _cluster_merges(entries: list[Entry], slots: _Slots, is_reducible: bool) -> Iterator[MergeList]:
@@ -124,7 +121,8 @@ def decode_distances(job: Job, entries: list[Entry]) -> tuple[MergeList, str]:
 def decode_points(job: Job, points: PreparedRows, entries: list[Entry]) -> tuple[MergeList, str]:
     """As `decode_distances`, for all the prepared rows, in the order of their names."""
     method, first = job.method.code, np.arange(len(job.name))
-    if len(first) > _FEW_ROWS and is_zero_on_equal_rows(points.pair):
+    few_rows, in_matrix = THRESHOLDS.few_rows, THRESHOLDS.most_matrix_clusters
+    if len(first) > few_rows and is_zero_on_equal_rows(points.pair):
         first = job.backend.get(first_equal_rows(job.backend, points))
     name = np.flatnonzero(first == np.arange(len(first)))
     has_centres = method not in (AVERAGE, WEIGHTED) or isinstance(points.pair, Squared)
@@ -135,10 +133,10 @@ def decode_points(job: Job, points: PreparedRows, entries: list[Entry]) -> tuple
     if entries and entries[0].kind == "order":
         _require(len(order := entries[0].arrays[0]) == m)
         ends_on_matrix = has_members and method != COMPLETE
-        until = min(8 * math.isqrt(m), _MOST_MATRIX_CLUSTERS) if ends_on_matrix else 1
+        until = min(8 * math.isqrt(m), in_matrix) if ends_on_matrix else 1
         slots = _Slots(name[order], until)
-    elif m <= (_MOST_MATRIX_CLUSTERS if has_members else _FEW_ROWS):
+    elif m <= (in_matrix if has_members else few_rows):
         slots, between = _matrix(name), between_prepared(m)
     else:
-        slots = _Slots(name, _MOST_MATRIX_CLUSTERS if has_members else 1, has_window=has_members)
+        slots = _Slots(name, in_matrix if has_members else 1, has_window=has_members)
     return concatenated(copies_merged(first), _merges(entries, job, slots)), between

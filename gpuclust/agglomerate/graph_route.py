@@ -1,18 +1,17 @@
 """Linkage from sparse distances, and linkage under `connectivity`. Both run on the host."""
 
 import math
-from collections.abc import Callable
 from functools import partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from gpuclust.agglomerate import matrix_route, points_route
-from gpuclust.agglomerate.euclidean_check import distances_for
+from gpuclust.agglomerate.matrix_route import distances_for
 from gpuclust.agglomerate.merges import MergeList, assemble, completed_above, in_order
 from gpuclust.agglomerate.methods import Method
 from gpuclust.agglomerate.route import Clusters, Route
+from gpuclust.agglomerate.scale import Scale, working_copy, working_pair, working_scale
 from gpuclust.clusters.centres import Centres, lone_centres
 from gpuclust.clusters.members import lone_members
 from gpuclust.clusters.updates import AVERAGE, SINGLE, WARD
@@ -134,30 +133,25 @@ def sparse_linkage(data: Any, method: Method, absent: float, weights: Any, progr
     return _completed(merges, leaves, absent)
 
 
-def _working_source(
-    given: Given, route: Route, bar: Progress
-) -> tuple[Record, Callable[[Array], Array], bool]:
-    """What gives two rows' value, what makes heights of values, and if they suit the method."""
+def _working_source(given: Given, route: Route, bar: Progress) -> tuple[Record, Scale, bool]:
+    """What gives two rows' value, the scale of those values, and whether they suit the method."""
     data, method = given.checked(), route.method
     if isinstance(data, Rows) and route.from_points:
         points = widened(CPU, defined_points(data, CPU))
-        heights = partial(points_route.heights_of, points.pair, method.on_squares)
-        pair = points_route.working_pair(points.pair, method.on_squares)
-        return points._replace(pair=pair), heights, True
+        pair, scale = working_pair(points.pair, method.on_squares)
+        return points._replace(pair=pair), scale, True
     data, suits = distances_for(data, method, CPU, bar)
     if method.code == SINGLE:
-        return data.condensed, np.asarray, suits
-    factor = matrix_route.working_factor(data, method.on_squares)
-    values = matrix_route.working_copy(CPU, data, factor, method.on_squares)
-    heights = partial(matrix_route.heights_of, factor, method.on_squares)
-    return Condensed(values, given.n), heights, suits
+        return data.condensed, Scale(), suits
+    scale = working_scale(data, method.on_squares)
+    return Condensed(working_copy(CPU, data, scale), given.n), scale, suits
 
 
 def merge_connected(
     given: Given, route: Route, edges: Array, bar: Progress
 ) -> tuple[MergeList, bool]:
     """The merges along these edges at the method's usual heights, and whether those suit it."""
-    source, heights, suits = _working_source(given, route, bar)
+    source, scale, suits = _working_source(given, route, bar)
     method, name = route.method, np.arange(given.n)
     sizes = read_weights(given.table.counts, given.n)
     if route.clusters is Clusters.CENTRES:
@@ -171,10 +165,7 @@ def merge_connected(
         merged = merge_along_edges(edges, centres, FROM_MEMBERS, bar, fill_in=fill)
     merges = _as_merges(merged.merges)
     # Only distances that are not Euclidean can put centres at a negative square.
-    merges = merges._replace(value=heights(np.maximum(merges.value, 0)))
-    if not np.isfinite(merges.value).all():
-        raise ValueError("the heights of this tree overflow float64: scale the data down")
-    return merges, suits
+    return scale.in_heights(merges._replace(value=np.maximum(merges.value, 0))), suits
 
 
 def connected_linkage(

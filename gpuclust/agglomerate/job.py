@@ -1,13 +1,18 @@
 """One `linkage` call as its drivers see it: the method, the rows' names and sizes, the device."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
-from gpuclust.agglomerate.merges import NO_MERGES, MergeList
+import numpy as np
+
+from gpuclust.agglomerate.merges import NO_MERGES, MergeList, by_least_names
 from gpuclust.agglomerate.methods import Method
+from gpuclust.agglomerate.scale import Scale
 from gpuclust.agglomerate.thresholds import Thresholds
 from gpuclust.backend.protocol import Backend
 from gpuclust.batch.batch import PLAIN, Batch
+from gpuclust.clusters.updates import SINGLE
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.jit.decorators import Array
 from gpuclust.runtime.progress import Progress
@@ -31,3 +36,34 @@ class Job(NamedTuple):
     def on_host(self) -> "Job":
         name, size = self.backend.get((self.name, self.size))
         return self._replace(backend=CPU, name=name, size=size)
+
+    def flipped(self, names: Array) -> Array:
+        """The rows that have these names, or the names of these rows."""
+        return len(self.name) - 1 - names if self.last_first else names
+
+    def resumed(self, scale: Scale, first_equal: Array, decode_format_1: Callable) -> "Job":
+        """The job in the values of `scale`, with the merges that it inherits from a checkpoint.
+
+        A checkpoint speaks of rows and heights, and from here on it hears of each merge.
+        `first_equal` has, for each name, the one that stands for it among equal rows.
+        """
+        journal, n = self.batch.journal, len(self.name)
+        job = self._replace(stop=scale.values_of(self.stop))
+
+        def as_saved(*columns: Array) -> tuple[Array, ...]:
+            *names, heights = scale.in_heights(MergeList(*columns))
+            return *(self.flipped(ends).astype(np.int32) for ends in names), heights
+
+        if not journal.is_saved:
+            return job
+        *rows, heights = journal.begin_merging(as_saved, decode_format_1)
+        if not len(heights):
+            return job
+        journal.require(all(ends.min() >= 0 and ends.max() < n for ends in rows))
+        first, second = (self.backend.get(first_equal)[self.flipped(ends)] for ends in rows)
+        merges = MergeList(first, second, scale.values_of(heights))
+        joined = by_least_names(merges, n)
+        is_new = joined.first != joined.second  # equal rows are one cluster already
+        # Single linkage orders tied edges by their own ends.
+        inherited = merges if self.method.code == SINGLE else joined
+        return job._replace(inherited=MergeList(*(column[is_new] for column in inherited)))

@@ -4,9 +4,10 @@ import math
 from dataclasses import replace
 from functools import partial
 from os import PathLike
-from typing import Any
+from typing import Any, NamedTuple
 
-from gpuclust.agglomerate.admission import admit, admit_outline, read_savememory
+import numpy as np
+
 from gpuclust.agglomerate.graph_route import (
     connected_linkage,
     holds_sparse_distances,
@@ -15,8 +16,8 @@ from gpuclust.agglomerate.graph_route import (
     sparse_linkage,
 )
 from gpuclust.agglomerate.methods import Method, read_method
+from gpuclust.agglomerate.route import admit
 from gpuclust.agglomerate.running import build_tree
-from gpuclust.agglomerate.schedule_tag import schedule_tag
 from gpuclust.aliases import Communicator, Data, Floats, MetricLike, Values
 from gpuclust.batch.batch import open_batch
 from gpuclust.batch.fingerprint import fingerprint, input_bytes
@@ -24,9 +25,11 @@ from gpuclust.batch.ranks import joined
 from gpuclust.batch.saver import Checkpoint
 from gpuclust.clusters.updates import SINGLE
 from gpuclust.inputs.counts import read_weights
+from gpuclust.inputs.table import outline
 from gpuclust.jit.decorators import Array
 from gpuclust.metrics.dissimilarities import identify
 from gpuclust.metrics.registry import Metric
+from gpuclust.runtime.option_names import choose_by_name
 from gpuclust.runtime.warn import warn_caller
 
 # A fall in height this small is a tie that rounding has split.
@@ -41,7 +44,27 @@ class NonMonotonicWarning(UserWarning):
     """A merge is lower than one before it, as centroid and median linkage allow."""
 
 
-def _warn(Z: Array, method: Method, metric: Metric, suits: bool, may_fall: bool = False) -> None:
+class Options(NamedTuple):
+    """The keywords that `linkage` and `clusterdata` share, before they are checked."""
+
+    savememory: Any = None
+    missing: Any = None
+    device: Any = None
+    progress: Any = None
+    weights: Any = None
+    checkpoint: Any = None
+    comm: Any = None
+    connectivity: Any = None
+    absent: Any = None
+
+
+def _read_savememory(savememory: Any) -> bool:
+    if savememory is None or isinstance(savememory, bool | np.bool_):
+        return bool(savememory)
+    return choose_by_name(savememory, {"on": True, "off": False}, "value of savememory")
+
+
+def _warn(Z: Array, method: Method, metric: Metric, suits: bool, may_fall: bool) -> None:
     if not suits:
         message = f"{method.name} linkage assumes Euclidean distances, and these are not"
         warn_caller(message + metric.euclidean_advice, NonEuclideanWarning)
@@ -55,53 +78,37 @@ def _warn(Z: Array, method: Method, metric: Metric, suits: bool, may_fall: bool 
         warn_caller(message, NonMonotonicWarning)
 
 
-def linkage_up_to(
-    X_or_y: Any,
-    method: str,
-    metric: Any,
-    height: float,
-    *,
-    savememory: bool | str | None = None,
-    missing: str | None = None,
-    device: str | None = None,
-    progress: bool | None = None,
-    weights: Any = None,
-    checkpoint: Any = None,
-    comm: Any = None,
-    connectivity: Any = None,
-    absent: Any = None,
-) -> Array:
+def linkage_up_to(X_or_y: Any, method: str, metric: Any, height: float, options: Options) -> Array:
     """`linkage`'s rows before the first one above `height`, and then merges of height inf.
 
     A graph gives its whole tree.
     """
+    savememory, missing, device, progress, weights, checkpoint, comm, connectivity, absent = options
     with joined(comm) as ranks:  # around every check, so that one rank's error is raised on all
-        chosen, saves_memory = read_method(method), read_savememory(savememory)
+        chosen, saves_memory = read_method(method), _read_savememory(savememory)
+        refuse = partial(refuse_for_graphs, device=device, checkpoint=checkpoint, comm=comm)
         if holds_sparse_distances(X_or_y, metric):
-            others = {"connectivity": connectivity, "missing": missing}
-            refuse_for_graphs(
-                "sparse distances", device, checkpoint=checkpoint, comm=comm, **others
-            )
+            refuse("sparse distances", connectivity=connectivity, missing=missing)
             return sparse_linkage(X_or_y, chosen, read_absent(absent), weights, progress)
         if absent is not None:
             raise ValueError('absent needs a sparse matrix of distances, with metric="precomputed"')
         if connectivity is not None:
-            refuse_for_graphs("connectivity", device, checkpoint=checkpoint, comm=comm)
-        admit_outline(X_or_y, metric, chosen)
+            refuse("connectivity")
+        if (zeros := outline(X_or_y)) is not None:  # such as a list, which is slow to convert
+            admit(identify(zeros, metric), chosen)
         given = identify(X_or_y, metric, resident=True, missing=missing)
         route = admit(given, chosen, saves_memory)
         counts = None if weights is None else read_weights(weights, given.n)
         given = given._replace(table=replace(given.table, counts=counts))
         if connectivity is not None:
             Z, suits = connected_linkage(given, route, connectivity, progress)
-            _warn(Z, chosen, given.metric, suits, may_fall=True)
-            return Z
-        identity = partial(fingerprint, given, method=chosen.name, weights=counts, height=height)
-        with open_batch(ranks, checkpoint, identity, input_bytes(given), schedule_tag) as batch:
+        else:
+            job = partial(fingerprint, given, method=chosen.name, weights=counts, height=height)
             # MATLAB's single linkage takes the last of tied pairs, and its other methods the first.
-            options = counts, device, progress, chosen.code == SINGLE, height, batch
-            Z, suits = batch.journal.result(partial(build_tree, given, route, *options))
-    _warn(Z, chosen, given.metric, suits)
+            build = partial(build_tree, given, route, device, progress, chosen.code == SINGLE)
+            with open_batch(ranks, checkpoint, job, input_bytes(given), route.thresholds) as batch:
+                Z, suits = batch.journal.result(lambda: build(height, batch)[:2])
+    _warn(Z, chosen, given.metric, suits, may_fall=connectivity is not None)
     return Z
 
 
@@ -199,18 +206,7 @@ def linkage(
            [3. , 4. , 2. ],
            [5. , 6. , 5.5]])
     """
-    return linkage_up_to(
-        X_or_y,
-        method,
-        metric,
-        math.inf,
-        savememory=savememory,
-        missing=missing,
-        device=device,
-        progress=progress,
-        weights=weights,
-        checkpoint=checkpoint,
-        comm=comm,
-        connectivity=connectivity,
-        absent=absent,
+    options = Options(
+        savememory, missing, device, progress, weights, checkpoint, comm, connectivity, absent
     )
+    return linkage_up_to(X_or_y, method, metric, math.inf, options)

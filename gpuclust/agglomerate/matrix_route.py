@@ -1,34 +1,74 @@
 """Linkage from stored dissimilarities."""
 
-import math
 from functools import partial
 
 import numpy as np
 
-from gpuclust.agglomerate.forest import merges_of
+from gpuclust.agglomerate.forest import merges_of, plant_inherited
 from gpuclust.agglomerate.format_1 import decode_distances
 from gpuclust.agglomerate.job import Job
 from gpuclust.agglomerate.merges import NO_MERGES, MergeList, concatenated, in_order
-from gpuclust.agglomerate.repeating import plant_inherited
-from gpuclust.agglomerate.resuming import Scale, resumed
-from gpuclust.agglomerate.schedule import merge_one_by_one, merge_reducible
+from gpuclust.agglomerate.methods import Method
+from gpuclust.agglomerate.scale import Scale, working_copy, working_scale
+from gpuclust.agglomerate.schedule import merge_down, merge_one_by_one
 from gpuclust.agglomerate.spanning import merge_components
 from gpuclust.backend.protocol import Backend
+from gpuclust.batch.batch import PLAIN, Batch
 from gpuclust.clusters.matrix import Matrix, copy_live_pair, weigh_for_ward
 from gpuclust.clusters.updates import SINGLE, WARD
 from gpuclust.cpu_fallback.backend import CPU
-from gpuclust.jit.arithmetic import mul
-from gpuclust.jit.decorators import Array, formula
-from gpuclust.metrics.dissimilarities import Distances
-from gpuclust.metrics.prepared import TOP_EXPONENT
-from gpuclust.pairs.condensed import Condensed, pair_count
+from gpuclust.inputs.table import home_of
+from gpuclust.jit.decorators import Array
+from gpuclust.metrics.dissimilarities import Distances, Rows
+from gpuclust.pairs.condensed import Condensed, pair_count, row_offset
+from gpuclust.runtime.progress import Progress
 from gpuclust.search import finders
 from gpuclust.search.lists import ListSearch
 from gpuclust.search.matrix_scan import find_nearest_later
+from gpuclust.tiles.defined import defined_distances
 
 _SHRINK = 3  # the matrix is copied smaller when only one in this many of its clusters is left
 # The share of a device's free memory that a matrix may take, leaving room for the searches.
 _DEVICE_SHARE = 0.8
+# The test for Euclidean distances is cubic, so it looks at this many evenly spread rows at most.
+_SAMPLE = 100
+# Of the largest square, for each row: distances rounded to float32 still pass.
+_TOLERANCE = 1e-6
+
+
+def _seems_euclidean(distances: Condensed) -> bool:
+    """By Schoenberg's test (1935): the Gram matrix about the first row is positive semidefinite."""
+    y, n = distances
+    if (m := min(n, _SAMPLE)) < 3:
+        return True
+    rows, home = np.arange(m) * (n - 1) // (m - 1), home_of(y)
+    places = row_offset(n, rows)[:, None] + rows  # type: ignore[arg-type, index]
+    upper = np.triu(home.get(y[home.put(np.maximum(places, 0))]), 1).astype(np.float64)
+    if not upper.any():
+        return True
+    squares = np.square(upper / upper.max())
+    squares += squares.T
+    gram = squares[0, 1:] + squares[1:, :1] - squares[1:, 1:]
+    gram.flat[::m] += _TOLERANCE * m
+    try:
+        np.linalg.cholesky(gram)
+    except np.linalg.LinAlgError:
+        return False
+    return True
+
+
+def distances_for(
+    data: Rows | Distances,
+    method: Method,
+    backend: Backend,
+    progress: Progress,
+    batch: Batch = PLAIN,
+) -> tuple[Distances, bool]:
+    """All the distances, and False if the method needs Euclidean ones and these are not."""
+    is_built_in = isinstance(data, Rows) and data.metric.definition is not None
+    if isinstance(data, Rows):
+        data = defined_distances(data, backend, progress, batch)
+    return data, not method.on_squares or (not is_built_in and _seems_euclidean(data.condensed))
 
 
 def on_device_for_matrix(job: Job, nbytes: int) -> Job:
@@ -51,7 +91,7 @@ def _shrunk(backend: Backend, matrix: Matrix, live: Array) -> Matrix:
 
 
 def merge_matrix(job: Job, values: Array) -> MergeList:
-    """Merges from float64 `values` in pdist order, on either device, which it overwrites."""
+    """Merges from `values` in pdist order, which all methods but single overwrite as float64."""
     n, backend, method = len(job.name), job.backend, job.method.code
     if method == SINGLE:
         return merge_components(job, Condensed(values, n), ListSearch)
@@ -63,7 +103,7 @@ def merge_matrix(job: Job, values: Array) -> MergeList:
         # Columns of clusters that have merged away waste cache, so it stops to drop them.
         until = 1 if m <= few else max(m // _SHRINK, few)
         if until > 1 and job.method.is_reducible:
-            forest = merge_reducible(job, plant_inherited(job, backend, matrix), ListSearch, until)
+            forest = merge_down(job, matrix, ListSearch, until)
         else:
             backend, forest = CPU, plant_inherited(job, CPU, backend.get(matrix))
             if m >= finders.FEWEST_CLUSTERS and not forest.merged:
@@ -78,56 +118,14 @@ def merge_matrix(job: Job, values: Array) -> MergeList:
     return concatenated(*parts)
 
 
-@formula
-def _copy_entry(_: int, k: int, y: Array, scale: float, on_squares: bool, values: Array) -> None:
-    scaled = mul(np.float64(y[k]) + 0.0, scale)
-    values[k] = mul(scaled, scaled) if on_squares else scaled
-
-
-def working_copy(backend: Backend, distances: Distances, scale: float, on_squares: bool) -> Array:
-    """The scaled distances, or their squares, as float64 in the memory that holds y.
-
-    CuPy's own conversion would flush float32's subnormal numbers to 0.
-    """
-    y = distances.condensed.y
-    holder = CPU if isinstance(y, np.ndarray) else backend
-    values = holder.xp.empty(len(y)) if distances.own is None else distances.own
-    if on_squares or scale != 1 or distances.own is None:
-        holder.each_pair(_copy_entry, 1, len(y), y, scale, on_squares, values)
-    return values
-
-
-def heights_of(factor: float, on_squares: bool, values: Array) -> Array:
-    with np.errstate(over="ignore"):  # the caller refuses infinite heights
-        return (np.sqrt(values) if on_squares else values) / factor
-
-
-def _working_values(factor: float, on_squares: bool, heights: Array) -> Array:
-    scaled = heights * factor
-    return scaled * scaled if on_squares else scaled
-
-
-def working_factor(distances: Distances, on_squares: bool) -> float:
-    """A power of two that leaves room above the distances for squares, and for sizes as factors."""
-    top = TOP_EXPONENT if on_squares else 2 * TOP_EXPONENT
-    return 2.0 ** min(top - math.frexp(distances.largest)[1], 1000)
-
-
 def merge_distances(job: Job, distances: Distances) -> MergeList:
     """Cluster from stored distances. The merges are in order, and hold heights."""
-    y, method, on_squares = distances.condensed.y, job.method, job.method.on_squares
-    factor = working_factor(distances, on_squares) if method.code >= WARD else 1.0
-    scale = Scale(
-        partial(heights_of, factor, on_squares), partial(_working_values, factor, on_squares)
-    )
-    job = resumed(job, scale, job.backend.xp.arange(distances.n), partial(decode_distances, job))
-    is_single, source = method.code == SINGLE, job.backend
+    y, method, source = distances.condensed.y, job.method, job.backend
+    is_single = method.code == SINGLE  # which only reads y, and so needs no copy
+    scale = working_scale(distances, method.on_squares) if method.code >= WARD else Scale()
+    job = job.resumed(scale, source.xp.arange(distances.n), partial(decode_distances, job))
     job = on_device_for_matrix(job, y.nbytes if is_single else 8 * len(y))
     if job.backend is CPU:
         distances = distances._replace(condensed=source.get(distances.condensed))
-    if is_single:
-        return in_order(method, merge_components(job, distances.condensed, ListSearch))
-    job = job._replace(stop=scale.values(job.stop))
-    values = working_copy(job.backend, distances, factor, on_squares)
-    merges = in_order(method, merge_matrix(job, values))
-    return merges._replace(value=scale.heights(merges.value))
+    values = distances.condensed.y if is_single else working_copy(job.backend, distances, scale)
+    return scale.in_heights(in_order(method, merge_matrix(job, values)))

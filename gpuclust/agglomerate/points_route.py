@@ -1,39 +1,37 @@
-"""Linkage from prepared rows, in memory that grows with their number and no faster."""
+"""Linkage from rows, in memory that grows with their number and no faster."""
 
 import math
 from functools import partial
 
 import numpy as np
 
-from gpuclust.agglomerate.admission import admit_distinct
 from gpuclust.agglomerate.duplicates import first_equal_rows
-from gpuclust.agglomerate.forest import Forest, SearchKind, merges_of
+from gpuclust.agglomerate.forest import SearchKind, merges_of
 from gpuclust.agglomerate.format_1 import decode_points
 from gpuclust.agglomerate.job import Job
 from gpuclust.agglomerate.matrix_route import merge_matrix, on_device_for_matrix
 from gpuclust.agglomerate.merges import NO_MERGES, MergeList, concatenated, copies_merged, in_order
-from gpuclust.agglomerate.repeating import plant_inherited
-from gpuclust.agglomerate.resuming import Scale, resumed
 from gpuclust.agglomerate.route import Clusters, Route
-from gpuclust.agglomerate.schedule import is_quick_to_scan, merge_reducible, merge_without_rounds
+from gpuclust.agglomerate.scale import working_pair
+from gpuclust.agglomerate.schedule import merge_down
 from gpuclust.agglomerate.spanning import merge_components
 from gpuclust.batch.checkpoint_files import between_prepared
 from gpuclust.clusters.centres import Centres, lone_centres
-from gpuclust.clusters.interface import ClusterSet
 from gpuclust.clusters.members import centre_matrix, lone_members
 from gpuclust.clusters.updates import COMPLETE
 from gpuclust.jit.decorators import Array, Record
 from gpuclust.metrics import compact
-from gpuclust.pairs import formulas
+from gpuclust.metrics.dissimilarities import Given, Rows
 from gpuclust.pairs.condensed import pair_count
 from gpuclust.pairs.formulas import is_zero_on_equal_rows
-from gpuclust.pairs.points import Points, PreparedRows
+from gpuclust.pairs.points import NarrowPoints, Points, PreparedRows
 from gpuclust.search.filter import has_squares, quantised_rows
 from gpuclust.search.kd_tree.members import BoxedMembers, CentredMembers, members_of
 from gpuclust.search.kd_tree.search import TreeSearch, depth_for
 from gpuclust.search.lists import ListSearch
 from gpuclust.search.member_values import groups_of
 from gpuclust.tiles import row_sets
+from gpuclust.tiles.defined import defined_points
 from gpuclust.tiles.fill import fill_from_groups, fill_from_points
 
 
@@ -64,24 +62,13 @@ def _members(job: Job, points: PreparedRows, in_tree: bool) -> Record:
     return CentredMembers(members, _centres(job, points), members.name)
 
 
-def _run_driver(job: Job, clusters: ClusterSet, kind: SearchKind, until: int) -> Forest:
-    """Merge down to `until` clusters, in rounds unless the method or a small size forbids it."""
-    is_small = (
-        isinstance(clusters, Centres)
-        and kind is ListSearch
-        and is_quick_to_scan(job, clusters, len(job.name))
-    )
-    drive = merge_reducible if job.method.is_reducible and not is_small else merge_without_rounds
-    return drive(job, plant_inherited(job, job.backend, clusters), kind, until)
-
-
 def _merge_members(job: Job, route: Route, points: PreparedRows, kind: SearchKind) -> MergeList:
     """Merge clusters that are lists of rows, and then the few that are left in a matrix."""
     backend, clusters, quantised = job.backend, _members(job, points, route.in_tree), None
     if route.seeks_farthest_pairs:  # the searches and the matrix share one quantised copy
         quantised = quantised_rows(backend, points)
         kind = partial(ListSearch, coded_rows=quantised)
-    forest = backend.put(_run_driver(job, clusters, kind, route.matrix_clusters))
+    forest = backend.put(merge_down(job, clusters, kind, route.matrix_clusters))
     merges, live = merges_of(forest), forest.within_reach
     if not forest.goes_on():
         return merges
@@ -118,11 +105,8 @@ def _merge_distinct(job: Job, route: Route, points: PreparedRows) -> MergeList:
     if route.matrix_clusters == route.n:
         return _merge_by_matrix(job, points)
     kind: SearchKind = TreeSearch if in_tree else ListSearch
-    if (
-        in_tree
-        or not has_squares(points)
-        or 8 * math.prod(points.shape) < compact.WIDEST_COPY_BYTES
-    ):
+    is_large = 8 * math.prod(points.shape) >= compact.WIDEST_COPY_BYTES
+    if in_tree or not (is_large and has_squares(points)):
         points = row_sets.widened(backend, points)
     if in_tree:
         assert isinstance(points, Points)
@@ -132,41 +116,34 @@ def _merge_distinct(job: Job, route: Route, points: PreparedRows) -> MergeList:
         return merge_components(job, points, kind)
     if route.clusters is Clusters.MEMBERS:
         return _merge_members(job, route, points, kind)
-    return merges_of(_run_driver(job, _centres(job, points), kind, 1))
+    return merges_of(merge_down(job, _centres(job, points), kind, 1))
 
 
-def heights_of(pair: Record, on_squares: bool, values: Array) -> Array:
-    """Heights in the units of X, from the values that `working_pair` gave."""
-    unit = getattr(pair, "unit", 1.0)
-    with np.errstate(over="ignore"):
-        if isinstance(pair, formulas.Squared):
-            return values * unit * (unit * pair.factor)
-        return (np.sqrt(values) if on_squares else values) * unit
+def _prepared_rows(job: Job, given: Given) -> Record:
+    """The rows prepared for the metric, in the order of their names.
+
+    Where the metric allows it, they go to the device as they are stored, and are checked and
+    prepared there.
+    """
+    backend, table = job.backend, given.table
+    rows = given._replace(table=compact.uploaded(backend, table, given.metric)).checked()
+    assert isinstance(rows, Rows)
+    points = defined_points(rows, backend)
+    if job.last_first:
+        xp = backend.xp if isinstance(points, NarrowPoints) else np  # only those are on the device
+        points = row_sets.take(backend, points, xp.arange(given.n)[::-1])
+    is_narrow = compact.stays_narrow(table, given.metric)
+    return backend.put(points if is_narrow else row_sets.widened(backend, points))
 
 
-def _working_values(pair: Record, on_squares: bool, heights: Array) -> Array:
-    """The inverse of `heights_of`."""
-    scaled = heights / getattr(pair, "unit", 1.0)
-    if isinstance(pair, formulas.Squared):
-        return scaled / (pair.unit * pair.factor)
-    return scaled * scaled if on_squares else scaled
-
-
-def working_pair(pair: Record, on_squares: bool) -> Record:
-    """The pair formula to merge by. It leaves out `unit`, so that no sum of values overflows."""
-    if on_squares or isinstance(pair, formulas.Squared):
-        return formulas.Squared(1.0)
-    return pair._replace(unit=1.0) if hasattr(pair, "unit") else pair
-
-
-def merge_points(job: Job, route: Route, points: PreparedRows) -> MergeList:
-    """Cluster rows that are sorted by name. The merges are in order, and hold heights."""
-    backend, pair, on_squares = job.backend, points.pair, job.method.on_squares
-    scale = Scale(partial(heights_of, pair, on_squares), partial(_working_values, pair, on_squares))
-    points = backend.put(points._replace(pair=working_pair(pair, on_squares)))
-    collapses = not route.has_few_rows and is_zero_on_equal_rows(pair)
+def merge_rows(job: Job, route: Route, given: Given) -> MergeList:
+    """The merges in order, with their heights. Equal rows merge first, and then count as one."""
+    backend, points = job.backend, _prepared_rows(job, given)
+    collapses = not route.has_few_rows and is_zero_on_equal_rows(points.pair)
+    pair, scale = working_pair(points.pair, job.method.on_squares)
+    points = points._replace(pair=pair)
     first = first_equal_rows(backend, points) if collapses else job.name
-    job = resumed(job, scale, first, partial(decode_points, job, points))
+    job = job.resumed(scale, first, partial(decode_points, job, points))
     merges = copies_merged(first)
     if len(merges.value):
         distinct = backend.xp.flatnonzero(first == job.name)
@@ -175,7 +152,6 @@ def merge_points(job: Job, route: Route, points: PreparedRows) -> MergeList:
         job.batch.journal.note_merges(lambda: merges)
         job.progress.advance(len(merges.value))
     if len(job.name) > 1:
-        job = job._replace(stop=scale.values(job.stop))
-        route = admit_distinct(route, backend, points)
+        route = route.for_distinct(backend, points)
         merges = concatenated(merges, in_order(job.method, _merge_distinct(job, route, points)))
-    return merges._replace(value=scale.heights(merges.value))
+    return scale.in_heights(merges)

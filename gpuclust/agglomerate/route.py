@@ -1,7 +1,7 @@
 """The route of a `linkage` call: how it holds clusters, how it searches, and what that takes.
 
 It is chosen from the input's shape and the metric, and refined once the rows have been read. The
-memory check, `--dry-run` and the run all read that one value.
+run, `--dry-run` and `admit`, which refuses a job that cannot fit, all read that one value.
 """
 
 import math
@@ -14,6 +14,7 @@ import numpy as np
 from gpuclust.agglomerate.methods import Method
 from gpuclust.agglomerate.thresholds import Thresholds
 from gpuclust.backend.protocol import Backend
+from gpuclust.clusters.interface import MOST_ROWS
 from gpuclust.clusters.updates import AVERAGE, COMPLETE, SINGLE, WARD, WEIGHTED
 from gpuclust.device.choice import WORK_A_DISTANCE, Load
 from gpuclust.inputs.table import Table
@@ -22,7 +23,9 @@ from gpuclust.metrics.counts import is_binary
 from gpuclust.metrics.dissimilarities import Given
 from gpuclust.pairs.condensed import pair_count
 from gpuclust.pairs.points import PreparedRows
+from gpuclust.runtime.limits import require_matrix_memory, require_memory
 from gpuclust.search.probe import has_tight_groups, lies_flat
+from gpuclust.search.window import WINDOW_BYTES
 
 THRESHOLDS = Thresholds()
 # Complete linkage through the filter starts its matrix at this many times sqrt(n) clusters. Sooner,
@@ -36,7 +39,7 @@ _ROW_COPIES_SINGLE, _ROW_COPIES = 2.5, 3.5
 # most half the rows; and unless the rows stay narrow, copies that drop or reorder rows.
 _CODED_BYTES, _OFFSET_BYTES, _COPIES_BESIDE_CODES = 4, 3.5, 2
 _BYTES_A_SPARSE_ENTRY = 80
-BYTES_A_PAIR = 9  # the matrix, and the ninth of it that it shrinks to
+_BYTES_A_PAIR = 9  # the matrix, and the ninth of it that it shrinks to
 
 
 class Clusters(Enum):
@@ -96,15 +99,20 @@ class Route(NamedTuple):
 
     @property
     def memory(self) -> float:
-        """Peak bytes, besides the input."""
-        return self.n * self.bytes_a_row + BYTES_A_PAIR * pair_count(self.matrix_clusters)
+        """Peak bytes, besides the input. A window is freed before the matrix is made."""
+        n, largest = self.n, _BYTES_A_PAIR * pair_count(self.matrix_clusters)
+        if self.clusters is Clusters.MEMBERS and not self.in_tree and self.matrix_clusters < n:
+            largest = max(largest, min(8 * n * self.thresholds.window_rows, WINDOW_BYTES))
+        return n * self.bytes_a_row + largest
 
     def for_distinct(self, backend: Backend, points: PreparedRows) -> "Route":
         """The route for the rows that differ, now that their number and their values are known."""
         in_tree = suits_tree(self, points.shape, lambda: lies_flat(backend, points))
         route = self._replace(n=points.shape[0], in_tree=in_tree)
-        is_tight = route.seeks_farthest_pairs and has_tight_groups(backend, points)
-        return route._replace(has_tight_groups=is_tight)
+        if route.seeks_farthest_pairs and has_tight_groups(backend, points):
+            route = route._replace(has_tight_groups=True)  # which needs a larger matrix
+            require_memory(route.memory, "complete linkage of tight groups")
+        return route
 
     def describe(self) -> str:
         if self.why_matrix is not None:
@@ -207,3 +215,28 @@ def choose_route(given: Given, method: Method) -> Route:
     in_tree = suits_tree(route, given.table.shape, is_flat=lambda: False)  # not known yet
     bytes_a_row = _bytes_a_row(given, clusters, is_sparse, is_filtered and not in_tree)
     return route._replace(in_tree=in_tree, bytes_a_row=bytes_a_row)
+
+
+def admit(given: Given, method: Method, savememory: bool = False) -> Route:
+    """Choose the route, and raise if it needs too much memory or `savememory` forbids it."""
+    n, call = given.n, f"{method.name} linkage"
+    if n > MOST_ROWS:
+        raise ValueError(f"linkage takes at most {MOST_ROWS:,} rows, and X has {n:,}")
+    route = choose_route(given, method)
+    if (reason := route.why_matrix) is not None:
+        if method.on_squares and not given.metric.skips_gaps:
+            reason += given.metric.euclidean_advice
+        if savememory:
+            raise ValueError(
+                f'savememory="on" is impossible here: {call} needs the matrix of all distances, '
+                f"because {reason}"
+            )
+        advice = (
+            f"It holds all distances because {reason}. From X, with a built-in metric (a Euclidean "
+            "one for ward, centroid and median) and any method but ward.D, it would not."
+        )
+        require_matrix_memory(n, call, advice, _BYTES_A_PAIR)
+    elif route.from_points:
+        advice = f"That is {route.bytes_a_row:,.0f} bytes a row; use fewer rows or columns."
+        require_memory(route.memory, f"{call} on {n:,} x {given.table.shape[1]:,}", advice)
+    return route

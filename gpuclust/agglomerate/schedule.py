@@ -5,18 +5,20 @@ from functools import partial
 
 import numpy as np
 
-from gpuclust.agglomerate.forest import Forest, SearchKind, find_neighbours, plant
+from gpuclust.agglomerate.forest import Forest, SearchKind, find_neighbours, plant, plant_inherited
 from gpuclust.agglomerate.job import Job
 from gpuclust.agglomerate.pacing import OUTGROWN
 from gpuclust.agglomerate.rounds import merge_in_rounds
 from gpuclust.agglomerate.sequential import Held, merge_in_sequence
 from gpuclust.backend.mirror import Mirror
 from gpuclust.clusters.centres import Centres
-from gpuclust.clusters.interface import NOBODY, OUT_OF_REACH
+from gpuclust.clusters.interface import NOBODY, OUT_OF_REACH, ClusterSet
 from gpuclust.clusters.matrix import Matrix
 from gpuclust.clusters.members import Members
 from gpuclust.cpu_fallback.backend import CPU
+from gpuclust.jit.decorators import Record
 from gpuclust.search.kd_tree.search import TreeSearch, build_kd_tree, fit_tree
+from gpuclust.search.lists import ListSearch
 from gpuclust.search.matrix_scan import MatrixScan
 from gpuclust.search.quantised_scan import in_order_of_pairs, open_quantised_scan
 from gpuclust.search.window import WindowScan, open_window, slide
@@ -27,7 +29,7 @@ _COLUMNS_A_KEY = 16  # a centre's key takes as long to make as this many codes d
 _LAST_STRETCH = 4  # a stretch runs to the end if this many times its clusters are quick to scan
 
 
-def is_quick_to_scan(job: Job, centres: Centres, count: int) -> bool:
+def _is_quick_to_scan(job: Job, centres: Record, count: int) -> bool:
     return count * (centres.points.shape[1] + _COLUMNS_A_KEY) <= job.thresholds.quick_scan
 
 
@@ -72,7 +74,7 @@ def merge_one_by_one(
         return _merge_in_window(job, forest, mirror, until)
     assert isinstance(clusters, Centres)
     queue = in_order_of_pairs(neighbours, clusters.name, live)
-    if not is_quick_to_scan(job, clusters, len(live) * _LAST_STRETCH):
+    if not _is_quick_to_scan(job, clusters, len(live) * _LAST_STRETCH):
         until = max(until, int(len(live) * _STRETCH))
     return merge_in_sequence(job, forest, open_quantised_scan(clusters, queue), until)
 
@@ -82,22 +84,8 @@ def _on_host(job: Job, forest: Forest) -> tuple[Forest, Mirror]:
     return job.backend.get(forest._replace(clusters=mirror.on_host)), mirror
 
 
-def merge_reducible(job: Job, forest: Forest, kind: SearchKind, until: int) -> Forest:
-    """Rounds on the device, with a sequential stretch wherever they merge too few."""
-    while (forest := merge_in_rounds(job, forest, kind, until)).goes_on(until):
-        forest, mirror = _on_host(job, forest)
-        forest = merge_one_by_one(job, forest, kind, until, mirror)
-        forest = job.backend.put(forest._replace(clusters=mirror.on_device()))
-        del mirror  # which holds a second copy of the clusters
-        if not forest.goes_on(until):
-            break
-    return forest
-
-
-def merge_without_rounds(job: Job, forest: Forest, kind: SearchKind, until: int) -> Forest:
+def _merge_without_rounds(job: Job, forest: Forest, kind: SearchKind, until: int) -> Forest:
     """For centroid, median and small jobs: the device finds first neighbours, the host merges."""
-    if not forest.goes_on(until):
-        return job.backend.get(forest)
     search = kind(
         job.backend, forest.clusters, forest.neighbours, job.progress, job.batch, forest.stop
     )
@@ -109,6 +97,23 @@ def merge_without_rounds(job: Job, forest: Forest, kind: SearchKind, until: int)
         value[value == OUT_OF_REACH] = math.nextafter(forest.stop, math.inf)
     while forest.goes_on(until):
         forest = merge_one_by_one(job, forest, kind, until, mirror)
-    if isinstance(forest.clusters, Members):  # their last matrix needs the rows
-        return forest._replace(clusters=mirror.on_device())
+    # Whatever merges the rest needs the clusters on the device.
+    return forest._replace(clusters=mirror.on_device()) if forest.goes_on() else forest
+
+
+def merge_down(job: Job, clusters: ClusterSet, kind: SearchKind, until: int) -> Forest:
+    """To `until` clusters: in rounds, with a sequential stretch wherever they merge too few."""
+    forest, count = plant_inherited(job, job.backend, clusters), len(clusters.name)
+    if not forest.goes_on(until):
+        return forest
+    is_scanned = isinstance(clusters, Centres) and kind is ListSearch
+    if not job.method.is_reducible or (is_scanned and _is_quick_to_scan(job, clusters, count)):
+        return _merge_without_rounds(job, forest, kind, until)
+    while (forest := merge_in_rounds(job, forest, kind, until)).goes_on(until):
+        forest, mirror = _on_host(job, forest)
+        forest = merge_one_by_one(job, forest, kind, until, mirror)
+        forest = job.backend.put(forest._replace(clusters=mirror.on_device()))
+        del mirror  # which holds a second copy of the clusters
+        if not forest.goes_on(until):
+            break
     return forest

@@ -13,18 +13,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuclust.agglomerate.forest import Forest, announce_merges
+from gpuclust.agglomerate.forest import Forest, announce_merges, repeat_merges
 from gpuclust.agglomerate.job import Job
 from gpuclust.agglomerate.merges import MergeList
-from gpuclust.agglomerate.repeating import repeat_merges
 from gpuclust.clusters.interface import MOST_ROWS, NOBODY, Neighbours, tie_order
 from gpuclust.jit.compiler import call, compiled
 from gpuclust.jit.decorators import Array, formula
 from gpuclust.jit.simd import fetch
 from gpuclust.search.finders import Finder, Helpers, is_ready, member_count, merge, nearest
 
-_SECONDS_A_CALL = 0.05  # between chances for Ctrl-C
-_FIRST_CALL_PAIRS = 2**20
+_PAIRS_A_SECOND = 2e7  # a guess that sizes the first compiled call. Later ones are timed
 
 
 class Tournament(NamedTuple):
@@ -159,7 +157,8 @@ def _merge_until(
     times = np.zeros((2, slots), np.int64)
     tournament = Tournament(np.empty(2 * slots, np.int64), np.empty(slots, np.int64), *times)
     call(_start, tournament, neighbours, forest.clusters.name)
-    merged, steps = forest.merged, 1 + _FIRST_CALL_PAIRS // slots
+    merged, seconds = forest.merged, job.thresholds.seconds_a_call
+    steps = 1 + int(seconds * _PAIRS_A_SECOND / slots)
     helpers = Helpers(finder, forest.clusters, len(forest.live))
     working = (*tournament, *held.arrays) if held else tournament
     if (saved := journal.unfinished("sequence")) is not None:
@@ -180,7 +179,7 @@ def _merge_until(
             held.make_ready()
             call(_start, tournament, neighbours, forest.clusters.name)
         else:
-            steps = 1 + int(steps * min(_SECONDS_A_CALL / (perf_counter() - started + 1e-9), 4))
+            steps = 1 + int(steps * min(seconds / (perf_counter() - started + 1e-9), 4))
         announce_merges(job, forest, before, merged - before)
     _forget_stale(tournament, neighbours, merged)
     return merged

@@ -36,3 +36,5 @@ class Thresholds(NamedTuple):
     waiting_clusters: int = 64
     # Fewer clusters than this finish in rounds however thin, which spares compiling another driver.
     few_clusters: int = 256
+    # The sequential driver gives Ctrl-C and a save their chance this often. It changes no rounding.
+    seconds_a_call: float = 0.05

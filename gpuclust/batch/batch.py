@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from gpuclust.backend.protocol import Backend, TaskSize
-from gpuclust.batch.fingerprint import differences
+from gpuclust.batch.fingerprint import differences, schedule_tag
 from gpuclust.batch.journal import HeldSignals, Journal
 from gpuclust.batch.ranks import ALONE, Ranks
 from gpuclust.batch.saver import Checkpoint, Saver
@@ -66,7 +66,7 @@ def open_batch(
     checkpoint: Any,
     fingerprint: Callable[[], dict[str, str]],
     input_bytes: int,
-    schedule_tag: Callable[[], str] = str,
+    thresholds: object = None,
 ) -> Iterator[Batch]:
     """Only rank 0 touches the checkpoint. The others hold signals, so as not to die before it."""
     fingerprint = cache(fingerprint)  # it reads all the input
@@ -79,4 +79,6 @@ def open_batch(
             signals = stack.enter_context(HeldSignals())
             if ranks.rank == 0:
                 saver = stack.enter_context(closing(Saver(checkpoint, fingerprint, input_bytes)))
-        yield Batch(ranks, Journal(ranks, saver, signals, schedule_tag() if saver else ""))
+        yield Batch(
+            ranks, Journal(ranks, saver, signals, schedule_tag(thresholds) if saver else "")
+        )

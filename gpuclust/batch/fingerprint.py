@@ -1,5 +1,7 @@
 """Telling one job from another, for checkpoints and for ranks that must hold the same input."""
 
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -103,3 +105,19 @@ def differences(own: dict[str, str], other: dict[str, str]) -> str:
     if names and set(names) <= {"data", "metric"}:  # Gower's types are part of its metric
         return f"{' and '.join(names)} ({_CHANGED_READING})"
     return " and ".join(names) or (change and f"distances ({_CHANGES[change]})")
+
+
+@cache
+def source_digest(folder: Path) -> str:
+    digest = xxhash.xxh3_128()
+    for name in sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*.py")):
+        digest.update((folder / name).read_bytes())
+    return digest.hexdigest()
+
+
+def schedule_tag(thresholds: object) -> str:
+    """Changes whenever the schedule can, so that nobody has to remember to change it.
+
+    It covers all the source: a false alarm costs one search, and a missed one a wrong tree.
+    """
+    return digest_of(source_digest(Path(__file__).parents[1]), repr(thresholds))

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 from scipy.cluster.hierarchy import ClusterWarning
 
-from gpuclust.agglomerate.admission import admit
 from gpuclust.agglomerate.methods import Method, read_method
-from gpuclust.agglomerate.route import choose_route
+from gpuclust.agglomerate.route import admit, choose_route
 from gpuclust.agglomerate.running import build_tree
 from gpuclust.aliases import Data, Floats, Int32s, MetricLike, Values
 from gpuclust.distance.metrics import identify_as_scipy, named_if_scipys
@@ -49,10 +48,10 @@ def read_observations(y: Any, metric: Any, method: Method | None = None) -> Give
     """
     metric = named_if_scipys(metric, {})
     if method is not None and (zeros := outline(y)) is not None:
-        admit(_identified(zeros, metric), method, savememory=False)
+        admit(_identified(zeros, metric), method)
     given = _identified(read_array(y, "y", resident=True), metric)
     if method is not None:
-        admit(given, method, savememory=False)
+        admit(given, method)
     if given.form != "rows":
         return given
     if _looks_like_distances(given.table):
@@ -79,7 +78,7 @@ def _require_euclidean(y: Any, metric: Any, given: Given, method: Method) -> Non
 
 def _tree_of(given: Given, method: Method, device: str | None, progress: bool | None) -> Tree:
     route = choose_route(given, method)
-    Z, _ = build_tree(given, route, None, device, progress, last_first=False)
+    Z = build_tree(given, route, device, progress).Z
     return read_tree(Z)
 
 

@@ -9,9 +9,9 @@ from sklearn import cluster
 from sklearn.metrics.pairwise import haversine_distances
 from sklearn.utils.validation import check_memory, validate_data
 
-from gpuclust.agglomerate.admission import admit
 from gpuclust.agglomerate.graph_route import refuse_for_graphs
 from gpuclust.agglomerate.methods import read_method
+from gpuclust.agglomerate.route import admit
 from gpuclust.aliases import Data
 from gpuclust.distance.metrics import identify_as_scipy
 from gpuclust.inputs.table import is_sparse, outline
@@ -109,7 +109,7 @@ class AgglomerativeClustering(_TreeParameters, cluster.AgglomerativeClustering):
         is_numbers = isinstance(X, np.ndarray) and X.dtype.kind in "biuf" and X.size > 0
         rows = outline(X) or (X if is_numbers else None)
         if rows is not None and len(rows.shape) == 2 and not is_sparse(X):
-            admit(identify_as_scipy(rows, metric), read_method(self.linkage), savememory=False)
+            admit(identify_as_scipy(rows, metric), read_method(self.linkage))
 
     def _validated(self, X: Data, **options: Any) -> Any:
         rows = validate_data(self, X, ensure_min_samples=2, **options)

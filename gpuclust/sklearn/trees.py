@@ -12,11 +12,11 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import breadth_first_order, connected_components
 from sklearn.metrics.pairwise import paired_distances, pairwise_distances_argmin_min
 
-from gpuclust.agglomerate.admission import admit
 from gpuclust.agglomerate.graph_route import merge_by_edges, merge_connected
-from gpuclust.agglomerate.merges import MergeList, assemble, completed_above
+from gpuclust.agglomerate.merges import MergeList, assemble
 from gpuclust.agglomerate.methods import read_method
-from gpuclust.agglomerate.running import find_merges
+from gpuclust.agglomerate.route import admit
+from gpuclust.agglomerate.running import build_tree
 from gpuclust.clusters.updates import SINGLE, WARD
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.distance.metrics import identify_as_scipy, read_scipy_metric
@@ -78,13 +78,10 @@ def grow(X: Any, linkage: str, metric: Any, device: str | None, height: float) -
         X, metric = metric(X), "precomputed"
     method = read_method(linkage)
     given = identify_as_scipy(X, metric)
-    route = admit(given, method, savememory=False)
-    merges, _ = find_merges(given, route, None, device, None, False, height)
-    merges = completed_above(merges, height, given.n) if height < np.inf else merges
-    tree = read_tree(assemble(merges, np.arange(1, given.n + 1)))
-    if method.name == "single" and metric not in _CHILDREN_ASCEND:
-        return _turned_from_first_row(tree, merges)
-    return tree
+    route = admit(given, method)
+    is_turned = method.name == "single" and metric not in _CHILDREN_ASCEND
+    Z, _, merges = build_tree(given, route, device, None, height=height, wants_merges=is_turned)
+    return read_tree(Z) if merges is None else _turned_from_first_row(read_tree(Z), merges)
 
 
 def _as_matrix(edges: Array, values: Array, n: int) -> Any:
@@ -147,7 +144,7 @@ def grow_connected(X: Array, connectivity: Any, linkage: str, metric: Any) -> tu
     with Progress(None, f"{method.name} linkage", n - 1, "merges") as bar:
         if method.code >= WARD:
             given = identify_as_scipy(X, metric)
-            merges, _ = merge_connected(given, admit(given, method, savememory=False), edges, bar)
+            merges, _ = merge_connected(given, admit(given, method), edges, bar)
         else:
             merges = merge_by_edges(_weighed(X, edges, metric), method, np.ones(n), bar)
     tree = read_tree(assemble(merges, np.arange(1, n + 1)))

@@ -8,8 +8,8 @@ import pytest
 from scipy import sparse
 
 from gpuclust import hierarchy, linkage, pdist, squareform
-from gpuclust.agglomerate.admission import admit
 from gpuclust.agglomerate.methods import read_method
+from gpuclust.agglomerate.route import admit
 from gpuclust.metrics.dissimilarities import identify
 from gpuclust.runtime import limits
 from gpuclust.sklearn import AgglomerativeClustering
@@ -193,9 +193,9 @@ def test_scipys_callable_is_not_run_for_a_job_too_large(monkeypatch):
 def test_fingerprints_of_any_dtype_are_counted_as_bits(monkeypatch):
     monkeypatch.setattr(limits, "available_memory", lambda: 2e9)
     bits, counts = (np.broadcast_to(np.uint8(entry), (10**6, 2048)) for entry in (1, 2))
-    admit(identify(bits, "jaccard"), read_method("single"), savememory=False)
+    admit(identify(bits, "jaccard"), read_method("single"))
     with pytest.raises(MemoryError, match="1,000,000 x 2,048"):
-        admit(identify(counts, "jaccard"), read_method("single"), savememory=False)
+        admit(identify(counts, "jaccard"), read_method("single"))
 
 
 def peak_bytes(*arguments, **options):

@@ -4,7 +4,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist
 
 from gpuclust import cluster, clusterdata, linkage
-from gpuclust.agglomerate.linkage import linkage_up_to
+from gpuclust.agglomerate.linkage import Options, linkage_up_to
 from gpuclust.agglomerate.merges import completed_above
 from tests import naive
 from tests.replay import assert_same_bits, assert_same_merges
@@ -74,7 +74,7 @@ def test_stopping_early_keeps_the_bits_of_the_whole_tree(monkeypatch, search, me
         Z = linkage(data, method)
         for h in -1.0, 0.0, *Z[[0, 9, 60, 110, -1], 2]:
             count = np.argmax(np.append(Z[:, 2], np.inf) > h)
-            low = linkage_up_to(data, method, None, h)
+            low = linkage_up_to(data, method, None, h, Options())
             if search == "lists" and method in ("average", "weighted"):  # in another schedule
                 count = np.count_nonzero(Z[:, 2] <= h * (1 - 1e-12))
                 assert_same_merges(low[:count], Z[:count], rtol=1e-14)

@@ -58,6 +58,12 @@ def test_what_is_announced(shape, method, metric, words):
     assert words in route_of(shape, method, metric).describe()
 
 
+def test_the_memory_counts_a_window_that_is_larger_than_the_matrix():
+    route = route_of((10**6, 99), "complete")
+    window = 8 * 10**6 * 128  # the most rows, as a power of two, that fit in 1 GiB
+    assert route.memory >= route.n * route.bytes_a_row + window > 9 * route.matrix_clusters**2 / 2
+
+
 @pytest.mark.parametrize(
     ("method", "columns"),
     [("single", 3), ("complete", 3), ("average", 3), ("ward", 3), ("average", 40)],

@@ -11,6 +11,7 @@ from numba.extending import intrinsic
 from bench.data import rows, sentence_like
 from gpuclust import clusterdata, linkage
 from gpuclust.agglomerate import points_route, route, schedule
+from gpuclust.agglomerate.scale import working_pair
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.pairs.formulas import Euclidean, step
 from gpuclust.runtime import limits
@@ -56,7 +57,11 @@ def exact_pairs(monkeypatch):
     """A function that runs a call on a table, and gives its exact distances over n^2."""
     steps = np.zeros(1, np.int64)
     monkeypatch.setattr(limits, "thread_count", lambda: 1)
-    monkeypatch.setattr(points_route, "working_pair", lambda *_: CountedEuclidean(1.0, steps))
+    monkeypatch.setattr(
+        points_route,
+        "working_pair",
+        lambda *given: (CountedEuclidean(1.0, steps), working_pair(*given)[1]),
+    )
 
     def count(function, X, **options):
         steps[0] = 0

@@ -61,7 +61,7 @@ def job(monkeypatch):
 
 def test_a_finished_job_is_not_done_again(monkeypatch, tmp_path, caplog):
     expected = linkage(PLAIN, "ward", checkpoint=tmp_path / "made" / "here")
-    monkeypatch.setattr(running, "find_merges", None)
+    monkeypatch.setattr(running, "choose_backend", None)
     with caplog.at_level(logging.INFO, "gpuclust"):
         Z = linkage(np.asfortranarray(PLAIN), "WARD", checkpoint=str(tmp_path / "made" / "here"))
     assert_same_bits(Z, expected)

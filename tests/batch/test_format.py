@@ -13,12 +13,11 @@ import pytest
 from scipy import sparse
 
 from gpuclust import Checkpoint, pdist
-from gpuclust.agglomerate import sequential
 from gpuclust.batch.checkpoint_files import FORMAT_VERSION, read_work
 from gpuclust.tiles import row_sets
 from tests.batch.jobs import Job, root_of_cityblock, run_until, watch_inheritance, watch_progress
 from tests.replay import assert_legal
-from tests.routes import save_after_each_merge, steer_format_1
+from tests.routes import save_after_each_merge, steer_format_1, tune
 
 KEPT = Path(__file__).with_name("kept")
 
@@ -98,7 +97,7 @@ def test_the_present_format_is_kept():
 @among()
 def test_a_kept_checkpoint_keeps_its_merges(monkeypatch, kept):
     folder, job, merges = kept
-    monkeypatch.setattr(sequential, "A_CHANGE_OF_SCHEDULE", 1, raising=False)
+    tune(monkeypatch, patience=5)  # or a checkpoint that this source wrote would be replayed
     inherited = watch_inheritance(monkeypatch)
     Z = job.run(checkpoint=folder)
     assert inherited == ([] if merges is None else [merges])
