@@ -13,7 +13,7 @@ from gpuclust.agglomerate import route
 from gpuclust.agglomerate.linkage import linkage
 from gpuclust.agglomerate.merges import assemble, in_order
 from gpuclust.agglomerate.methods import read_method
-from gpuclust.agglomerate.points_route import heights_of, working_pair
+from gpuclust.agglomerate.scale import working_pair
 from gpuclust.agglomerate.spanning import boruvka
 from gpuclust.aliases import Data, Floats, MetricLike
 from gpuclust.backend.protocol import Backend
@@ -48,8 +48,9 @@ def _require_finite(distances: Array) -> None:
 
 
 def _tree_of_points(points: Points, k: int, backend: Backend, progress: Progress) -> Array:
-    (n, width), xp, pair = points.shape, backend.xp, points.pair
-    points = backend.put(points._replace(pair=working_pair(pair, on_squares=False)))
+    (n, width), xp = points.shape, backend.xp
+    pair, scale = working_pair(points.pair, on_squares=False)
+    points = backend.put(points._replace(pair=pair))
     name = xp.arange(n - 1, -1, -1)  # as `linkage` orders ties
     in_tree = suits_tree(points, n, 1)
     if in_tree:
@@ -67,10 +68,7 @@ def _tree_of_points(points: Points, k: int, backend: Backend, progress: Progress
     reaching = Points(rows, kind(points.pair, width))
     search = partial(SeededSearch, seeds, TreeSearch if in_tree else ListSearch)
     edges = boruvka(backend, reaching, name, search, math.inf, progress)
-    merges = in_order(read_method("single"), edges)
-    heights = heights_of(pair, False, merges.value)
-    _require_finite(heights)
-    return assemble(merges._replace(value=heights), n - np.arange(n))
+    return assemble(scale.in_heights(in_order(read_method("single"), edges)), n - np.arange(n))
 
 
 @formula
