@@ -5,25 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpuclust.backend.patches import Patch, first_column, row_start, whole_patch
 from gpuclust.backend.protocol import Backend
 from gpuclust.jit.decorators import Array, Record, formula
 from gpuclust.jit.hints import natural
-from gpuclust.pairs.condensed import row_offset, rows_holding
 from gpuclust.pairs.groups import Groups, fold, mean_of
 from gpuclust.pairs.points import value
 from gpuclust.runtime.progress import Progress
 
 # A larger group is folded in parts, which keeps a GPU's thread under a million instructions.
 ROWS_A_FOLD = 2**15
-
-
-class _Side(NamedTuple):
-    """Groups without their rows, so that one kernel folds for every metric."""
-
-    weight: Array
-    start: Array
-    mass: Array
-    farthest: bool
 
 
 class _Band(NamedTuple):
@@ -38,11 +29,11 @@ class _Band(NamedTuple):
 
 @formula
 def _fold_down(
-    down: int, along: int, left: _Side, band: _Band, source: Record, carried: Array, carrying: Array
+    down: int, along: int, left: Groups, band: _Band, source: Record, carries: tuple[Array, Array]
 ) -> None:
     """A group's column replaces its last row's distance, or is carried on to the next band."""
     (values, top, first, first_group), bottom = band, band.top + len(band.values)
-    a, j = first_group + down, first + along
+    (carried, carrying), a, j = carries, first_group + down, first + along
     low, high = left.start[a], left.start[a + 1]
     column = carried[j] if low < top else 0.0
     for i in range(max(low, top), min(high, bottom)):
@@ -55,29 +46,17 @@ def _fold_down(
 
 @formula
 def _fold_across(
-    down: int,
-    b: int,
-    left: _Side,
-    right: _Side,
-    band: _Band,
-    condensed: bool,
-    part: tuple[int, int],
-    out: Array,
+    down: int, b: int, left: Groups, right: Groups, band: _Band, part: tuple[int, int], patch: Patch
 ) -> None:
-    """Fold in that part of group b's rows. Until the last part, `out` holds the total so far."""
-    a, groups = band.first_group + down, len(right.mass)
-    first, end = right.start[b] + part[0], right.start[b + 1]
-    if (a < b or not condensed) and first < end:
-        place = (row_offset(groups, a) if condensed else a * groups) + b
+    """Fold in that part of group b's rows. Until the last part, the patch holds the total."""
+    a, first, end = band.first_group + down, right.start[b] + part[0], right.start[b + 1]
+    if first_column(patch, a) <= b and first < end:
+        place = row_start(patch, a) + b
         columns, last = band.values[left.start[a + 1] - 1 - band.top], right.start[b] + part[1]
-        total = out[place] if part[0] else 0.0
+        total = patch.out[place] if part[0] else 0.0
         for j in range(first, min(last, end)):
             total = fold(left.farthest, total, right.weight[j], columns[j - band.first])
-        out[place] = total if last < end else mean_of(total, left.mass[a], right.mass[b])
-
-
-def _side(groups: Groups) -> _Side:
-    return _Side(groups.weight, groups.start, groups.mass, groups.farthest)
+        patch.out[place] = total if last < end else mean_of(total, left.mass[a], right.mass[b])
 
 
 def fold_bands(
@@ -93,26 +72,27 @@ def fold_bands(
 
     In place of filling the band, that may give a source whose `value` takes a left and a right row.
     """
-    xp, condensed, other = backend.xp, right is None, left if right is None else right
-    start, columns, sides = backend.get(left.start), len(other.weight), (_side(left), _side(other))
-    rows = int(start[rows_holding(len(left.mass), len(out)) if condensed else -1])
+    patch = whole_patch(out, len(left.mass), right and len(right.mass))
+    # Without their rows, so that one kernel folds for every metric.
+    left, right = left._replace(points=0), (right or left)._replace(points=0)
+    xp, start, columns = backend.xp, backend.get(left.start), len(right.weight)
+    rows = int(start[patch.bottom])
     height = max(1, min(backend.band_rows(columns), rows))
     scratch, carries = xp.empty(height * columns), (xp.empty(columns), xp.empty(columns))
-    longest = int((other.start[1:] - other.start[:-1]).max())
+    longest = int((right.start[1:] - right.start[:-1]).max())
     for top in paced(range(0, rows, height)):
         bottom = min(top + height, rows)
         edges = np.searchsorted(start, [top, bottom - 1, bottom], "right") - 1
         first_group, last_group, first_unfinished = map(int, edges)
-        first = int(start[first_group + 1]) if condensed else 0
+        first = int(start[first_column(patch, first_group)])
         span = columns - first
         band = _Band(scratch[: (bottom - top) * span].reshape(-1, span), top, first, first_group)
         source, groups = fill(top, first, band.values) or band, last_group + 1 - first_group
-        backend.each_pair(_fold_down, groups, span, sides[0], band, source, *carries)
+        backend.each_pair(_fold_down, groups, span, left, band, source, carries)
         finished = first_unfinished - first_group
         for done in range(0, longest, ROWS_A_FOLD):
-            how = condensed, (done, done + ROWS_A_FOLD)
-            backend.each_pair(_fold_across, finished, len(other.mass), *sides, band, *how, out)
+            part = done, done + ROWS_A_FOLD
+            backend.each_pair(_fold_across, finished, patch.end, left, right, band, part, patch)
         carries = carries[1], carries[0]
-        progress.advance(
-            band.values.size - condensed * (bottom - top) * min(bottom - top, span) // 2
-        )
+        unwanted = patch.condensed * (bottom - top) * min(bottom - top, span) // 2
+        progress.advance(band.values.size - unwanted)

@@ -44,6 +44,11 @@ def blank_lists(xp: Any, length: int, group: Array, name: Array) -> Lists:
     return Lists(*entries, xp.zeros(len(name)), group, name)
 
 
+def clear_lists(lists: Lists, queries: Array, limit: Array = math.inf) -> None:
+    """Empty the queries' lists, so that they take any target up to the limit."""
+    lists.slot[queries], lists.bound[queries] = NOBODY, limit
+
+
 @formula
 def offer(lists: Lists, query: int, target: int, bound: float) -> float:
     """Insert a target into a sorted list, if it belongs there. Gives the list's last bound."""

@@ -7,8 +7,7 @@ import numpy as np
 
 from gpuclust.backend.protocol import Backend, FilterPrecision, Screening, TaskSize
 from gpuclust.cpu_fallback.coded_groups import coded_group_distances
-from gpuclust.cpu_fallback.distances import distances
-from gpuclust.cpu_fallback.group_distances import group_distances
+from gpuclust.cpu_fallback.distances import distances, group_distances
 from gpuclust.cpu_fallback.kd_order import kd_order
 from gpuclust.cpu_fallback.sweep import select, sweep, sweep_across
 from gpuclust.jit.products import HAS_BYTE_PRODUCTS, PANEL_ROWS

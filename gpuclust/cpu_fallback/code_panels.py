@@ -4,14 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuclust.clusters.quantised import (
-    Quantised,
-    key_excess,
-    key_numerator,
-    key_terms,
-    quantised_key,
-)
-from gpuclust.cpu_fallback.distances import on_cache_lines
+from gpuclust.clusters.quantised import Quantised, key_excess, key_numerator, key_terms
+from gpuclust.cpu_fallback.distances import four_places, on_cache_lines
 from gpuclust.jit.arithmetic import fma, mul
 from gpuclust.jit.decorators import Array, Real, formula
 from gpuclust.jit.hints import keep_rolled
@@ -60,12 +54,12 @@ def code_panels(quantised: Quantised, slots: Array, lanes: int = PANEL_ROWS) -> 
 
 
 @formula
-def _write_excess(j: int, quantised: Quantised, slots: Array, excess: Array) -> None:
+def write_excess(j: int, quantised: Quantised, slots: Array, excess: Array) -> None:
     excess[j] = key_excess(quantised, slots[j])
 
 
 def key_excesses(quantised: Quantised, slots: Array) -> Array:
-    each(_write_excess, len(slots), quantised, slots, excess := np.empty(len(slots)))
+    each(write_excess, len(slots), quantised, slots, excess := np.empty(len(slots)))
     return excess
 
 
@@ -85,14 +79,8 @@ def one_dot(panels: CodePanels, panel: int, slot: int) -> Real:
 
 @formula
 def four_from(slots: Array, first: int, last: int) -> tuple[int, ...]:
-    """Four neighbouring entries. Past `last`, that one repeats."""
-    later = min(first + 1, last), min(first + 2, last), min(first + 3, last)
-    return (
-        fetch(slots, first),
-        fetch(slots, later[0]),
-        fetch(slots, later[1]),
-        fetch(slots, later[2]),
-    )
+    a, b, c, d = four_places(first, last)
+    return fetch(slots, a), fetch(slots, b), fetch(slots, c), fetch(slots, d)
 
 
 @formula
@@ -124,29 +112,10 @@ def _panel_terms(panels: CodePanels, panel: int, like: Real) -> tuple[Real, Real
 
 
 @formula
-def panel_keys(panels: CodePanels, panel: int, dots: Real, slot: int) -> Real:
-    own = _panel_terms(panels, panel, dots)
-    return quantised_key(as_float32(dots), own, key_terms(panels.quantised, slot))
-
-
-@formula
 def panel_squares(panels: CodePanels, panel: int, dots: Real, slot: int) -> Real:
-    """`panel_keys` for plain rows, whose divisors add up to 1."""
+    """The keys of plain rows, whose divisors add up to 1."""
     own = _panel_terms(panels, panel, dots)
     return key_numerator(as_float32(dots), own, key_terms(panels.quantised, slot))
-
-
-@formula
-def four_keys(
-    panels: CodePanels, panel: int, slots: tuple[int, ...], totals: Real
-) -> tuple[Real, ...]:
-    a, b, c, d = four_dots(panels, panel, slots, totals)
-    return (
-        panel_keys(panels, panel, a, slots[0]),
-        panel_keys(panels, panel, b, slots[1]),
-        panel_keys(panels, panel, c, slots[2]),
-        panel_keys(panels, panel, d, slots[3]),
-    )
 
 
 @formula

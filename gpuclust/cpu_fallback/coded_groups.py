@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpuclust.backend.patches import Patch, first_column, row_start, whole_patch
 from gpuclust.clusters.bounds import may_reach
-from gpuclust.clusters.interface import SLACK
+from gpuclust.clusters.interface import SLACK, centre_of, position
 from gpuclust.clusters.quantised import key_excess
 from gpuclust.cpu_fallback.code_panels import (
     CodePanels,
@@ -22,16 +23,15 @@ from gpuclust.cpu_fallback.code_panels import (
     panel_squares,
 )
 from gpuclust.cpu_fallback.distances import on_cache_lines
-from gpuclust.cpu_fallback.farthest_queue import FarthestQueues, empty_queues, enqueue, settle
 from gpuclust.jit.arithmetic import fma, larger, mul, sqrt
-from gpuclust.jit.decorators import Array, formula
+from gpuclust.jit.decorators import Array, Record, formula
 from gpuclust.jit.hints import natural
 from gpuclust.jit.products import PANEL_ROWS
 from gpuclust.jit.simd import fetch, load, repeated, store
 from gpuclust.jit.threads import each
-from gpuclust.pairs.condensed import row_offset, rows_holding
 from gpuclust.pairs.formulas import rough_of
 from gpuclust.pairs.groups import Groups
+from gpuclust.pairs.points import Points, four_values
 from gpuclust.runtime import limits
 from gpuclust.runtime.progress import Progress
 
@@ -42,16 +42,50 @@ _TASKS_A_THREAD = 8
 _ROUNDED_DOWN = 1 - 2.0**-16
 # One exact distance by itself takes as long as this many in a tile.
 PAIRS_A_DISTANCE = 32
+_QUEUED = 4  # pairs that wait for their exact distances, which are then computed together
 
 
 class _Strip(NamedTuple):
     panels: CodePanels
     slot: Array  # of each of its rows
     group: Array
-    entry: Array  # where in `out` the distances of the row's group start
+    entry: Array  # the `row_start` of its group
     share: Array  # of the row in its group's mean
     excess: Array  # its `key_excess`
-    condensed: bool
+
+
+class _Tasks(NamedTuple):
+    """What the tasks share, and then arrays with a part for each."""
+
+    right: Groups
+    patch: Patch
+    keys: Array  # a piece's rows x the strip's, and a last row for their totals
+    differences: Array  # of the queued pairs of rows, and a last row of zeros
+    entry: Array  # of `patch.out`, which each queued pair may raise
+    taken: Array  # how many pairs it has queued
+
+
+@formula
+def _enqueue(tasks: _Tasks, task: int, a: int, b: int, entry: int) -> None:
+    place, points = tasks.taken[task] % _QUEUED, tasks.right.points.points
+    differences = tasks.differences[task, place]
+    left, right = centre_of(points, a), centre_of(points, b)
+    for k in range(len(differences)):
+        differences[k] = position(left, a, k, 0.0) - position(right, b, k, 0.0)
+    tasks.entry[task, place] = entry
+    tasks.taken[task] += 1
+    if place == _QUEUED - 1:
+        _settle(tasks, task)
+
+
+@formula
+def _settle(tasks: _Tasks, task: int) -> None:
+    """Compute the queued distances. Stale places only raise an entry again, which does no harm."""
+    differences = Points(tasks.differences[task], tasks.right.points.points.pair)
+    found, out = four_values(differences, _QUEUED, differences, (0, 1, 2, 3)), tasks.patch.out
+    for place in range(min(tasks.taken[task], _QUEUED)):
+        entry = tasks.entry[task, place]
+        out[entry] = larger(found[place], out[entry])
 
 
 @formula
@@ -60,19 +94,16 @@ def _fill_keys(strip: _Strip, slots: Array, keys: Array) -> None:
     for panel in range(len(panels.codes)):
         for i in range(0, len(slots), 4):
             four = four_from(slots, i, last)
-            a, b, c, d = four_dots(panels, panel, four, first_totals(panels, panel))
-            place = i * width + panel * PANEL_ROWS
-            store(keys, place, panel_squares(panels, panel, a, four[0]))
-            store(keys, place + width, panel_squares(panels, panel, b, four[1]))
-            store(keys, place + 2 * width, panel_squares(panels, panel, c, four[2]))
-            store(keys, place + 3 * width, panel_squares(panels, panel, d, four[3]))
+            dots = four_dots(panels, panel, four, first_totals(panels, panel))
+            for r in range(4):
+                squares = panel_squares(panels, panel, dots[r], four[r])
+                store(keys, (i + r) * width + panel * PANEL_ROWS, squares)
 
 
 @formula
-def _add_means(
-    strip: _Strip, right: Groups, b: int, top: int, keys: Array, column: Array, out: Array
-) -> None:
+def _add_means(tasks: _Tasks, task: int, strip: _Strip, b: int, top: int, keys: Array) -> None:
     """Add to the Euclidean means. `keys` are those of right group b's rows from `top` on."""
+    right, out, column = tasks.right, tasks.patch.out, tasks.keys[task, -1]
     scale = _ROUNDED_DOWN / right.points.quantised.zoom
     for first in range(0, len(strip.slot), PANEL_ROWS):
         total = repeated(np.float32(0), PANEL_ROWS)
@@ -81,25 +112,15 @@ def _add_means(
             total = fma(root, fetch(right.weight, top + i) / right.mass[b], total)
         store(column, first, total)
     for j in range(len(strip.slot)):
-        if not strip.condensed or strip.group[j] < b:
+        if first_column(tasks.patch, strip.group[j]) <= b:
             place = natural(strip.entry[j] + b)
             out[place] = fma(mul(strip.share[j], scale), np.float64(column[j]), out[place])
 
 
 @formula
-def _raise_to_farthest(
-    strip: _Strip,
-    right: Groups,
-    b: int,
-    top: int,
-    keys: Array,
-    column: Array,
-    out: Array,
-    queues: FarthestQueues,
-    task: int,
-) -> None:
-    """As `_add_means`, for maxima. Only pairs that may be the farthest get an exact distance."""
-    points, quantised, chosen = right.points
+def _add_maxima(tasks: _Tasks, task: int, strip: _Strip, b: int, top: int, keys: Array) -> None:
+    """As `_add_means`. Only pairs that may be the farthest get an exact distance."""
+    (points, quantised, chosen), column = tasks.right.points, tasks.keys[task, -1]
     for first in range(0, len(strip.slot), PANEL_ROWS):
         highest = repeated(np.float32(0), PANEL_ROWS)
         for i in range(len(keys)):
@@ -108,87 +129,73 @@ def _raise_to_farthest(
     excess, first = 0.0, natural(0)
     for i in range(len(keys)):
         excess = larger(key_excess(quantised, chosen[top + i]), excess)
-    while first < len(strip.slot) and (not strip.condensed or strip.group[first] < b):
+    while first < len(strip.slot) and first_column(tasks.patch, strip.group[first]) <= b:
         place, end = strip.entry[first] + b, first
-        least = mul(mul(rough_of(points.pair, out[place]), quantised.zoom), quantised.zoom / SLACK)
+        square = rough_of(points.pair, tasks.patch.out[place])
+        least = mul(mul(square, quantised.zoom), quantised.zoom / SLACK)
         while end < len(strip.slot) and strip.group[end] == strip.group[first]:
             least, end = larger(np.float64(column[end]), least), end + 1
         for j in range(first, end):
             both = excess + strip.excess[j]
             for i in range(len(keys) if may_reach(quantised, column[j], both, least) else 0):
                 if may_reach(quantised, keys[i, j], both, least):
-                    enqueue(queues, task, points, (strip.slot[j], chosen[top + i]), place, out)
+                    _enqueue(tasks, task, strip.slot[j], chosen[top + i], place)
         first = end
 
 
 @formula
-def _pass_groups(
-    task: int,
-    strip: _Strip,
-    right: Groups,
-    cuts: Array,
-    scratch: Array,
-    queues: FarthestQueues,
-    most: int,
-    out: Array,
-) -> None:
+def _pass_groups(task: int, tasks: _Tasks, strip: _Strip, cuts: Array, most: int) -> None:
     """Compare the strip with one task's groups. It gives up after `most` exact distances."""
-    b, end, keys = cuts[task], right.start[cuts[task + 1]], scratch[task]
+    right, keys, b = tasks.right, tasks.keys[task], cuts[task]
+    end = right.start[cuts[task + 1]]
     for top in range(right.start[b], end, len(keys) - 1):
         bottom = min(top + len(keys) - 1, end)
         _fill_keys(strip, right.points.chosen[top:bottom], keys)
-        while right.start[b] < bottom and queues.taken[task] <= most:
+        while right.start[b] < bottom and tasks.taken[task] <= most:
             first, last = max(right.start[b], top), min(right.start[b + 1], bottom)
-            own, column = keys[first - top : last - top], keys[len(keys) - 1]
             if right.farthest:
-                _raise_to_farthest(strip, right, b, first, own, column, out, queues, task)
+                _add_maxima(tasks, task, strip, b, first, keys[first - top : last - top])
             else:
-                _add_means(strip, right, b, first, own, column, out)
+                _add_means(tasks, task, strip, b, first, keys[first - top : last - top])
             if last < right.start[b + 1]:
                 break
             b += 1
-    settle(queues, task, right.points.points.pair, out)
+    _settle(tasks, task)
 
 
-def _strips(
-    left: Groups, columns: int, groups: int, condensed: bool, width: int
-) -> Iterator[_Strip]:
-    """Cut the rows of the first `groups` groups into strips."""
+def _strips(left: Groups, patch: Patch, width: int) -> Iterator[_Strip]:
     _, quantised, chosen = left.points
-    group: Array = np.repeat(np.arange(groups), np.diff(left.start[: groups + 1]))
-    entry: Array = row_offset(columns, group) if condensed else group * columns
+    group: Array = np.repeat(np.arange(patch.bottom), np.diff(left.start[: patch.bottom + 1]))
     slot, share = chosen[: len(group)], left.weight[: len(group)] / left.mass[group]
-    excess = key_excesses(quantised, slot)
+    by_row: Record = slot, group, row_start(patch, group), share, key_excesses(quantised, slot)
     for top in range(0, len(slot), width):
         rows = slice(top, top + width)
-        panels = code_panels(quantised, slot[rows])
-        yield _Strip(
-            panels, slot[rows], group[rows], entry[rows], share[rows], excess[rows], condensed
-        )
+        yield _Strip(code_panels(quantised, slot[rows]), *(array[rows] for array in by_row))
 
 
 def coded_group_distances(
     left: Groups, right: Groups | None, out: Array, progress: Progress
 ) -> bool:
-    """As `Backend.coded_group_distances`."""
-    other, condensed, tasks = right or left, right is None, _TASKS_A_THREAD * limits.thread_count()
-    groups = rows_holding(len(left.mass), len(out)) if condensed else len(left.mass)
+    other, patch = right or left, whole_patch(out, len(left.mass), right and len(right.mass))
+    count = _TASKS_A_THREAD * limits.thread_count()
     width = min(STRIP_BYTES // left.points.quantised.codes[0].nbytes, _LONGEST_STRIP)
     width = max(width // PANEL_ROWS, 1) * PANEL_ROWS
     # A row of keys is an odd number of cache lines, which spreads a column over the cache.
-    scratch = on_cache_lines((tasks, PIECE_ROWS + 1, width + 16), np.float32)
-    queues = empty_queues(tasks, left.points.points.shape[1])
+    keys = on_cache_lines((count, PIECE_ROWS + 1, width + 16), np.float32)
+    differences = np.zeros((count, _QUEUED + 1, left.points.points.shape[1]))
+    entry, taken = np.zeros((count, _QUEUED), np.int64), np.zeros(count, np.int64)
+    tasks = _Tasks(other, patch, keys, differences, entry, taken)
     # Ties may make every pair a candidate. It gives up when it has fallen behind exact tiles by an
     # eighth of their whole time.
-    head_start = max(int(left.start[groups]) // 8, width) * len(other.weight)
-    out[:], allowed = 0.0, head_start // PAIRS_A_DISTANCE + tasks
-    for strip in _strips(left, len(other.mass), groups, condensed, width):
-        first, end = other.start[strip.group[0] + 1] if condensed else 0, other.start[-1]
-        cuts = np.searchsorted(other.start, np.linspace(first, end, tasks + 1))
-        queues.taken[:] = 0
-        each(_pass_groups, tasks, strip, other, cuts, scratch, queues, allowed // tasks, out)
-        if queues.taken.max() > allowed // tasks:
+    head_start = max(int(left.start[patch.bottom]) // 8, width) * len(other.weight)
+    out[:], allowed = 0.0, head_start // PAIRS_A_DISTANCE + count
+    for strip in _strips(left, patch, width):
+        first, end = other.start[first_column(patch, strip.group[0])], other.start[-1]
+        cuts = np.searchsorted(other.start, np.linspace(first, end, count + 1))
+        taken[:] = 0
+        each(_pass_groups, count, tasks, strip, cuts, allowed // count)
+        if taken.max() > allowed // count:
             return False
         progress.advance(pairs := len(strip.slot) * int(end - first))
-        allowed += pairs // PAIRS_A_DISTANCE - int(queues.taken.sum())
+        allowed += pairs // PAIRS_A_DISTANCE - int(taken.sum())
     return True

@@ -5,20 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuclust.clusters.interface import value_within
-from gpuclust.clusters.lists import Lists
-from gpuclust.cpu_fallback.code_panels import (
-    CodePanels,
-    first_totals,
-    four_dots,
-    four_from,
-    keys_within,
-)
-from gpuclust.cpu_fallback.offers import Places, offer_place
+from gpuclust.cpu_fallback.code_panels import CodePanels, first_totals, four_dots, four_from
+from gpuclust.cpu_fallback.distances import four_places
+from gpuclust.cpu_fallback.offers import Places, lanes_apart, lanes_passing, offer_place
 from gpuclust.jit.arithmetic import count_ones, larger
-from gpuclust.jit.decorators import Array, Real, Record, formula
+from gpuclust.jit.decorators import Array, Record, formula
 from gpuclust.jit.hints import natural
 from gpuclust.jit.products import PANEL_ROWS
-from gpuclust.jit.simd import fetch, load, lowest_bit, mask_bits, stack_room
+from gpuclust.jit.simd import fetch, lowest_bit, stack_room
 
 # Pairs that pass the screen wait until there are this many. Their keys are then computed in a loop
 # without branches, where the waits for memory overlap.
@@ -30,43 +24,34 @@ class FilteredPanels(NamedTuple):
     screen: CodePanels
     keys: Record
 
-    def sweep_panel(self, first: int, start: int, end: int, places: Places, lists: Lists) -> None:
-        slot, panel, last = places.slot, first // PANEL_ROWS, end - 1
+    def sweep_panel(self, first: int, start: int, end: int, places: Places) -> None:
+        screen, panel = self.screen, first // PANEL_ROWS
         waiting, count = stack_room(np.int32(0), _ROOM), natural(0)
         for t in range(start, end, 4):
-            at = t, min(t + 1, last), min(t + 2, last), min(t + 3, last)
-            targets = four_from(slot, t, last)
-            dots = four_dots(self.screen, panel, targets, first_totals(self.screen, panel))
+            at, targets = four_places(t, end - 1), four_from(places.slot, t, end - 1)
+            dots = four_dots(screen, panel, targets, first_totals(screen, panel))
             passed = (
-                _passing(self.screen, first, dots[0], at[0], places),
-                _passing(self.screen, first, dots[1], at[1], places),
-                _passing(self.screen, first, dots[2], at[2], places),
-                _passing(self.screen, first, dots[3], at[3], places),
+                lanes_passing(screen, panel, dots[0], at[0], places),
+                lanes_passing(screen, panel, dots[1], at[1], places),
+                lanes_passing(screen, panel, dots[2], at[2], places),
+                lanes_passing(screen, panel, dots[3], at[3], places),
             )
             if passed[0] | passed[1] | passed[2] | passed[3]:
                 for target in range(t, min(t + 4, end)):
-                    lanes = passed[0] & _lanes_meeting(first, target, places)
+                    lanes = passed[0] & lanes_apart(places, first, target, dots[0])
+                    lanes &= _lanes_meeting(first, target, places.queries)
                     count = _append(waiting, count, target - start, lanes)
                     passed = passed[1], passed[2], passed[3], 0
             if count >= _BATCH or t + 4 >= end:
-                _offer_keys(self.keys, (first, start), waiting, count, places, lists)
+                _offer_keys(self.keys, (first, start), waiting, count, places)
                 count = 0
 
 
 @formula
-def _passing(screen: CodePanels, first: int, dots: Real, target: int, places: Places) -> int:
-    """A bit for each query of the panel at `first` whose pair may enter either side's list."""
-    limits = larger(load(places.limit, first, PANEL_ROWS), fetch(places.limit, target))
-    return keys_within(screen, first // PANEL_ROWS, dots, fetch(places.slot, target), limits)
-
-
-@formula
-def _lanes_meeting(first: int, target: int, places: Places) -> int:
-    """The lanes whose query is in another group than the target, and after it if it is a query."""
-    apart = mask_bits(load(places.group, first, PANEL_ROWS) != fetch(places.group, target))
-    real = np.int64(np.uint64(2**64 - 1) >> np.uint64(64 - min(places.queries - first, 64)))
-    later = -2 << (target - first) if first <= target < places.queries else -1
-    return apart & real & later
+def _lanes_meeting(first: int, target: int, queries: int) -> int:
+    """The lanes that hold a query, and one after the target if that is a query too."""
+    real = np.int64(np.uint64(2**64 - 1) >> np.uint64(64 - min(queries - first, 64)))
+    return real & (-2 << (target - first) if first <= target < queries else -1)
 
 
 @formula
@@ -83,7 +68,7 @@ def _append(waiting: Array, count: int, target: int, lanes: int) -> int:
 
 @formula
 def _offer_keys(
-    keys: Record, corner: tuple[int, int], waiting: Array, count: int, places: Places, lists: Lists
+    keys: Record, corner: tuple[int, int], waiting: Array, count: int, places: Places
 ) -> None:
     found, kept = stack_room(np.float32(0), _ROOM), 0
     for i in range(count):
@@ -95,9 +80,9 @@ def _offer_keys(
     for i in range(kept):
         query, target = _pair_of(corner, waiting[i])
         if found[i] < fetch(places.limit, query):
-            offer_place(places, lists, query, target, np.float64(found[i]))
+            offer_place(places, query, target, np.float64(found[i]))
         if found[i] < fetch(places.limit, target):
-            offer_place(places, lists, target, query, np.float64(found[i]))
+            offer_place(places, target, query, np.float64(found[i]))
 
 
 @formula

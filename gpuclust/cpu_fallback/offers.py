@@ -4,9 +4,10 @@ import math
 from typing import NamedTuple
 
 from gpuclust.clusters.lists import Lists, offer
+from gpuclust.cpu_fallback.code_panels import CodePanels, keys_within
 from gpuclust.jit.arithmetic import larger, smaller, where
-from gpuclust.jit.decorators import Array, formula
-from gpuclust.jit.simd import fetch, load, mask_bits, shifted, store, with_lane
+from gpuclust.jit.decorators import Array, Real, formula
+from gpuclust.jit.simd import fetch, load, load_like, mask_bits, shifted, store, with_lane
 
 # Lists of this length, which is that of linkage, are updated in SIMD.
 _LIST_LANES = 16
@@ -15,13 +16,28 @@ _LIST_LANES = 16
 class Places(NamedTuple):
     """A sweep's arrays by place: the queries, then the other targets, then padding."""
 
+    lists: Lists  # these are by slot
     slot: Array
     group: Array
     limit: Array  # each list's limit, or -inf if the list takes no offers
-    screen: Array  # `screen_of` each limit
+    screen: Array  # the same limits as keys, by `screen_of`
     queries: int
     lanes: int
     entry: int  # which entry of a list gives its limit: the last, except in a sample sweep
+
+
+@formula
+def lanes_apart(places: Places, first: int, target: int, like: Real) -> int:
+    """A bit for each query from place `first` on that is in another group than the target."""
+    return mask_bits(load_like(places.group, first, like) != fetch(places.group, target))
+
+
+@formula
+def lanes_passing(screen: CodePanels, panel: int, dots: Real, target: int, places: Places) -> int:
+    """A bit for each query of the panel whose key with the target is within either's limit."""
+    ours = load_like(places.screen, panel * places.lanes, dots)
+    limits = larger(ours, fetch(places.screen, target))
+    return keys_within(screen, panel, dots, fetch(places.slot, target), limits)
 
 
 @formula
@@ -42,8 +58,8 @@ def _offer_in_lanes(lists: Lists, query: int, target: int, bound: float) -> None
 
 
 @formula
-def offer_place(places: Places, lists: Lists, own: int, other: int, bound: float) -> None:
+def offer_place(places: Places, own: int, other: int, bound: float) -> None:
     """Offer the slot at place `other` to the list at place `own`."""
-    query = fetch(places.slot, own)
+    lists, query = places.lists, fetch(places.slot, own)
     _offer_in_lanes(lists, query, fetch(places.slot, other), bound)
     places.limit[own] = fetch(lists.bound, query * lists.bound.shape[1] + places.entry)

@@ -1,46 +1,48 @@
-"""Refills candidate lists from all pairs, selecting while the values are still in registers.
+"""Refills candidate lists from all pairs, on several threads.
 
-A pair of two queries is computed once and offered to both lists.
+A pair of two queries is computed once and offered to both lists. So the queries are cut into spans,
+and the tasks of one wave share no span: no two threads touch one list.
 """
 
 import math
-from collections.abc import Callable, Iterable
-from functools import partial
-from itertools import chain
+from collections.abc import Iterator
 
 import numpy as np
 
-from gpuclust.clusters.interface import NOBODY
-from gpuclust.clusters.lists import Lists, offer
+from gpuclust.backend.round_robin import round_robin
+from gpuclust.clusters.lists import Lists, clear_lists, offer
 from gpuclust.clusters.quantised import Filtered, Screened
-from gpuclust.cpu_fallback.offers import Places, offer_place
-from gpuclust.cpu_fallback.panels import (
-    Layout,
+from gpuclust.cpu_fallback.code_panels import code_panels
+from gpuclust.cpu_fallback.exact_sweep import (
     ball_radius,
-    four_screens,
+    exact_panels,
     is_beyond,
-    lay_out_panels,
     screen_of,
-    values_after,
+    sweep_panel,
 )
-from gpuclust.cpu_fallback.waves import Wave, waves_among, waves_between, waves_towards
+from gpuclust.cpu_fallback.filtered_sweep import FilteredPanels
+from gpuclust.cpu_fallback.offers import Places
 from gpuclust.jit.arithmetic import larger
-from gpuclust.jit.decorators import Array, Real, Record, formula, generic
-from gpuclust.jit.hints import natural
-from gpuclust.jit.simd import (
-    fetch,
-    load_like,
-    lowest_bit,
-    mask_bits,
-    on_stack,
-)
+from gpuclust.jit.decorators import Array, Record, formula
+from gpuclust.jit.products import PANEL_ROWS
 from gpuclust.jit.threads import each
+from gpuclust.runtime import limits
 from gpuclust.runtime.progress import Progress
+
+# The queries meet the targets one way, or both ways, or one way after they have met each other.
+_ONE_WAY, _BOTH_WAYS, _ALL_PAIRS = range(3)
+
+# A task is a span of queries, and each thread needs several. Ctrl-C waits for one, so it compares
+# no more than this many bytes: 0.2 s of the slowest formula.
+SHORTEST_SPAN, LONGEST_SPAN = 256, 1024
+_TASKS_A_THREAD = 8
+_TASK_BYTES = 2**29
+PAIRS_A_WAVE = 2**23
 
 # A block of targets stays in a core's L2 cache while panels pass over it.
 BLOCK_BYTES = 2**17
 # Measuring a block's radius costs as much as sweeping it with about 50 queries.
-_QUERIES_FOR_A_BALL = 200
+QUERIES_FOR_A_BALL = 200
 
 # One target in this many gives the first limits of a screened or filtered sweep.
 SAMPLE_STEP = 32
@@ -52,89 +54,47 @@ _ENTRIES_A_SAMPLED_KEY, _LOWEST_SAMPLED_ENTRY = 16, 1
 _KEY_MARGIN = 2.0**-7  # keys are a quarter of this under their values
 
 
-@formula
-def _hits(found: Real, limits: Array, group: Array, first: int, target: int) -> int:
-    """The lanes whose value may enter the query's list or the target's."""
-    limit = larger(load_like(limits, first, found), fetch(limits, target))
-    apart = load_like(group, first, found) != fetch(group, target)
-    return mask_bits(found <= limit) & mask_bits(apart)
+def _spans(first: int, end: int, length: int) -> Array:
+    starts = np.arange(first, end, length)
+    return np.column_stack([starts, np.minimum(starts + length, end)])
+
+
+def _waves(queries: int, total: int, meeting: int, lanes: int, most_pairs: int) -> Iterator[Array]:
+    """Each wave's tasks, as rows of places: first query, end, first target, end."""
+    tasks = _TASKS_A_THREAD * threads if (threads := limits.thread_count()) > 1 else 1
+    longest = max(min(math.isqrt(most_pairs), LONGEST_SPAN) // lanes, 1) * lanes
+    share = min(-(-queries // (tasks * lanes)) * lanes, longest)
+    spans = _spans(0, queries, min(max(share, SHORTEST_SPAN), longest))
+    if meeting == _BOTH_WAYS:  # the targets' spans rotate past the queries'
+        edges = queries + np.arange(len(spans) + 1) * (total - queries) // len(spans)
+        for wave in range(len(spans)):
+            yield np.hstack([spans, np.roll(np.column_stack([edges[:-1], edges[1:]]), wave, 0)])
+        return
+    if meeting == _ALL_PAIRS:
+        yield np.hstack([spans, spans])
+        for pairs in round_robin(len(spans)):
+            second, first = np.sort(pairs).T  # a query meets only the queries before it
+            yield np.hstack([spans[first], spans[second]])
+    spans, width = _spans(0, queries, share), min(PAIRS_A_WAVE // queries, most_pairs // share)
+    for targets in _spans(queries, total, max(longest, width)):
+        yield np.hstack([spans, np.broadcast_to(targets, spans.shape)])
 
 
 @formula
-def _four_hits(
-    found: tuple[Real, ...], limits: Array, group: Array, first: int, at: tuple[int, ...]
-) -> int:
-    return (
-        _hits(found[0], limits, group, first, at[0])
-        | _hits(found[1], limits, group, first, at[1]) << 16
-        | _hits(found[2], limits, group, first, at[2]) << 32
-        | _hits(found[3], limits, group, first, at[3]) << 48
-    )
-
-
-@formula
-def _four_within(found: tuple[Real, ...], limits: tuple[Real, ...]) -> int:
-    return (
-        mask_bits(found[0] <= limits[0])
-        | mask_bits(found[1] <= limits[1]) << 16
-        | mask_bits(found[2] <= limits[2]) << 32
-        | mask_bits(found[3] <= limits[3]) << 48
-    )
-
-
-@generic
-def sweep_panel(
-    panels: Record, first: int, start: int, end: int, places: Places, lists: Lists
-) -> None:
-    """The panel at place `first` against the targets from `start` up to `end`."""
-    slot, limit, panel, last = places.slot, places.limit, first // places.lanes, end - 1
-    for t in range(start, end, 4):
-        at = t, min(t + 1, last), min(t + 2, last), min(t + 3, last)
-        targets = fetch(slot, at[0]), fetch(slot, at[1]), fetch(slot, at[2]), fetch(slot, at[3])
-        screens = four_screens(panels, panel, targets)
-        hits = _four_hits(screens, places.screen, places.group, first, at)
-        if not hits:
-            continue
-        found = values_after(panels, screens, panel, targets)
-        ours = load_like(limit, first, found[0])
-        theirs = fetch(limit, at[0]), fetch(limit, at[1]), fetch(limit, at[2]), fetch(limit, at[3])
-        sides = _four_within(found, (ours, ours, ours, ours)), _four_within(found, theirs)
-        values = on_stack(found, 16)
-        for side in range(2):
-            taken = hits & sides[side]
-            while taken:
-                bit = lowest_bit(taken)
-                taken &= taken - 1
-                query, target = first + (bit & 15), t + (bit >> 4)
-                if query < places.queries and target < end and not query <= target < places.queries:
-                    own, other = (target, query) if side else (query, target)
-                    own = natural(own)
-                    offer_place(places, lists, own, other, np.float64(values[bit]))
-                    places.screen[own] = screen_of(panels, limit[own])
-
-
-@formula
-def _sweep_task(
-    task: int, tasks: Array, block: int, panels: Record, places: Places, lists: Lists
-) -> None:
+def _sweep_task(task: int, tasks: Array, block: int, panels: Record, places: Places) -> None:
     for start in range(tasks[task, 2], tasks[task, 3], block):
         end, centre, highest = min(start + block, tasks[task, 3]), places.slot[start], -math.inf
-        is_worth_it = tasks[task, 1] - tasks[task, 0] >= _QUERIES_FOR_A_BALL
+        is_worth_it = tasks[task, 1] - tasks[task, 0] >= QUERIES_FOR_A_BALL
         radius = ball_radius(panels, places.slot[start:end]) if is_worth_it else math.inf
         for place in range(start, end if radius < math.inf else start):
             highest = larger(places.limit[place], highest)
+        ball = centre, radius, highest
         for first in range(tasks[task, 0], tasks[task, 1], places.lanes):
-            if radius < math.inf and is_beyond(
-                panels, first, (centre, radius, highest), places.limit
-            ):
+            if radius < math.inf and is_beyond(panels, first, ball, places.limit):
                 continue
             # A query is the target of later queries only.
             last = min(end, first + places.lanes) if start < places.queries else end
-            sweep_panel(panels, first, start, last, places, lists)
-
-
-def _clear(lists: Lists, queries: Array, limit: Array = math.inf) -> None:
-    lists.slot[queries], lists.bound[queries] = NOBODY, limit
+            sweep_panel(panels, first, start, last, places)
 
 
 @formula
@@ -142,30 +102,36 @@ def _set_screen(place: int, panels: Record, places: Places) -> None:
     places.screen[place] = screen_of(panels, places.limit[place])
 
 
-def _run_waves(
+def _run(
     source: Record,
-    sides: tuple[Array, Array],
-    listed: int,
-    waves: Callable[[Layout], Iterable[Wave]],
+    queries: Array,
+    targets: Array,
+    meeting: int,
     lists: Lists,
     progress: Progress,
     entry: int = -1,
 ) -> None:
-    """Sweep `sides`, the queries and then the targets. The first `listed` of them take offers."""
-    panels, layout = lay_out_panels(source, sides[0])
-    lanes, dtype, bytes_a_target = layout
-    slots = np.concatenate([*sides, np.zeros(lanes, np.int64)])
-    limit: Array = np.full(len(slots), -math.inf, dtype)
+    if isinstance(source, Filtered):
+        panels: Record = FilteredPanels(code_panels(source.screen, queries), source.keys)
+        lanes, target_bytes = PANEL_ROWS, source.screen.codes[0].nbytes
+    else:
+        panels, lanes, target_bytes = exact_panels(source, queries)
+    slots = np.concatenate([queries, targets, np.zeros(lanes, np.int64)])
+    total = len(queries) + len(targets)
+    listed = total if meeting == _BOTH_WAYS else len(queries)  # the places that take offers
+    limit = np.full(len(slots), -math.inf, np.float32 if isinstance(source, Filtered) else float)
     limit[:listed] = lists.bound[slots[:listed], entry]
     screen = np.full(len(slots), -math.inf, np.float32) if isinstance(source, Screened) else limit
     group, entry = lists.group[slots].astype(np.int32), entry % lists.bound.shape[1]
-    places = Places(slots, group, limit, screen, len(sides[0]), lanes, entry)
+    places = Places(lists, slots, group, limit, screen, len(queries), lanes, entry)
     if screen is not limit:
         each(_set_screen, listed, panels, places)
-    block = max(BLOCK_BYTES // bytes_a_target // 4, 1) * 4
-    for tasks, pairs in waves(layout):
-        each(_sweep_task, len(tasks), tasks, block, panels, places, lists)
-        progress.advance(pairs)
+    block = max(BLOCK_BYTES // target_bytes // 4, 1) * 4
+    for tasks in _waves(len(queries), total, meeting, lanes, _TASK_BYTES // target_bytes):
+        each(_sweep_task, len(tasks), tasks, block, panels, places)
+        top, bottom, first, end = tasks.T
+        serves_both = first[0] != top[0] and first[0] < listed
+        progress.advance(int((bottom - top) @ (end - first)) * (2 if serves_both else 1))
 
 
 def _start_from_sample(source: Record, queries: Array, targets: Array, lists: Lists) -> None:
@@ -175,29 +141,23 @@ def _start_from_sample(source: Record, queries: Array, targets: Array, lists: Li
     is a guess, which now and then leaves a list short.
     """
     sample, last = targets[::SAMPLE_STEP], lists.bound.shape[1] - 1
-    if isinstance(source, Screened) and len(queries) >= _QUERIES_FOR_A_BALL:
+    if isinstance(source, Screened) and len(queries) >= QUERIES_FOR_A_BALL:
         entry = last
     elif isinstance(source, Filtered) and len(sample) >= FEWEST_SAMPLED and len(queries):
         entry = min(max((last + 1) // _ENTRIES_A_SAMPLED_KEY, _LOWEST_SAMPLED_ENTRY), last)
     else:
         return
-    waves = partial(waves_towards, len(queries), len(queries) + len(sample))
-    _run_waves(source, (queries, sample), len(queries), waves, lists, Progress(False), entry)
-    limits = lists.bound[queries, entry, None]
+    _run(source, queries, sample, _ONE_WAY, lists, Progress(False), entry)
+    bounds = lists.bound[queries, entry, None]
     if isinstance(source, Filtered):  # so that a list can always answer with the sample's nearest
-        limits = np.minimum(limits + np.abs(limits) * _KEY_MARGIN, source.limit)
-    _clear(lists, queries, limits)
+        bounds = np.minimum(bounds + np.abs(bounds) * _KEY_MARGIN, source.limit)
+    clear_lists(lists, queries, bounds)
 
 
 def sweep(source: Record, queries: Array, others: Array, lists: Lists, progress: Progress) -> None:
-    count, total = len(queries), len(queries) + len(others)
-
-    def waves(layout: Layout) -> Iterable[Wave]:
-        return chain(waves_among(count, layout), waves_towards(count, total, layout))
-
-    _clear(lists, queries, source.limit if isinstance(source, Filtered) else math.inf)
+    clear_lists(lists, queries, source.limit if isinstance(source, Filtered) else math.inf)
     _start_from_sample(source, queries, np.concatenate([queries, others]), lists)
-    _run_waves(source, (queries, others), count, waves, lists, progress)
+    _run(source, queries, others, _ALL_PAIRS, lists, progress)
 
 
 def sweep_across(
@@ -208,11 +168,9 @@ def sweep_across(
     lists: Lists,
     progress: Progress,
 ) -> None:
-    count, total = len(queries), len(queries) + len(targets)
     if isinstance(source, Filtered):
         _start_from_sample(source, queries[lists.bound[queries, 0] == math.inf], targets, lists)
-    waves = partial(waves_between if both_ways else waves_towards, count, total)
-    _run_waves(source, (queries, targets), total if both_ways else count, waves, lists, progress)
+    _run(source, queries, targets, _BOTH_WAYS if both_ways else _ONE_WAY, lists, progress)
 
 
 @formula
@@ -224,5 +182,5 @@ def _select_row(i: int, values: Array, queries: Array, targets: Array, lists: Li
 
 
 def select(values: Array, queries: Array, targets: Array, lists: Lists) -> None:
-    _clear(lists, queries)
+    clear_lists(lists, queries)
     each(_select_row, len(queries), values, queries, targets, lists)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gpuclust import linkage, pdist
-from gpuclust.cpu_fallback import coded_groups, distances, group_distances, sweep, waves
+from gpuclust.cpu_fallback import coded_groups, distances, sweep
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.jit import threads as launch
 from gpuclust.runtime import limits
@@ -38,18 +38,18 @@ VARIATIONS = {
     "small tiles": [
         (distances, "TILE_BYTES", 1),
         (distances, "BAND_ROWS", 5),
-        (group_distances, "_BAND_ROWS", 3),
-        (group_distances, "_TILE_ROWS", 11),
+        (distances, "GROUP_BAND_ROWS", 3),
+        (distances, "GROUP_TILE_ROWS", 11),
         (coded_groups, "STRIP_BYTES", 1),
         (coded_groups, "PIECE_ROWS", 4),
         (sweep, "BLOCK_BYTES", 1),
-        (waves, "_PAIRS_A_WAVE", 1),
-        (waves, "_SHORTEST_SPAN", 16),
-        (waves, "_LONGEST_SPAN", 16),
+        (sweep, "PAIRS_A_WAVE", 1),
+        (sweep, "SHORTEST_SPAN", 16),
+        (sweep, "LONGEST_SPAN", 16),
         (CPU, "band_rows", lambda columns: 3),
     ],
     "limits from a sample": [
-        (sweep, "_QUERIES_FOR_A_BALL", 1),
+        (sweep, "QUERIES_FOR_A_BALL", 1),
         (sweep, "SAMPLE_STEP", 3),
         (CPU, "filter_precision", lambda columns: (1.0, 2.0**-10)),
     ],

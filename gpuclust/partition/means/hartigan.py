@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuclust.cpu_fallback.distances import four_rows, pack_panels
+from gpuclust.cpu_fallback.distances import four_places, four_rows, pack_panels
 from gpuclust.jit.arithmetic import fma, larger, mul, smaller, where
 from gpuclust.jit.decorators import Array, Real, formula
 from gpuclust.jit.hints import natural
@@ -43,9 +43,8 @@ class _Trial(NamedTuple):
 @formula
 def _four_costs(means: Points, c: int, panels: Array, panel: int) -> tuple[Real, ...]:
     """A panel's costs at the four means from c on. Past the last mean, that one repeats."""
-    last = len(means.rows) - 1
     return four_rows(
-        means, (c, min(c + 1, last), min(c + 2, last), min(c + 3, last)), panels, panel
+        means, four_places(c, len(means.rows) - 1), panels, panel, repeated(0.0, WIDTH)
     )
 
 

@@ -1,4 +1,7 @@
-"""Queries laid side by side in Lanes, so that a sweep compares a panel of them to four targets."""
+"""A sweep's inner loop on exact values, which are selected while they are still in registers.
+
+The queries lie side by side in panels, and a panel is compared with four targets at a time.
+"""
 
 import math
 from typing import NamedTuple
@@ -7,21 +10,24 @@ import numpy as np
 
 from gpuclust.clusters.centres import Centres, centre_difference, centre_value, offset_of
 from gpuclust.clusters.interface import SLACK, trait
-from gpuclust.clusters.quantised import Filtered, Screened
+from gpuclust.clusters.quantised import Screened, key_limit
 from gpuclust.clusters.updates import WARD
-from gpuclust.cpu_fallback.code_panels import CodePanels, code_panels, four_keys
-from gpuclust.cpu_fallback.distances import four_rows_like, pack_panels
-from gpuclust.cpu_fallback.filtered_sweep import FilteredPanels
+from gpuclust.cpu_fallback.code_panels import CodePanels, code_panels, four_dots, four_from
+from gpuclust.cpu_fallback.distances import four_rows, pack_panels
+from gpuclust.cpu_fallback.offers import Places, lanes_apart, lanes_passing, offer_place
 from gpuclust.jit.arithmetic import fma, larger, mul, sqrt
 from gpuclust.jit.decorators import Array, Real, Record, formula, generic
-from gpuclust.jit.hints import keep_rolled, prefetch
-from gpuclust.jit.products import HAS_AVX512, PANEL_ROWS
+from gpuclust.jit.hints import keep_rolled, natural, prefetch
+from gpuclust.jit.products import HAS_AVX512
 from gpuclust.jit.simd import (
     WIDTH,
     as_float64,
     fetch,
     load,
+    load_like,
+    lowest_bit,
     mask_bits,
+    on_stack,
     repeated,
     with_lane,
 )
@@ -29,7 +35,7 @@ from gpuclust.pairs.condensed import Condensed, pair_index, row_offset
 from gpuclust.pairs.formulas import rough_of
 from gpuclust.pairs.points import Points, coordinate, value
 
-# The queries in a panel of exact values. A sweep's masks have room for 16.
+# The queries in a panel. The masks of `sweep_panel` have room for 16.
 _LANES = 2 * WIDTH if HAS_AVX512 else WIDTH
 # Each row of y is a page of its own. Counting it as this much keeps a block within the TLB.
 _BYTES_A_ROW_OF_Y = 512
@@ -42,22 +48,14 @@ def four_targets(panels: Record, panel: int, targets: tuple[int, ...]) -> tuple[
 
 
 @generic
-def values_after(
-    panels: Record, screens: tuple[Real, ...], panel: int, targets: tuple[int, ...]
-) -> tuple[Real, ...]:
-    """The exact values, given the result of `four_screens`."""
-    return screens
-
-
-@generic
-def four_screens(panels: Record, panel: int, targets: tuple[int, ...]) -> tuple[Real, ...]:
-    """A first test of each pair: quantised keys if the panels have them, and else the values."""
-    return four_targets(panels, panel, targets)
+def is_screened_out(panels: Record, panel: int, target: int, last: int, places: Places) -> bool:
+    """Whether keys rule out all the panel's pairs with the four places from `target` on."""
+    return False
 
 
 @generic
 def screen_of(panels: Record, limit: float) -> float:
-    """The limit for `four_screens`: a pair above it has a value above `limit`."""
+    """A pair whose key is above this has a value above `limit`."""
     return limit
 
 
@@ -73,12 +71,43 @@ def is_beyond(panels: Record, first: int, ball: tuple[int, float, float], limits
     return False
 
 
+@generic
+def sweep_panel(panels: Record, first: int, start: int, end: int, places: Places) -> None:
+    """The panel at place `first` against the targets from `start` up to `end`."""
+    limit, panel, last = places.limit, first // places.lanes, end - 1
+    for t in range(start, end, 4):
+        if is_screened_out(panels, panel, t, last, places):
+            continue
+        found = four_targets(panels, panel, four_from(places.slot, t, last))
+        to_queries = to_targets = 0  # bit 16 r + i stands for query i and target r
+        for r in range(4):
+            target = min(t + r, last)
+            apart = lanes_apart(places, first, target, found[r])
+            ours, theirs = load_like(limit, first, found[r]), fetch(limit, target)
+            to_queries |= (mask_bits(found[r] <= ours) & apart) << 16 * r
+            to_targets |= (mask_bits(found[r] <= theirs) & apart) << 16 * r
+        if not to_queries | to_targets:
+            continue
+        values = on_stack(found, 16)
+        for side in range(2):
+            taken = to_targets if side else to_queries
+            while taken:
+                bit = lowest_bit(taken)
+                taken &= taken - 1
+                query, target = first + (bit & 15), t + (bit >> 4)
+                if query < places.queries and target < end and not query <= target < places.queries:
+                    own, other = (target, query) if side else (query, target)
+                    own = natural(own)
+                    offer_place(places, own, other, values[bit])
+                    places.screen[own] = screen_of(panels, limit[own])
+
+
 class PointPanels(NamedTuple):
     points: Record
     rows: Array
 
     def four_targets(self, panel: int, targets: tuple[int, ...]) -> tuple[Real, ...]:
-        return four_rows_like(self.points, targets, self.rows, panel, repeated(0.0, _LANES))
+        return four_rows(self.points, targets, self.rows, panel, repeated(0.0, _LANES))
 
 
 class CentrePanels(NamedTuple):
@@ -133,12 +162,8 @@ class CondensedPanels(NamedTuple):
 def _entries(panels: CondensedPanels, first: int, target: int) -> Real:
     (y, n), slots = panels.condensed, panels.slots
     lowest, row = fetch(slots, first), row_offset(n, target)
-    highest = fetch(slots, first + WIDTH - 1)
-    if (
-        target < lowest
-        and highest == lowest + WIDTH - 1
-        and highest != fetch(slots, first + WIDTH - 2)
-    ):
+    next_highest, highest = fetch(slots, first + WIDTH - 2), fetch(slots, first + WIDTH - 1)
+    if target < lowest and highest == lowest + WIDTH - 1 and highest != next_highest:
         prefetch(y, row + lowest + 2 * WIDTH)
         return as_float64(load(y, row + lowest, WIDTH)) + 0.0
     found = repeated(0.0, WIDTH)
@@ -159,18 +184,20 @@ class ScreenedPanels(NamedTuple):
     screen: CodePanels
     pair: Record
 
-    def values_after(
-        self, screens: tuple[Real, ...], panel: int, targets: tuple[int, ...]
-    ) -> tuple[Real, ...]:
+    def four_targets(self, panel: int, targets: tuple[int, ...]) -> tuple[Real, ...]:
         return four_targets(self.exact, panel, targets)
 
-    def four_screens(self, panel: int, targets: tuple[int, ...]) -> tuple[Real, ...]:
-        return four_keys(self.screen, panel, targets, repeated(np.int32(0), _LANES))
+    def is_screened_out(self, panel: int, target: int, last: int, places: Places) -> bool:
+        zeros, passed = repeated(np.int32(0), _LANES), 0
+        dots = four_dots(self.screen, panel, four_from(places.slot, target, last), zeros)
+        for r in range(4):
+            place = min(target + r, last)
+            apart = lanes_apart(places, panel * _LANES, place, zeros)
+            passed |= lanes_passing(self.screen, panel, dots[r], place, places) & apart
+        return not passed
 
     def screen_of(self, limit: float) -> float:
-        """Rounding to float32 is monotonic, so it cannot put this under a key that should pass."""
-        zoom = self.screen.quantised.zoom
-        return mul(mul(rough_of(self.pair, limit), zoom), mul(zoom, SLACK))
+        return key_limit(self.screen.quantised, rough_of(self.pair, limit))
 
 
 class ScreenedPointPanels(ScreenedPanels):
@@ -185,38 +212,26 @@ class ScreenedPointPanels(ScreenedPanels):
     def is_beyond(self, first: int, ball: tuple[int, float, float], limits: Array) -> bool:
         centre, radius, highest = ball
         found = four_targets(self.exact, first // _LANES, (centre, centre, centre, centre))[0]
-        within = sqrt(
-            rough_of(self.pair, larger(load(limits, first, _LANES), larger(highest, 0.0)))
-        )
+        farthest = larger(load(limits, first, _LANES), larger(highest, 0.0))
+        within = sqrt(rough_of(self.pair, farthest))
         return not mask_bits(sqrt(rough_of(self.pair, found)) <= mul(within + radius, SLACK))
 
 
-class Layout(NamedTuple):
-    lanes: int
-    dtype: type  # of the values
-    bytes_a_target: int
-
-
-def _side_by_side(array: Array, slots: Array, lanes: int) -> Array:
-    return np.resize(array[slots], (-(-len(slots) // lanes), lanes))
-
-
-def lay_out_panels(source: Record, slots: Array) -> tuple[Record, Layout]:
+def exact_panels(source: Record, slots: Array) -> tuple[Record, int, int]:
+    """The panels of these queries, the lanes of each, and the bytes that a target takes."""
     if isinstance(source, Screened):
-        exact, layout = lay_out_panels(source.exact, slots)
+        exact, lanes, target_bytes = exact_panels(source.exact, slots)
         kind = ScreenedPointPanels if isinstance(exact, PointPanels) else ScreenedPanels
-        return kind(exact, code_panels(source.quantised, slots, _LANES), source.pair), layout
-    if isinstance(source, Filtered):
-        layout = Layout(PANEL_ROWS, np.float32, source.screen.codes[0].nbytes)
-        return FilteredPanels(code_panels(source.screen, slots), source.keys), layout
+        screen = code_panels(source.quantised, slots, lanes)
+        return kind(exact, screen, source.pair), lanes, target_bytes
     if isinstance(source, Condensed):
         padded = np.append(slots, np.full(-len(slots) % WIDTH + WIDTH, slots[-1]))
-        return CondensedPanels(source, padded), Layout(WIDTH, np.float64, _BYTES_A_ROW_OF_Y)
+        return CondensedPanels(source, padded), WIDTH, _BYTES_A_ROW_OF_Y
     points = source.points if isinstance(source, Centres) else source
     rows = pack_panels(points.rows if isinstance(points, Points) else points, slots, _LANES)
     if source is points:
-        return PointPanels(points, rows), Layout(_LANES, np.float64, 8 * points.shape[1])
+        return PointPanels(points, rows), _LANES, 8 * points.shape[1]
     offsets = pack_panels(source.offset, source.offset_row[slots], _LANES)
-    traits = _side_by_side(source.size if source.method == WARD else source.spread, slots, _LANES)
-    layout = Layout(_LANES, np.float64, 2 * source.offset[0].nbytes)
-    return CentrePanels(source, rows, offsets, traits), layout
+    traits = source.size if source.method == WARD else source.spread
+    panels = CentrePanels(source, rows, offsets, np.resize(traits[slots], (len(rows), _LANES)))
+    return panels, _LANES, 16 * points.shape[1]
