@@ -6,6 +6,7 @@ from gpuclust.aliases import Floats, Noise, Values
 from gpuclust.inputs.labels import NO_CLUSTER, USUAL_NOISE, read_labels
 from gpuclust.jit.compiler import call
 from gpuclust.jit.decorators import Array, formula
+from gpuclust.runtime.warn import warn_caller
 from gpuclust.tree.record import Tree, read_tree
 
 
@@ -18,6 +19,19 @@ def _follow_merges(tree: Tree, clusters: int, becomes: Array, is_new: Array) -> 
         is_new[row] = left != right and min(left, right) != NO_CLUSTER
         becomes[n + row] = made if is_new[row] else max(left, right)
         made += is_new[row]
+
+
+def _warn_if_0_is_a_cluster(tree: Tree, labels: Values, start: Array, becomes: Array) -> None:
+    """A cut by size seldom leaves out just one branch that is as large as one of its clusters."""
+    left_out = tree.n - start[-1]
+    if left_out < np.diff(start).min() or tree.size[becomes == NO_CLUSTER].max() < left_out:
+        return
+    if -1 not in read_labels(labels, tree.n)[1].tolist():  # 0 beside -1 has had its own warning
+        warn_caller(
+            f"the {left_out:,} rows labelled 0 are taken to be in no cluster, but they make one "
+            "branch. If 0 is a cluster, as in scikit-learn's labels, pass noise=-1; if not, noise=0",
+            UserWarning,
+        )
 
 
 def collapse(Z: Values, labels: Values, *, noise: Noise = USUAL_NOISE) -> Floats:
@@ -64,4 +78,6 @@ def collapse(Z: Values, labels: Values, *, noise: Noise = USUAL_NOISE) -> Floats
             f"the labels are no cut of Z: cluster {names.tolist()[pieces.argmax()]!r} lies in "
             f"{pieces.max():,} separate branches. If it marks rows in no cluster, name it in noise="
         )
+    if noise is USUAL_NOISE:
+        _warn_if_0_is_a_cluster(tree, labels, partition.start, becomes)
     return np.column_stack([children + 1.0, tree.height[is_new]])

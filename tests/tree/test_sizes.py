@@ -194,3 +194,14 @@ def test_scikit_learns_labels_do_not_lose_cluster_0_silently():
     with pytest.warns(UserWarning, match="pass noise=-1"):
         assert len(collapse(chain(4), [0, 1, 2, -1])) == 1
     assert len(collapse(chain(4), [0, 1, 2, -1], noise=-1)) == 2
+    with pytest.warns(UserWarning, match="2 rows labelled 0 .* pass noise=-1"):
+        assert len(collapse(chain(4), [0, 0, 1, 2])) == 1
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_0_of_a_cut_by_size_draws_no_warning():
+    for Z, m in trees():
+        for select in "leaves", "stable":
+            if (labels := cluster(Z, min_size=m, select=select)).any():
+                assert len(collapse(Z, labels)) == labels.max() - 1
+    assert len(collapse(chain(4), [0, 0, 1, 2], noise=0)) == 1
