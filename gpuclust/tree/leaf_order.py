@@ -9,7 +9,7 @@ from gpuclust.jit.arithmetic import mul
 from gpuclust.jit.compiler import call
 from gpuclust.jit.decorators import Array, formula
 from gpuclust.jit.hints import natural
-from gpuclust.jit.threads import each
+from gpuclust.jit.threads import each, ticker
 from gpuclust.metrics.dissimilarities import Distances, Given, Rows, identify
 from gpuclust.pairs.condensed import Condensed, pair_count, row_offset
 from gpuclust.pairs.points import value
@@ -48,9 +48,9 @@ def _cost(adjacency: _Adjacency, distance: float) -> float:
 
 
 @formula
-def _fill_row(item: int, top: int, adjacency: _Adjacency, place: Array, costs: Array) -> None:
+def _fill_row(i: int, adjacency: _Adjacency, place: Array, costs: Array) -> None:
     """Write the costs of one row of y. Each lands above or below the diagonal, opposite a 0."""
-    (y, n), i = adjacency.condensed, top + item
+    y, n = adjacency.condensed
     distances, later, row = y[row_offset(n, i) + i + 1 :], place[i + 1 :], costs[place[i]]
     for j in range(len(later)):
         row[natural(later[j])] = _cost(adjacency, np.float64(distances[j]) + 0.0)
@@ -63,15 +63,6 @@ def _mirror_upwards(band: int, costs: Array, n: int) -> None:
     for b in range(top + 1, n):
         for a in range(top, min(top + _MIRRORED_ROWS, b)):
             costs[a, b] += costs[b, a]
-
-
-def _fill_costs(paths: Paths, adjacency: _Adjacency, progress: Progress) -> None:
-    n = adjacency.condensed.n
-    band, place = PAIRS_A_CALL // n + 1, paths.spans[:n, 0].copy()
-    for top in range(0, n, band):
-        each(_fill_row, min(band, n - top), top, adjacency, place, paths.costs)
-        progress.advance(0)
-    each(_mirror_upwards, -(-n // _MIRRORED_ROWS), paths.costs, n)
 
 
 def _least_positive(distances: Distances) -> float:
@@ -147,9 +138,10 @@ def optimally_turned(
         finally:
             backend.release()
         scale = _least_positive(distances) if is_inverse else scale_under(distances.largest)
-        leaves = inverse(paths.spans[:n, 0])
-        adjacency = _Adjacency(distances.condensed, leaves, is_inverse, scale)
-        _fill_costs(paths, adjacency, bar)
+        place = paths.spans[:n, 0].copy()
+        adjacency = _Adjacency(distances.condensed, inverse(place), is_inverse, scale)
+        each(_fill_row, n, adjacency, place, paths.costs, tick=ticker(bar, n, 0))
+        each(_mirror_upwards, -(-n // _MIRRORED_ROWS), paths.costs, n)
         solve_paths(paths, bar)
     return _turned_along_best_path(tree, paths, adjacency)
 

@@ -99,7 +99,7 @@ def newick_bytes(tree: Tree, names: Any, support: Sequence[str] = ()) -> bytes:
     texts = printed(np.arange(1, n + 1)) if names is None else _quoted(names)
     nodes = _bytes_of(pa.concat_arrays([texts, from_texts(support)]) if support else texts)
     nodes = nodes._replace(ends=np.pad(nodes.ends, (0, 2 * n - len(nodes.ends)), "edge"))
-    drops = tree.height[:, None] - np.append(np.zeros(n), tree.height)[tree.children]
+    drops = tree.height[:, None] - tree.node_heights[tree.children]
     lengths = _bytes_of(_with_points(drops.ravel()))
     size, start = np.diff(nodes.ends), np.zeros(2 * n - 1, np.int64)
     call(_lay_out, tree, lengths, size, start)

@@ -140,12 +140,6 @@ def _run_task(item: int, skipped: int, paths: Paths, row: int, step: int) -> Non
 
 
 @formula
-def _fill_with_infinity(least: Array) -> None:
-    for k in range(len(least)):
-        least[k] = math.inf
-
-
-@formula
 def _keep_smaller_sums(least: Array, added: float, costs: Array) -> None:
     for k in range(len(least)):
         least[k] = smaller(costs[k] + added, least[k])
@@ -170,13 +164,13 @@ def _run_thin_row(paths: Paths, left: int, right: int) -> None:
     top, bottom = spans[left, 0], spans[left, 2]
     first, middle, end = spans[right, 0], spans[right, 1], spans[right, 2]
     for u in range(top, bottom):
-        _fill_with_infinity(scratch[u - top][first:end])
+        scratch[u - top][first:end].fill(math.inf)
         for j in range(*far_half(spans, left, u)):
             _keep_smaller_sums(scratch[u - top][first:end], costs[j, u], costs[j][first:end])
     low, high = (first, middle) if middle - first > end - middle else (middle, end)
     for u in range(top, bottom):
         reached, out = scratch[u - top], costs[u]
-        _fill_with_infinity(out[low:high])
+        out[low:high].fill(math.inf)
         for w in range(*far_half(spans, right, low)):
             _keep_smaller_sums(out[low:high], reached[w], costs[w][low:high])
             out[w] = _least_sum(reached[low:high], costs[w][low:high])
