@@ -29,7 +29,8 @@ def _warn_if_0_is_a_cluster(tree: Tree, labels: Values, start: Array, becomes: A
     if -1 not in read_labels(labels, tree.n)[1].tolist():  # 0 beside -1 has had its own warning
         warn_caller(
             f"the {left_out:,} rows labelled 0 are taken to be in no cluster, but they make one "
-            "branch. If 0 is a cluster, as in scikit-learn's labels, pass noise=-1; if not, noise=0",
+            "branch. If 0 is a cluster, as in scikit-learn's labels, pass noise=-1, and "
+            "otherwise noise=0",
             UserWarning,
         )
 
