@@ -1,7 +1,8 @@
 """The `gpuclust` command.
 
 A subcommand is a row of `COMMANDS` and a module of that name, with `run(arguments) -> int` and,
-if it takes any, `add_arguments(parser)`. Only the chosen one is imported, so `--help` is quick.
+if it takes any, `add_arguments(parser)`. The module's docstring is its line of usage, and then the
+end of its help. Only the chosen module is imported, so `--help` is quick.
 """
 
 import argparse
@@ -72,15 +73,12 @@ def _parse(words: Sequence[str], arguments: argparse.Namespace) -> None:
     parser.add_argument("--version", action="version", version=f"gpuclust {__version__}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
-        command = commands.add_parser(
-            name,
-            help=summary,
-            description=summary,
-            formatter_class=argparse.RawDescriptionHelpFormatter,
-            allow_abbrev=False,  # a job script must not break when an option is added
-        )
+        # With abbreviations, a job script could break when an option is added.
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         if name in words[:1]:
             module = import_module(f"{__name__}.{name}")
+            command.usage, _, command.epilog = (module.__doc__ or name).partition("\n\n")
+            command.formatter_class = argparse.RawDescriptionHelpFormatter
             if hasattr(module, "add_arguments"):
                 module.add_arguments(command)
             command.set_defaults(run=module.run)
@@ -100,10 +98,7 @@ def _fail(message: str | None, status: int, ranks: Any) -> int:
 
 def _is_closed_pipe(error: Exception) -> bool:
     """Windows reports one as an invalid argument, with no file's name."""
-    is_invalid = isinstance(error, OSError) and (error.errno, error.filename) == (
-        errno.EINVAL,
-        None,
-    )
+    is_invalid = isinstance(error, OSError) and error.errno == errno.EINVAL and not error.filename
     return isinstance(error, BrokenPipeError) or (is_invalid and sys.platform == "win32")
 
 

@@ -1,11 +1,11 @@
-"""`gpuclust compile`: fill the cache with kernels in this machine's own instructions."""
+"""gpuclust compile"""
 
 import argparse
 import os
 import time
 from functools import partial
 
-from gpuclust.cli import same_bits
+from gpuclust.cli import check
 from gpuclust.device import choice
 from gpuclust.jit.compiler import cache_folder
 from gpuclust.runtime.progress import duration
@@ -15,15 +15,9 @@ from gpuclust.warm_up.processes import run_everywhere
 _MOST_GPU_PROCESSES = 4  # each takes a share of the card's memory
 
 
-def _run_case(index: int, device: str) -> None:
-    case, sizes = same_bits.cases()[index], same_bits.SIZES
-    X = case.make_rows(sizes.many_rows if case.is_large else sizes.rows, case.columns)
-    case.job(X, device=device, progress=False)
-
-
 def _compile_for(device: str, **limit: int) -> None:
     """`gpuclust check`'s jobs reach the metrics and inputs that a wheel leaves out."""
-    rest = [partial(_run_case, index, device) for index in range(len(same_bits.cases()))]
+    rest = [partial(case.run, device) for case in check.cases()]
     run_everywhere([*GROUPS, *rest], {"GPUCLUST_DEVICE": device, "GPUCLUST_COMPILE": "1"}, **limit)
 
 

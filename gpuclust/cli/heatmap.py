@@ -1,4 +1,10 @@
-"""`gpuclust heatmap`."""
+r"""gpuclust heatmap DATA -o FILE [options]
+
+examples:
+  gpuclust heatmap arrests.csv --names state --standardize --output arrests.png
+  gpuclust heatmap genes.tsv --names gene --standardize-rows --metric correlation \
+      --column-classes samples.csv --output genes.pdf
+"""
 
 import argparse
 import io
@@ -10,26 +16,21 @@ import pandas as pd
 
 from gpuclust.agglomerate.methods import read_method
 from gpuclust.agglomerate.route import choose_route
-from gpuclust.cli.arguments import add_files, add_metric, add_reading_and_running
+from gpuclust.cli.arguments import (
+    PLOT_FORMATS,
+    add_job_arguments,
+    add_metric,
+)
 from gpuclust.cli.files.delimited import read_utf8
-from gpuclust.cli.files.formats import require_package
 from gpuclust.cli.files.selection import refuse_options
-from gpuclust.cli.job import PLOT_FORMATS, Job, as_job
+from gpuclust.cli.job import Job, as_job
 from gpuclust.cli.results import save_plot
 from gpuclust.inputs.arrow import from_texts
 
-_HELP = """\
-examples:
-  gpuclust heatmap arrests.csv --names state --standardize --output arrests.png
-  gpuclust heatmap genes.tsv --names gene --standardize-rows --metric correlation \\
-      --column-classes samples.csv --output genes.pdf
-"""
 _BYTES_A_CELL = 48  # for the values as read, standardised, transposed and in order
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage, parser.epilog = "%(prog)s DATA -o FILE [options]", _HELP
-    add_files(parser, "the picture", PLOT_FORMATS, can_print=False)
     add = parser.add_argument
     add("--method", default="average", help="of both trees, as for linkage (default: average)")
     add("--standardize-rows", action="store_true", help="show each row's z-scores")
@@ -37,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         about = f"a table with a header, the {unit}s' names first, and a column for each strip"
         add(f"--{unit}-classes", metavar="FILE", type=Path, help=about)
     add_metric(parser, takes_distances=False)
-    add_reading_and_running(parser)
+    add_job_arguments(parser, "the picture", PLOT_FORMATS)
 
 
 def _read_classes(path: Path | None, names: Any, unit: str) -> Any:
@@ -68,10 +69,7 @@ def _read_classes(path: Path | None, names: Any, unit: str) -> Any:
 @as_job
 def run(job: Job) -> None:
     arguments, method = job.arguments, read_method(job.arguments.method)
-    if not job.is_first:
-        return
-    require_package("matplotlib", "heatmap", "plots")
-    job.check_outputs(output=PLOT_FORMATS)
+    job.leave_to_first_rank()
     if arguments.standardize_rows:
         refuse_options(arguments, ["standardize"], "does not go with --standardize-rows")
     if (arguments.metric or "").strip().lower() == "gower":
@@ -79,18 +77,17 @@ def run(job: Job) -> None:
     source = job.read(takes_distances=False)
     names, headers = source.dataset.names, source.dataset.headers
     X = replace(source.X, row_labels=names, column_labels=from_texts(headers) if headers else None)
-    options = {
-        "standardize": "rows"
-        if arguments.standardize_rows
-        else arguments.standardize and "columns",
+    by_columns = "columns" if arguments.standardize else None
+    options = job.keywords("missing") | {
+        "method": method.name,
+        "metric": source.metric,
+        "standardize": "rows" if arguments.standardize_rows else by_columns,
         "row_classes": _read_classes(arguments.row_classes, names, "row"),
         "column_classes": _read_classes(arguments.column_classes, X.column_labels, "column"),
         "noise": ["", "NA"],
-        **{"method": method.name, "metric": source.metric, "missing": source.missing},
-        **{"device": arguments.device, "progress": job.progress},
     }
     route = choose_route(source.given, method)
     memory = route.memory + _BYTES_A_CELL * source.n * source.d
-    costs = memory, job.wants_gpu(route.work, route.load), route.work
-    if job.begin(f"a heat map of {source.describe()}", route.describe(), *costs):
-        save_plot(arguments.output, lambda plot: plot.heatmap(X, **options))
+    is_gpu = job.wants_gpu(route.work, route.load)
+    job.begin(f"a heat map of {source.describe()}", route.describe(), memory, route.work, is_gpu)
+    save_plot(arguments.output, lambda plot: plot.heatmap(X, **options))

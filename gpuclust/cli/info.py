@@ -1,15 +1,13 @@
-"""`gpuclust info`: which device is used, and why."""
+"""gpuclust info"""
 
 import argparse
 import platform
-from importlib import import_module
 
 import numba
 import numpy as np
 
 from gpuclust import __version__
 from gpuclust.device import choice
-from gpuclust.device.choice import Load
 from gpuclust.runtime import limits
 
 
@@ -19,7 +17,7 @@ def _choice(wanted: str, has_gpu: bool) -> str:
     if wanted == "gpu":
         return f"{'the GPU' if has_gpu else 'nothing, and fail'}, because GPUCLUST_DEVICE=gpu"
     if has_gpu:
-        quicker = ", ".join(load.value for load in Load if not choice.is_slower_on_gpu(load))
+        quicker = ", ".join(load.value for load in choice.Load if not choice.is_slower_on_gpu(load))
         large = f" and for large jobs ({quicker})" if quicker else ""
         return f"the GPU for GPU arrays{large}, and the CPU for the rest"
     return "the CPU, because no GPU works"
@@ -27,7 +25,7 @@ def _choice(wanted: str, has_gpu: bool) -> str:
 
 def run(arguments: argparse.Namespace) -> int:
     wanted, gpu = choice.read_device(None), choice.open_gpu()
-    card = gpu if isinstance(gpu, str) else import_module("gpuclust.kernels.backend").describe()
+    card = gpu if isinstance(gpu, str) else choice.describe_gpu()
     versions = f"Python {platform.python_version()}, NumPy {np.__version__}"
     print(f"gpuclust {__version__}, {versions}, Numba {numba.__version__}")
     memory = f"{limits.available_memory() / 1e9:.1f} GB available"

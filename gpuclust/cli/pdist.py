@@ -1,14 +1,26 @@
-"""`gpuclust pdist`: the distance between each pair of a file's rows."""
+"""gpuclust pdist DATA [--metric METRIC] [-o FILE] [options]
+
+The pairs are in the order (1, 2), (1, 3), ..., (2, 3), ... A .npy output is
+filled in place, and may be larger than memory.
+
+examples:
+  gpuclust pdist cells.npy --metric cosine --output y.npy
+  gpuclust pdist plants.csv --names species --metric gower --square
+  gpuclust linkage y.npy --method average
+"""
 
 import argparse
 from contextlib import nullcontext
+from typing import Any
 
 import numpy as np
 
 import gpuclust
 from gpuclust.cli import log
-from gpuclust.cli.arguments import add_files, add_metric, add_reading_and_running
-from gpuclust.cli.files.dataset import Dataset
+from gpuclust.cli.arguments import (
+    add_job_arguments,
+    add_metric,
+)
 from gpuclust.cli.files.destination import extension_of
 from gpuclust.cli.files.writing import (
     ARRAY_FORMATS,
@@ -23,28 +35,18 @@ from gpuclust.jit.decorators import Array
 from gpuclust.pairs.condensed import pair_count
 from gpuclust.runtime.limits import require_memory
 
-_HELP = """\
-The pairs are in the order (1, 2), (1, 3), ..., (2, 3), ... A .npy output is
-filled in place, and may be larger than memory.
-
-examples:
-  gpuclust pdist cells.npy --metric cosine --output y.npy
-  gpuclust pdist plants.csv --names species --metric gower --square
-  gpuclust linkage y.npy --method average
-"""
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage, parser.epilog = "%(prog)s DATA [--metric METRIC] [-o FILE] [options]", _HELP
-    add_files(parser, "the distances", ARRAY_FORMATS)
     parser.add_argument("--square", action="store_true", help="write the n x n matrix")
     parser.add_argument("--float32", action="store_true", help="round them, for half the size")
     add_metric(parser, takes_distances=False)
-    add_reading_and_running(parser)
+    add_job_arguments(parser, "the distances", ARRAY_FORMATS)
 
 
-def _square_result(y: Array, dataset: Dataset) -> Result:
-    D, names = gpuclust.squareform(y, "matrix").astype(y.dtype, copy=False), dataset.names
+def _result(y: Array, names: Any, is_square: bool) -> Result:
+    if not is_square:
+        return Result({"y": y, "labels": names}, lambda: [(DISTANCE_HEADER, y)], "row")
+    D = gpuclust.squareform(y, "matrix").astype(y.dtype, copy=False)
 
     def columns() -> list[tuple[str, Array]]:
         # The empty corner tells a reader that the first row and column are names.
@@ -58,8 +60,7 @@ def _square_result(y: Array, dataset: Dataset) -> Result:
 @as_job
 def run(job: Job) -> None:
     arguments = job.arguments
-    job.check_outputs(output=ARRAY_FORMATS)
-    source, path = job.read(takes_distances=False, is_shared=True), arguments.output
+    source, path = job.read(takes_distances=False), arguments.output
     n, dtype = source.n, np.dtype(np.float32 if arguments.float32 else np.float64)
     is_mapped = extension_of(path) == ".npy" and not arguments.square and n > 1
     size = dtype.itemsize * pair_count(n)
@@ -67,24 +68,12 @@ def run(job: Job) -> None:
     held = 0 if is_mapped else size + arguments.square * n * n * (8 + 4 * arguments.float32)
     route = f"{log.size(size)} of distances, {'straight to disk' if is_mapped else 'in memory'}"
     task, work = f"pdist of {source.describe()}", source.all_pairs_work
-    if not job.begin(task, route, held + 2 * 8 * n * source.d, job.wants_gpu(work), work):
-        return
+    job.begin(task, route, held + 2 * 8 * n * source.d, work, job.wants_gpu(work))
     if arguments.square:
         require_memory(held, f"A square matrix of {n:,} rows")
     is_filling = is_mapped and job.is_first
+    keywords = {**job.keywords("missing"), "dtype": dtype, "comm": job.ranks}
     with mapped_vector(path, pair_count(n), dtype) if is_filling else nullcontext() as out:
-        y = gpuclust.pdist(
-            source.X,
-            source.metric or "euclidean",
-            out=out,
-            dtype=dtype,
-            missing=source.missing,
-            device=arguments.device,
-            progress=job.progress,
-            comm=job.ranks,
-        )
-    if is_mapped or not job.is_first:
-        return
-    names = source.dataset.names
-    vector = Result({"y": y, "labels": names}, lambda: [(DISTANCE_HEADER, y)], "row")
-    write_result(path, _square_result(y, source.dataset) if arguments.square else vector)
+        y = gpuclust.pdist(source.X, source.metric or "euclidean", out=out, **keywords)
+    if job.is_first and not is_mapped:
+        write_result(path, _result(y, source.dataset.names, arguments.square))

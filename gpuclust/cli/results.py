@@ -55,10 +55,6 @@ def write_labels(
         LOG.info("%s", f"found {_sizes(cut, dataset.weights)}{where}")
 
 
-def leaf_names(names: Any) -> list[str] | None:
-    return None if names is None else names.to_pylist()
-
-
 def save_plot(path: Path, draw: Callable[[Any], Any]) -> None:
     """`draw` takes `gpuclust.plot`, and returns what its functions do."""
     import matplotlib

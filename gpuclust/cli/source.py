@@ -35,7 +35,6 @@ class Source(NamedTuple):
     d: int  # columns, or for distances the number of columns that would cost as much
     has_rows: bool  # or else X holds distances
     metric: Any
-    missing: str | None
     given: Given
 
     @property
@@ -80,20 +79,18 @@ def with_names_file(arguments: argparse.Namespace, dataset: Dataset, n: int) -> 
     return _names().with_names_from(arguments.names_file, dataset, n)
 
 
-def _read_parameter(word: str) -> Any:
+def _read_parameter(word: str | None) -> Any:
     try:
-        values = np.array(numbers(word))
+        return None if word is None else numbers(word)
     except argparse.ArgumentTypeError:
-        values = read_numbers(Path(word))
-    return values.item() if values.size == 1 else values.squeeze()
+        values = read_numbers(Path(str(word)))
+        return values.item() if values.size == 1 else values.squeeze()
 
 
 def _metric_name(arguments: argparse.Namespace, takes_distances: bool) -> str | None:
     """Also refuses options that do not go with the metric, before a large file is read."""
     name = None if arguments.metric is None else arguments.metric.strip().lower()
-    says_distances = (
-        getattr(arguments, "pairs", None) or getattr(arguments, "similarity", None) is not None
-    )
+    says_distances = any(vars(arguments).get(key) is not None for key in ("pairs", "similarity"))
     if says_distances or input_format(arguments.data) is PHYLIP:
         if not takes_distances or name not in (None, "precomputed"):
             taker = f"--metric {name}" if takes_distances else "this command"
@@ -146,9 +143,11 @@ def _as_distances(dataset: Dataset) -> Table:
     raise ValueError(f"{X.name} has {rows:,} rows x {columns:,} columns. {PAIR_LIST_ADVICE}")
 
 
-def _shaped(dataset: Dataset, name: str | None, takes_distances: bool) -> tuple[Any, str | None]:
-    """X and the metric's name. A table is always 2-D, so a vector of distances needs flattening."""
+def _as_meant(dataset: Dataset, name: str | None, takes_distances: bool) -> tuple[Any, str | None]:
+    """X and the metric's name, settled where a table's shape leaves doubt about what it holds."""
     X = dataset.X
+    if not takes_distances and len(X.shape) == 1:
+        raise ValueError(f"{X.name} holds a vector, but this command takes rows x columns")
     if not isinstance(X, Table) or not X.is_dense or len(X.shape) != 2:
         return X, name
     if name == "precomputed":
@@ -159,15 +158,13 @@ def _shaped(dataset: Dataset, name: str | None, takes_distances: bool) -> tuple[
             f"{X.name} may be the output of pdist. Pass --metric precomputed if it is, or "
             "--metric euclidean to cluster its values"
         )
-    return X, "euclidean" if name is None and (dataset.headers or dataset.names) and X.shape[
-        0
-    ] == 1 else name
+    is_one_observation = X.shape[0] == 1 and (dataset.headers or dataset.names)
+    return X, "euclidean" if name is None and is_one_observation else name
 
 
 def read_source(arguments: argparse.Namespace, takes_distances: bool) -> Source:
-    name, missing = _metric_name(arguments, takes_distances), getattr(arguments, "missing", None)
-    word = getattr(arguments, "parameter", None)
-    parameter = None if word is None else _read_parameter(word)
+    name, options = _metric_name(arguments, takes_distances), vars(arguments)
+    parameter = _read_parameter(options.get("parameter"))
     contents = {"precomputed": "distances", None: "either"} if takes_distances else {}
     dataset = read_data(
         arguments,
@@ -175,36 +172,30 @@ def read_source(arguments: argparse.Namespace, takes_distances: bool) -> Source:
         compares_bits=name not in (None, "precomputed") and read_metric(name).family == "counts",
         holds=contents.get(name, "observations"),
     )
-    is_square = (
-        name == "precomputed" and len(shape := dataset.X.shape) == 2 and shape[0] == shape[1]
-    )
-    if is_square and (dataset.headers or dataset.names is not None):
+    shape, has_names = dataset.X.shape, dataset.headers or dataset.names is not None
+    if name == "precomputed" and shape[:1] == shape[1:] and has_names:
         dataset = _names().with_matrix_names(dataset)
-    if (top := getattr(arguments, "similarity", None)) is not None:
-        dataset = dataset._replace(X=_from_similarities(dataset.X, top))
-    X, name = _shaped(dataset, name, takes_distances)
-    if not takes_distances and len(X.shape) == 1:
-        raise ValueError(f"{arguments.data} holds a vector, but this command takes rows x columns")
+    if options.get("similarity") is not None:
+        dataset = dataset._replace(X=_from_similarities(dataset.X, arguments.similarity))
+    X, name = _as_meant(dataset, name, takes_distances)
     parameter = dataset.gower if name == "gower" else parameter
     metric = name if parameter is None else (name, parameter)
-    offered: dict[str, Any] = {"missing": missing} if hasattr(arguments, "missing") else {}
-    if hasattr(arguments, "pairs") and holds_sparse_distances(X, name):
+    if "absent" in options and holds_sparse_distances(X, name):
         given = Given("square", X.shape[0], X, read_metric("euclidean"), True)
     else:
-        refuse_options(
-            arguments, ["absent"], "needs --pairs, or a sparse matrix with --metric precomputed"
-        )
+        needs = "needs --pairs, or a sparse matrix with --metric precomputed"
+        refuse_options(arguments, ["absent"], needs)
+        offered = {"missing": arguments.missing} if "missing" in options else {}
         given = identify(X, metric or (None if takes_distances else "euclidean"), **offered)
-    is_whole, dataset = X is dataset.X, with_names_file(arguments, dataset, given.n)
-    X = dataset.X if is_whole else X
-    if given.form != "rows" and arguments.standardize:
+    dataset = with_names_file(arguments, dataset._replace(X=X), given.n)
+    X, has_rows = dataset.X, given.form == "rows"
+    if not has_rows and arguments.standardize:
         raise ValueError(f"{arguments.data} holds distances, which cannot be standardised")
     # Otherwise the library checks the values, after it has refused a job that is too large.
-    if given.form == "rows" and (arguments.standardize or arguments.dry_run or not takes_distances):
+    if has_rows and (arguments.standardize or arguments.dry_run or not takes_distances):
         given.checked()
     if arguments.standardize:
         X = replace(X, values=zscore(X, weights=dataset.weights))
         given = given._replace(table=X)
-    has_rows = given.form == "rows"
     d = X.shape[1] if has_rows else WORK_A_DISTANCE
-    return Source(dataset, X, given.n, d, has_rows, metric, missing, given)
+    return Source(dataset, X, given.n, d, has_rows, metric, given)

@@ -123,6 +123,11 @@ def open_gpu() -> Backend | str:
         return f"a GPU is present, but starting it failed: {type(error).__name__}: {error}"
 
 
+def describe_gpu() -> str:
+    """The card that `open_gpu` has opened, its name first."""
+    return import_module("gpuclust.kernels.backend").describe()
+
+
 @cache
 def _warn_once(cause: str) -> None:
     warn_caller(f"gpuclust is using the CPU: {cause}", RuntimeWarning)

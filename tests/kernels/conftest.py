@@ -6,7 +6,7 @@ from importlib import import_module
 import pytest
 
 from gpuclust.agglomerate.thresholds import Thresholds
-from gpuclust.cli import same_bits as check
+from gpuclust.cli import check
 from gpuclust.device import choice as device
 from tests import mock_card as mock
 from tests.kernels.sources import SMALL_SWEEPS

@@ -7,7 +7,7 @@ import pytest
 
 import gpuclust
 from gpuclust.backend.protocol import TaskSize
-from gpuclust.cli import same_bits as check
+from gpuclust.cli import check
 from tests.batch.jobs import Job, watch_inheritance
 from tests.batch.test_other_schedule import stop_halfway
 from tests.replay import assert_same_bits

@@ -9,8 +9,7 @@ import numpy as np
 import pytest
 
 import gpuclust
-from gpuclust.cli import main
-from gpuclust.cli import same_bits as check
+from gpuclust.cli import check, main
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.device import choice as device
 

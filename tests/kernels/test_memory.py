@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import gpuclust
-from gpuclust.cli import same_bits as check
+from gpuclust.cli import check
 from gpuclust.pairs.formulas import Euclidean
 from gpuclust.pairs.points import Points
 

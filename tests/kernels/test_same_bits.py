@@ -4,7 +4,7 @@ import warnings
 
 import pytest
 
-from gpuclust.cli import same_bits as check
+from gpuclust.cli import check
 from tests.batch.jobs import JOBS, run_until
 from tests.mock_card.card import CARD
 from tests.routes import watch
@@ -38,7 +38,7 @@ _KERNELS = {
 def test_the_gpu_gives_the_bits_of_the_cpu(gpu, monkeypatch, request, case):
     seen = watch(monkeypatch)
     with CARD.recording() as events:
-        assert check.compare(case, check.SIZES) is None
+        assert check.compare(case) is None
     if not request.node.get_closest_marker("card"):
         assert case.name not in _ROUTES or _ROUTES[case.name] in seen
         assert _KERNELS.get(case.name, set()) <= {event.kernel for event in events}

@@ -82,7 +82,7 @@ def test_a_busy_kernel_is_compiled_for_the_host_once(ask):
 
 
 def test_the_command_compiles_for_the_host_in_spite_of_it(ask, tmp_path):
-    command = "from gpuclust.cli import main, same_bits; same_bits.cases = list; main(['compile'])"
+    command = "from gpuclust.cli import check, main; check.cases = list; main(['compile'])"
     assert ask(command, GPUCLUST_DEVICE="cpu") == "loaded"
     assert len(list(tmp_path.glob("cache/gpuclust/panel_rows_*"))) == 1
 
