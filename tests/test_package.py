@@ -8,7 +8,7 @@ import pytest
 
 import gpuclust
 from gpuclust.agglomerate.methods import METHODS
-from gpuclust.metrics.registry import DEFINITIONS
+from gpuclust.metrics.registry import METRICS
 
 OPTIONAL = {"cupy", "matplotlib", "pandas", "sklearn", "mpi4py"}
 
@@ -90,4 +90,4 @@ def test_help_defines_every_method():
 
 def test_help_lists_every_metric():
     entry = re.search(r"metric : .*?parameter :", gpuclust.pdist.__doc__, re.S)[0]
-    assert set(re.findall(r'"(\w+)"', entry)) == {each.names.split()[0] for each in DEFINITIONS}
+    assert set(re.findall(r'"(\w+)"', entry)) == {metric.name for metric in METRICS}

@@ -75,7 +75,7 @@ def cpu_seconds(route: Route, given: Given, height: float, threads: int) -> floa
     in_matrix = pair_count(route.matrix_clusters) * _MATRIX_ENTRY
     if given.form != "rows":
         return (in_matrix or pairs * _MATRIX_ENTRY / 4) / threads / _CYCLES_A_SECOND
-    if given.metric.definition is None or not given.table.is_dense:
+    if given.metric.function is not None or not given.table.is_dense:
         return None
     try:
         points = _sample(given)

@@ -65,7 +65,7 @@ def distances_for(
     batch: Batch = PLAIN,
 ) -> tuple[Distances, bool]:
     """All the distances, and False if the method needs Euclidean ones and these are not."""
-    is_built_in = isinstance(data, Rows) and data.metric.definition is not None
+    is_built_in = isinstance(data, Rows) and data.metric.function is None
     if isinstance(data, Rows):
         data = defined_distances(data, backend, progress, batch)
     return data, not method.on_squares or (not is_built_in and _seems_euclidean(data.condensed))

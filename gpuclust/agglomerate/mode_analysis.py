@@ -172,7 +172,7 @@ def mode_analysis(
     if k >= n:
         raise ValueError(f"neighbors is {k}, but each row has only {n - 1:,} others")
     work = n * n * given.table.shape[1] if given.form == "rows" else 0
-    backend = choose_backend(device, work, load=load_of_nearest(given.metric.definition))
+    backend = choose_backend(device, work, load=load_of_nearest(given.metric))
     try:
         with Progress(progress, "mode analysis", n - 1, "merges") as bar:
             data = _rows_or_distances(given, backend, bar)

@@ -60,8 +60,8 @@ class Resampler:
     def __init__(self, rows: Rows, metric: object, missing: str | None) -> None:
         self._rows, self._metric, self._missing = rows, metric, missing
         self._values, self._prepared = rows.table.dense(), None
-        definition, d = rows.metric.definition, self._values.shape[1]
-        if definition is None or rows.metric.name == "spearman":  # ranks depend on the sample
+        d = self._values.shape[1]
+        if rows.metric.function or rows.metric.name == "spearman":  # ranks depend on the sample
             return
         points = defined_points(rows)
         if not isinstance(points.pair, Euclidean | Squared):

@@ -145,18 +145,17 @@ def suits_tree(route: Route, shape: tuple[int, ...], is_flat: Callable[[], bool]
 
 
 def _why_matrix(given: Given, method: Method) -> str | None:
-    definition = given.metric.definition
     if given.form == "vector":
         values = given.table.values
         is_streamed = values.dtype in (np.float64, np.float32) and values.flags.c_contiguous
         return None if method.code == SINGLE and is_streamed else "it works on a copy of y"
     if given.form == "square":
         return "it works on a condensed copy of the precomputed matrix"
-    if definition is None:
+    if given.metric.function is not None:
         return f"{given.metric.name} is called once for all pairs"
     if method.code == WARD and not method.on_squares:
         return "that method is defined by updates of the distances alone"
-    if method.on_squares and not definition.is_euclidean:
+    if method.on_squares and not given.metric.is_euclidean:
         return f"clusters have no centres under the {given.metric.name} metric"
     return None
 
@@ -166,10 +165,9 @@ def _clusters_of_rows(given: Given, method: Method, is_sparse: bool) -> Clusters
 
     Sparse rows never take centres, which would be dense.
     """
-    assert given.metric.definition is not None
     if method.code == SINGLE:
         return Clusters.COMPONENTS
-    is_plain_mean = method.code in (AVERAGE, WEIGHTED) and not given.metric.definition.is_squared
+    is_plain_mean = method.code in (AVERAGE, WEIGHTED) and not given.metric.is_squared
     has_members = is_sparse or method.code == COMPLETE or is_plain_mean
     return Clusters.MEMBERS if has_members else Clusters.CENTRES
 
@@ -181,7 +179,7 @@ def _bytes_a_row(given: Given, clusters: Clusters, is_sparse: bool, is_filtered:
         return _BYTES_A_ROW + _BYTES_A_SPARSE_ENTRY * table.values.nnz / given.n
     if table.is_on_gpu:
         return _BYTES_A_ROW
-    counts = metric.definition is not None and metric.definition.family == "counts"
+    counts = metric.family == "counts"
     # If later rows are not bits, preparing them checks the memory again.
     is_bits = counts and (not table.is_dense or is_binary(Table(table.values[:2])))
     is_narrow = stays_narrow(table, metric)
@@ -205,11 +203,10 @@ def choose_route(given: Given, method: Method) -> Route:
         return Route(method, n, Clusters.MATRIX, work, THRESHOLDS, why_matrix=reason)
     if given.form == "vector":
         return Route(method, n, Clusters.COMPONENTS, work, THRESHOLDS, _BYTES_A_ROW)
-    definition, is_sparse = metric.definition, stays_sparse([given.table], metric)
-    assert definition is not None
+    is_sparse = stays_sparse([given.table], metric)
     clusters = _clusters_of_rows(given, method, is_sparse)
-    is_filtered = not is_sparse and (definition.is_euclidean or definition.is_squared)
-    is_convex = definition.family == "norm" and (metric.name != "minkowski" or metric.parameter > 1)
+    is_filtered = not is_sparse and (metric.is_euclidean or metric.is_squared)
+    is_convex = metric.family == "norm" and (metric.name != "minkowski" or metric.parameter > 1)
     is_norm = is_filtered or (is_convex and not is_sparse)
     route = Route(method, n, clusters, work, THRESHOLDS, 0, None, True, is_filtered, is_norm)
     in_tree = suits_tree(route, given.table.shape, is_flat=lambda: False)  # not known yet
@@ -224,7 +221,7 @@ def admit(given: Given, method: Method, savememory: bool = False) -> Route:
         raise ValueError(f"linkage takes at most {MOST_ROWS:,} rows, and X has {n:,}")
     route = choose_route(given, method)
     if (reason := route.why_matrix) is not None:
-        if method.on_squares and not given.metric.skips_gaps:
+        if method.on_squares and not given.metric.skips_missing:
             reason += given.metric.euclidean_advice
         if savememory:
             raise ValueError(

@@ -49,9 +49,8 @@ class Load(Enum):
 
 
 def load_of_nearest(metric: Any) -> Load:
-    """Of a search for each row's nearest rows, under a metric's `Definition` or None."""
-    is_filtered = metric is not None and (metric.is_euclidean or metric.is_squared)
-    return Load.PRODUCTS if is_filtered else Load.FLOAT64
+    """Of a search for each row's nearest rows, under a `Metric`."""
+    return Load.PRODUCTS if metric.is_euclidean or metric.is_squared else Load.FLOAT64
 
 
 def read_device(device: Any) -> str:

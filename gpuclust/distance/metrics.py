@@ -1,18 +1,19 @@
 """SciPy's metric names and keyword arguments, as metrics of the engine."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from gpuclust.inputs.columns import require_positive
 from gpuclust.inputs.table import Table
-from gpuclust.metrics import counts, whitening
+from gpuclust.metrics import whitening
+from gpuclust.metrics.counts import Counting
 from gpuclust.metrics.dissimilarities import Given, identify
-from gpuclust.metrics.prepared import Preparation, Prepared, stacked
+from gpuclust.metrics.prepared import Prepared, stacked
 from gpuclust.metrics.registry import Metric, read_metric
 from gpuclust.metrics.weighted import weighted
-from gpuclust.metrics.whitening import quadratic_form
 
 _ABBREVIATIONS = {
     "chebychev": "ch cheb cheby",
@@ -29,12 +30,13 @@ _ABBREVIATIONS = {
     "squaredeuclidean": "sqe sqeuclid",
 }
 _FULL_NAME = {short: name for name, shorts in _ABBREVIATIONS.items() for short in shorts.split()}
+# SciPy's other counting metrics read any number but 0 as 1. Its Dice gives nonsense on them.
+_AS_OURS = "hamming", "tanimoto", "dice"
 _KEYWORDS = {
     "minkowski": ("p", "w"),
     "seuclidean": ("V",),
     "mahalanobis": ("VI",),
-    "jensenshannon": (),
-    "spearman": (),
+    **dict.fromkeys(("jensenshannon", "spearman", "gower"), ()),
 }
 
 
@@ -56,11 +58,7 @@ def _seuclidean(tables: Sequence[Table], V: Any) -> Prepared:
 def _mahalanobis(tables: Sequence[Table], VI: Any) -> Prepared:
     if VI is None:
         return whitening.mahalanobis(_as_one(tables), None)
-    return quadratic_form(tables, VI)
-
-
-def _prepared_by(metric: Metric, prepare: Preparation, parameter: Any = None) -> Metric:
-    return Metric(metric.built_in._replace(prepare=prepare), parameter)
+    return whitening.quadratic_form(tables, VI)
 
 
 def read_scipy_metric(name: Any, **keywords: Any) -> Metric:
@@ -76,23 +74,18 @@ def read_scipy_metric(name: Any, **keywords: Any) -> Metric:
             raise TypeError(
                 f"the {name} metric takes {' and '.join(allowed) or 'no keyword'}, not {keyword}"
             )
-    strict = metric.built_in.prepare
     if is_minkowski:
         metric = read_metric(name, keywords.get("p"))
     elif metric.name == "seuclidean":
-        metric = _prepared_by(metric, _seuclidean, keywords.get("V"))
+        metric = metric._replace(preparation=_seuclidean, parameter=keywords.get("V"))
     elif metric.name == "mahalanobis":
-        metric = _prepared_by(metric, _mahalanobis, keywords.get("VI"))
-    elif metric.name == "jaccard":
-        metric = _prepared_by(metric, counts.presence_jaccard)
-    elif isinstance(strict, counts.Binary) and metric.name != "dice":
-        # SciPy reads any number but 0 as 1, except under Dice, where it gives nonsense.
-        metric = _prepared_by(metric, counts.Binary(strict.pair_for, refuses_counts=False))
-    if keywords.get("w") is not None:
-        # Without a family, the rows skip metrics/compact.py, which would ignore the weights.
-        definition = metric.built_in._replace(prepare=weighted, family="")
-        metric = Metric(definition, (metric, keywords["w"]))
-    return metric
+        metric = metric._replace(preparation=_mahalanobis, parameter=keywords.get("VI"))
+    elif isinstance(own := metric.preparation, Counting) and metric.name not in _AS_OURS:
+        metric = metric._replace(preparation=Counting(own.pair_for, reads_presence=True))
+    if (w := keywords.get("w")) is None:
+        return metric
+    # Without a family, the rows skip metrics/compact.py, which would ignore the weights.
+    return metric._replace(preparation=partial(weighted, metric), parameter=w, family="")
 
 
 def identify_as_scipy(X: Any, metric: Any) -> Given:

@@ -66,9 +66,8 @@ def read_observations(y: Any, metric: Any, method: Method | None = None) -> Give
 
 
 def _require_euclidean(y: Any, metric: Any, given: Given, method: Method) -> None:
-    definition = given.metric.definition
     is_callable = given.form == "vector" and len(np.shape(y)) == 2
-    if method.on_squares and (is_callable or not (definition and definition.is_euclidean)):
+    if method.on_squares and (is_callable or not given.metric.is_euclidean):
         raise ValueError(
             f"{method.name} linkage needs a Euclidean metric, not {metric!r}. "
             "To apply its formula to other distances all the same, pass those distances"

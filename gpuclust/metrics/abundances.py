@@ -1,4 +1,7 @@
-"""Canberra, Bray-Curtis, Tanimoto and Jensen-Shannon: metrics for counts and proportions."""
+"""Canberra, Bray-Curtis, Tanimoto and Jensen-Shannon: metrics for counts and proportions.
+
+None changes when both rows are scaled alike.
+"""
 
 import sys
 from collections.abc import Sequence
@@ -8,14 +11,16 @@ import numpy as np
 
 from gpuclust.inputs.table import Table
 from gpuclust.jit.arithmetic import LARGEST, fma, larger, magnitude, mul, sqrt, where
-from gpuclust.jit.decorators import Array, Real, Record, formula
+from gpuclust.jit.decorators import Array, Real, formula
 from gpuclust.jit.threads import each
-from gpuclust.metrics.prepared import NO_ROWS, Prepared, clear_rows, in_steps, scaled, stacked
-from gpuclust.pairs.formulas import Cityblock, State
+from gpuclust.metrics.prepared import Prepared, by_scaling, clear_rows, in_steps, scaled, stacked
+from gpuclust.pairs.formulas import State
 from gpuclust.pairs.points import Points
 from gpuclust.pairs.power import logarithm, series
 from gpuclust.runtime.slices import interruptibly
 
+# Nothing is squared, so rows can be scaled this high: sums over 2^40 columns stay finite.
+_TOP_EXPONENT = 980
 _TINY = sys.float_info.min  # a divisor that makes 0/0 give 0
 
 # (1 + t) ln(1 + t) + (1 - t) ln(1 - t) is the sum of t^2k / (k (2k - 1)). Its logarithms cancel
@@ -69,11 +74,11 @@ class Tanimoto(NamedTuple):
 
 
 @formula
-def _divergence(gap: Real) -> Real:
-    """Of the shares 1 + gap and 1 - gap from their mean, for a gap from 0 to 1."""
-    above, below, square = 1.0 + gap, 1.0 - gap, mul(gap, gap)
+def _divergence(t: Real) -> Real:
+    """Of the shares 1 + t and 1 - t from their mean, for t from 0 to 1."""
+    above, below, square = 1.0 + t, 1.0 - t, mul(t, t)
     far = fma(above, logarithm(above), mul(below, logarithm(below)))
-    return where(gap < _SERIES_LIMIT, mul(square, series(_DIVERGENCE_SERIES, square)), far)
+    return where(t < _SERIES_LIMIT, mul(square, series(_DIVERGENCE_SERIES, square)), far)
 
 
 class JensenShannon(NamedTuple):
@@ -89,29 +94,14 @@ class JensenShannon(NamedTuple):
         return sqrt(mul(state[0], 0.25))
 
 
-# Nothing is squared, so rows can be scaled this high: sums over 2^40 columns stay finite.
-_TOP_EXPONENT = 980
+canberra = by_scaling(Canberra(), _TOP_EXPONENT)
+braycurtis = by_scaling(BrayCurtis(), _TOP_EXPONENT)
 
 
-def _in_range(rows: Array, pair: Record, undefined: Array = NO_ROWS) -> Prepared:
-    """Scale the rows against overflow. A ratio does not change, so nothing scales it back."""
-    prepared = scaled(rows, Cityblock(), undefined, top=_TOP_EXPONENT)
-    return prepared._replace(points=Points(prepared.points.rows, pair))
-
-
-def canberra(tables: Sequence[Table], parameter: None) -> Prepared:
-    return _in_range(stacked(tables), Canberra())
-
-
-def braycurtis(tables: Sequence[Table], parameter: None) -> Prepared:
-    return _in_range(stacked(tables), BrayCurtis())
-
-
-def tanimoto_of_amounts(tables: Sequence[Table], parameter: None) -> Prepared:
-    rows = stacked(tables)
-    are_amounts = (((some >= 0) & (some <= LARGEST)).all(axis=1) for some in in_steps(rows))
-    undefined = clear_rows(rows, ~np.concatenate([*are_amounts]))
-    return _in_range(rows, Tanimoto(), undefined)._replace(why_undefined="has a negative value")
+def tanimoto_of_amounts(rows: Array) -> Prepared:
+    undefined = clear_rows(rows, lambda x: ~((x >= 0) & (x <= LARGEST)))
+    prepared = scaled(rows, Tanimoto(), _TOP_EXPONENT)
+    return prepared._replace(undefined=undefined, why_undefined="has a negative value")
 
 
 def opposite_rows(rows: Array) -> tuple[int, int] | None:
@@ -149,7 +139,6 @@ def jensenshannon(tables: Sequence[Table], parameter: None) -> Prepared:
     rows = stacked(tables)
     is_undefined = np.zeros(len(rows), bool)
     each(_to_shares, len(rows), rows, is_undefined)
-    undefined = clear_rows(rows, is_undefined)
-    return Prepared(
-        Points(rows, JensenShannon()), undefined, "is all zeros or has a negative value"
-    )
+    rows[is_undefined] = 0
+    why = "is all zeros or has a negative value"
+    return Prepared(Points(rows, JensenShannon()), np.flatnonzero(is_undefined), why)

@@ -5,34 +5,85 @@ distance itself.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from gpuclust.inputs.table import Table
-from gpuclust.jit.decorators import Array, formula
+from gpuclust.jit.arithmetic import LARGEST, fma, from_bits, larger, mul, sqrt, to_bits
+from gpuclust.jit.decorators import Array, Record, formula
 from gpuclust.jit.threads import each
-from gpuclust.metrics.prepared import TOP_EXPONENT, Prepared, clear_rows, has_gaps, stacked
+from gpuclust.metrics.prepared import TOP_EXPONENT, Prepared, clear_rows, in_steps, stacked
 from gpuclust.pairs.formulas import Euclidean, Squared
-from gpuclust.pairs.points import Floats, Points, by_recipe, write_unit_recipe
-from gpuclust.runtime.slices import row_slices
+from gpuclust.pairs.points import Points, by_recipe, entry
 
 LENGTH = 2.0**TOP_EXPONENT
 
 
-def unit_rows(rows: Array, undefined: Array, centre: bool) -> Prepared:
-    """Rows that have been given LENGTH."""
+@formula
+def write_unit_recipe(i: int, stored: Record, centre: bool, recipes: Array) -> None:
+    """Write the recipe that gives row i LENGTH. Its factor is 0 if no recipe can."""
+    d, peak = stored.array.shape[-1], 0
+    for k in range(d):
+        peak = max(peak, to_bits(abs(entry(stored, i, k))))  # as bits, NaN is largest of all
+    # A power of two that brings the row near 1, so that its squares neither overflow nor vanish.
+    scale = larger(from_bits(max(2046 - (peak >> 52), 0) << 52), 2.0**-1022)
+    # The first value is taken off before the mean, so a constant row becomes exactly zero.
+    first = mul(entry(stored, i, 0), scale) if centre else 0.0
+    mean = squares = 0.0
+    if centre:
+        for k in range(d):
+            mean += mul(entry(stored, i, k), scale) - first
+        mean /= d
+    for k in range(d):
+        x = (mul(entry(stored, i, k), scale) - first) - mean
+        squares = fma(x, x, squares)
+    recipes[i, 0], recipes[i, 1], recipes[i, 2] = scale, first, mean
+    recipes[i, 3] = LENGTH / sqrt(squares) if 0.0 < squares <= LARGEST else 0.0
+
+
+class _OneRow(NamedTuple):
+    array: Array
+
+    def entry(self, i: int, k: int) -> float:
+        return self.array[k]
+
+
+@formula
+def _normalise_row(i: int, entries: Array, start: Array, centre: bool, recipes: Array) -> None:
+    row, recipe = entries[start[i] : start[i + 1]], recipes[i]
+    write_unit_recipe(i, _OneRow(row), centre, recipes)
+    own = recipe[0], recipe[1], recipe[2], recipe[3]
+    for k in range(len(row)):
+        row[k] = by_recipe(row[k], own) if own[3] else 0.0
+
+
+def normalise(entries: Array, start: Array, centre: bool) -> Array:
+    """Give LENGTH to rows that lie end to end, in place. Returns those that cannot have it.
+
+    Zeros add nothing to a length, so a sparse row's entries get the bits of the dense row's.
+    """
+    recipes = np.empty((len(start) - 1, 4))
+    each(_normalise_row, len(recipes), entries, start, centre, recipes)
+    return np.flatnonzero(recipes[:, 3] == 0)
+
+
+def _unit_rows(rows: Array, centre: bool) -> Prepared:
+    undefined = normalise(rows.reshape(-1), np.arange(0, rows.size + 1, rows.shape[1]), centre)
     why = "is constant" if centre else "is all zeros"
     return Prepared(Points(rows, Squared(0.5, 1 / LENGTH)), undefined, why)
 
 
-@formula
-def _normalise_row(
-    i: int, stored: Floats, centre: bool, recipe: Array, is_undefined: Array
-) -> None:
-    is_undefined[i] |= not write_unit_recipe(stored, i, centre, LENGTH, recipe[i])
-    row, own = stored.array[i], recipe[i]
-    for k in range(len(row)):
-        row[k] = by_recipe(row[k], own)
+def cosine(tables: Sequence[Table], parameter: None) -> Prepared:
+    return _unit_rows(stacked(tables), centre=False)
+
+
+def chord(tables: Sequence[Table], parameter: None) -> Prepared:
+    return cosine(tables, None).with_pair(Euclidean(1 / LENGTH))
+
+
+def correlation(tables: Sequence[Table], parameter: None) -> Prepared:
+    return _unit_rows(stacked(tables), centre=True)
 
 
 @formula
@@ -48,33 +99,9 @@ def _rank_row(i: int, rows: Array, order: Array) -> None:
         first = last
 
 
-def _normalised(rows: Array, centre: bool, is_undefined: Array | None = None) -> Prepared:
-    if is_undefined is None:
-        is_undefined = np.zeros(len(rows), bool)
-    each(_normalise_row, len(rows), Floats(rows), centre, np.empty((len(rows), 4)), is_undefined)
-    return unit_rows(rows, clear_rows(rows, is_undefined), centre)
-
-
-def cosine(tables: Sequence[Table], parameter: None) -> Prepared:
-    return _normalised(stacked(tables), centre=False)
-
-
-def as_chords(unit: Prepared) -> Prepared:
-    """Rows of `unit_rows`, compared by their distance and not by half its square."""
-    return unit._replace(points=unit.points._replace(pair=Euclidean(1 / LENGTH)))
-
-
-def chord(tables: Sequence[Table], parameter: None) -> Prepared:
-    return as_chords(cosine(tables, None))
-
-
-def correlation(tables: Sequence[Table], parameter: None) -> Prepared:
-    return _normalised(stacked(tables), centre=True)
-
-
 def spearman(tables: Sequence[Table], parameter: None) -> Prepared:
     rows = stacked(tables)
-    has_gap = has_gaps(rows)
-    for part in row_slices(*rows.shape):
-        each(_rank_row, part.stop - part.start, rows[part], np.argsort(rows[part], axis=1))
-    return _normalised(rows, centre=True, is_undefined=has_gap)
+    clear_rows(rows)  # a row with NaN becomes constant, and so undefined
+    for some in in_steps(rows):
+        each(_rank_row, len(some), some, np.argsort(some, axis=1))
+    return _unit_rows(rows, centre=True)

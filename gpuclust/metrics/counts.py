@@ -12,39 +12,34 @@ from gpuclust.inputs.packed import PackedBits
 from gpuclust.inputs.table import Table
 from gpuclust.jit.decorators import Record
 from gpuclust.metrics.abundances import tanimoto_of_amounts
-from gpuclust.metrics.prepared import NO_ROWS, Prepared, clear_rows, has_gaps, in_steps, stacked
+from gpuclust.metrics.prepared import Prepared, clear_rows, in_steps, stacked
 from gpuclust.pairs.formulas import Bits, Hamming, Jaccard, RussellRao, Yule
 from gpuclust.pairs.points import Points
 from gpuclust.runtime.limits import require_memory
 from gpuclust.runtime.slices import row_slices
 
-JACCARD = Bits(per_mismatch=1.0, per_match=1.0, constant=0.0)
+
+def _kind(table: Table) -> str:
+    return "b" if isinstance(table.values, PackedBits) else table.values.dtype.kind
 
 
-def _first_non_bit(table: Table, skips_gaps: bool) -> tuple[int, float] | None:
-    if isinstance(table.values, PackedBits) or table.values.dtype == bool:
+def first_count(table: Table) -> tuple[int, float] | None:
+    """The index and value of the first stored number that is not 0, 1 or missing."""
+    if _kind(table) == "b":
         return None
-    if skips_gaps:
-        return table.first_where(lambda x: (x != 0) & (x != 1) & (x == x))
-    return table.first_where(lambda x: (x != 0) & (x != 1))
+    return table.first_where(lambda x: (x != 0) & (x != 1) & (x == x))
 
 
 def is_binary(table: Table) -> bool:
-    return _first_non_bit(table, skips_gaps=False) is None
+    return _kind(table) == "b" or table.first_where(lambda x: (x != 0) & (x != 1)) is None
 
 
-def first_count(table: Table) -> tuple[int, int, float] | None:
-    """The row, column and value of the first entry that is not 0, 1 or missing."""
-    found = _first_non_bit(table, skips_gaps=True)
-    return found and (*table.place_of(found[0]), found[1])
-
-
-def packed(tables: Sequence[Table], pair: Record) -> Prepared:
+def _packed(tables: Sequence[Table], pair: Record) -> Prepared:
     """Rows as words, with a bit set for each coordinate that is not zero."""
     n, d = sum(table.shape[0] for table in tables), tables[0].shape[1]
     width = -(-d // 64)
     require_memory(n * width * 8, f"Packing {n:,} rows of {d:,} bits")
-    words, has_gap = np.zeros((n, width), np.int64), np.zeros(n, bool)
+    words, has_nan = np.zeros((n, width), np.int64), np.zeros(n, bool)
     first = 0
     for table in tables:
         place = slice(first, first := first + table.shape[0])
@@ -56,70 +51,60 @@ def packed(tables: Sequence[Table], pair: Record) -> Prepared:
         for block in row_slices(*table.shape):
             values = table.dense_rows(block)
             octets[block] = np.packbits(values != 0, axis=1)
-            if values.dtype.kind == "f":
-                has_gap[place][block] = np.isnan(values).any(axis=1)
-    return Prepared(Points(words, pair), clear_rows(words, has_gap))
+            if _kind(table) == "f":
+                has_nan[place][block] = np.isnan(values).any(axis=1)
+    words[has_nan] = 0
+    return Prepared(Points(words, pair), np.flatnonzero(has_nan))
 
 
 def coded(tables: Sequence[Table], pair: Record) -> Prepared:
     """Rows as int64 codes that are equal where the values are, and zero where they are."""
-    if all(isinstance(t.values, PackedBits) or t.values.dtype.kind != "f" for t in tables):
-        return Prepared(Points(stacked(tables, np.int64), pair), NO_ROWS)  # float64 would round
+    if all(_kind(table) != "f" for table in tables):
+        return Prepared(Points(stacked(tables, np.int64), pair))  # float64 would round
     rows = stacked(tables)
-    undefined = clear_rows(rows, has_gaps(rows))
     for some in in_steps(rows):
         some += 0.0  # -0.0 becomes 0.0
-    return Prepared(Points(rows.view(np.int64), pair), undefined)
+    return Prepared(Points(rows.view(np.int64), pair), clear_rows(rows))
 
 
 @dataclass(frozen=True)
-class Matching:
-    """Prepares rows of D columns: as packed bits if they are all 0 or 1, and else `by_value`."""
+class Counting:
+    """The preparation of one of these metrics. It says what becomes of numbers besides 0 and 1."""
 
-    pair_for: Callable[[float], Record]
-    by_value: Callable[[Sequence[Table], float], Prepared]  # also given D
-
-    def __call__(self, tables: Sequence[Table], parameter: None) -> Prepared:
-        columns = float(tables[0].shape[1])
-        if all(map(is_binary, tables)):
-            return packed(tables, self.pair_for(columns))
-        return self.by_value(tables, columns)
-
-
-hamming = Matching(
-    lambda D: Bits(per_mismatch=0.0, per_match=0.0, constant=D),
-    lambda tables, D: coded(tables, Hamming(D)),
-)
-jaccard = Matching(lambda D: JACCARD, lambda tables, D: coded(tables, Jaccard(D)))
-tanimoto = Matching(lambda D: JACCARD, lambda tables, D: tanimoto_of_amounts(tables, None))
-
-
-@dataclass(frozen=True)
-class Binary:
-    """Prepares rows as packed bits. `pair_for` gives the pair formula for D columns."""
-
-    pair_for: Callable[[float], Record]
-    refuses_counts: bool = True  # or else reads any number but 0 as 1
+    pair_for: Callable[[float], Record]  # the pair formula for packed rows of D columns
+    by_value: Callable[[Sequence[Table], float], Prepared] | None = None  # for tables with others
+    reads_presence: bool = False  # whether they count as 1. With neither, they are refused
 
     def check(self, tables: Sequence[Table]) -> None:
-        for table in tables if self.refuses_counts else ():
+        for table in () if self.by_value or self.reads_presence else tables:
             if (found := first_count(table)) is not None:
-                row, column, entry = found
+                row, column = table.place_of(found[0])
                 raise ValueError(
-                    f"this metric is defined on zeros and ones, but {table.name} has {entry} at "
+                    f"this metric is defined on zeros and ones, but {table.name} has {found[1]} at "
                     f"{table.row(row)}, {table.column(column)}. Pass {table.name} != 0 to compare "
                     'presence and absence, or choose "braycurtis" to compare counts'
                 )
 
+    def of_columns(self, tables: Sequence[Table], D: float) -> Prepared:
+        """Prepare checked tables, which hold some or all of D columns."""
+        if self.by_value and not all(map(is_binary, tables)):
+            return self.by_value(tables, D)
+        return _packed(tables, self.pair_for(D))
+
     def __call__(self, tables: Sequence[Table], parameter: None) -> Prepared:
         self.check(tables)
-        return packed(tables, self.pair_for(float(tables[0].shape[1])))
+        return self.of_columns(tables, float(tables[0].shape[1]))
 
 
-presence_jaccard = Binary(lambda D: JACCARD, refuses_counts=False)  # R's "binary"
-dice = Binary(lambda D: Bits(1.0, 2.0, 0.0))  # m / (m + 2a)
-rogers_tanimoto = Binary(lambda D: Bits(0.5, 0.0, D / 2))  # 2m / (D + m)
-asymmetric_sokal_sneath = Binary(lambda D: Bits(1.0, 0.5, 0.0))  # 2m / (a + 2m)
-symmetric_sokal_sneath = Binary(lambda D: Bits(-1.0, 0.0, 2 * D))  # m / (2D - m)
-russell_rao = Binary(RussellRao)
-yule = Binary(Yule)
+_JACCARD = Bits(per_mismatch=1.0, per_match=1.0, constant=0.0)
+
+hamming = Counting(lambda D: Bits(0.0, 0.0, D), lambda tables, D: coded(tables, Hamming(D)))
+jaccard = Counting(lambda D: _JACCARD, lambda tables, D: coded(tables, Jaccard(D)))
+tanimoto = Counting(lambda D: _JACCARD, lambda tables, D: tanimoto_of_amounts(stacked(tables)))
+presence_jaccard = Counting(lambda D: _JACCARD, reads_presence=True)  # R's "binary"
+dice = Counting(lambda D: Bits(1.0, 2.0, 0.0))  # m / (m + 2a)
+rogers_tanimoto = Counting(lambda D: Bits(0.5, 0.0, D / 2))  # 2m / (D + m)
+asymmetric_sokal_sneath = Counting(lambda D: Bits(1.0, 0.5, 0.0))  # 2m / (a + 2m)
+symmetric_sokal_sneath = Counting(lambda D: Bits(-1.0, 0.0, 2 * D))  # m / (2D - m)
+russell_rao = Counting(RussellRao)
+yule = Counting(Yule)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -15,56 +14,10 @@ from gpuclust.jit.arithmetic import LARGEST, to_bits
 from gpuclust.jit.decorators import Array, formula
 from gpuclust.jit.threads import each
 from gpuclust.metrics import gower
-from gpuclust.metrics.missing import dense_ranks, gapped_spearman
-from gpuclust.metrics.prepared import stacked
-from gpuclust.metrics.registry import Definition, Metric, read_metric
+from gpuclust.metrics.missing import can_skip_missing, skipping_missing
+from gpuclust.metrics.registry import Metric, read_metric
 from gpuclust.pairs.condensed import Condensed, pair_count, row_offset
 from gpuclust.runtime.option_names import choose_by_name
-
-
-def _has_gap(table: Table) -> bool:
-    return not table.is_finite() and table.first_where(np.isnan) is not None
-
-
-def _skipping_gaps(tables: list[Table], metric: Metric) -> tuple[list[Table], Metric]:
-    definition = metric.definition
-    if definition is None:
-        return tables, metric._replace(skips_gaps=True)
-    if not metric.can_skip_gaps:
-        raise ValueError(
-            f'missing="pairwise" does not work with {metric.name}. It does with euclidean, '
-            "squaredeuclidean, cityblock, chebychev, minkowski, cosine, chord, correlation, "
-            "spearman, canberra, tanimoto, gower, and the binary metrics other than russellrao "
-            "and yule"
-        )
-    if not any(len(table.shape) == 2 and _has_gap(table) for table in tables):
-        return tables, metric
-    tables = [table.on_host() for table in tables]
-    if metric.name == "spearman":
-        tables = [replace(table, values=dense_ranks(stacked([table]))) for table in tables]
-        return tables, Metric(None, None, gapped_spearman, True, "spearman on shared columns")
-    prepare = definition.gapped
-    assert prepare is not None
-    return tables, Metric(Definition(definition.names, prepare), metric.parameter, skips_gaps=True)
-
-
-def read_compared(
-    inputs: Mapping[str, Any], metric: Metric, missing: Any, resident: bool
-) -> tuple[list[Table], Metric]:
-    """Read the named tables. Gower and `missing` recode them, and change the metric to match."""
-    is_pairwise = missing is not None and choose_by_name(
-        missing, {"pairwise": True}, "value of missing"
-    )
-    is_outline = any(isinstance(data, Table) and data.is_outline for data in inputs.values())
-    if metric.name == "gower" and not metric.skips_gaps and not is_outline:
-        types, weights = gower.read_options(metric.parameter)
-        tables, pair = gower.scored(read_columns(inputs, types), weights)
-        return tables, metric._replace(parameter=pair, skips_gaps=True)
-    tables = [read_array(data, name, resident) for name, data in inputs.items()]
-    if is_pairwise and not metric.skips_gaps:
-        return _skipping_gaps(tables, metric)
-    return tables, metric
-
 
 _CHECK_BLOCK = 2**14
 _NOT_OFFERED = object()  # the `missing` of a caller that has no such argument
@@ -101,7 +54,7 @@ class Given(NamedTuple):
     table: Table
     metric: Metric
     is_metric_named: bool
-    could_skip_gaps: bool = False  # whether `missing="pairwise"` is worth suggesting
+    could_skip_missing: bool = False  # whether `missing="pairwise"` is worth suggesting
 
     def checked(self) -> Rows | Distances:
         """Read every value, and refuse those that cannot be clustered."""
@@ -118,7 +71,7 @@ class Given(NamedTuple):
                 'Pass metric="precomputed" for distances, or metric="euclidean" to treat its rows '
                 "as points"
             )
-        require_finite(table, self.metric.skips_gaps, self.could_skip_gaps)
+        require_finite(table, self.metric.skips_missing, self.could_skip_missing)
         return Rows(table, self.metric)
 
 
@@ -193,6 +146,23 @@ def is_precomputed(metric: Any) -> bool:
     return isinstance(metric, str) and metric.strip().lower() == "precomputed"
 
 
+def read_compared(
+    inputs: Mapping[str, Any], metric: Metric, missing: Any, resident: bool
+) -> tuple[list[Table], Metric]:
+    """Read the named tables. Gower and `missing` recode them, and change the metric to match."""
+    if missing is not None:
+        choose_by_name(missing, {"pairwise": True}, "value of missing")
+    is_outline = any(isinstance(data, Table) and data.is_outline for data in inputs.values())
+    if metric.name == "gower" and not metric.skips_missing and not is_outline:
+        types, weights = gower.read_options(metric.parameter)
+        tables, pair = gower.scored(read_columns(inputs, types), weights)
+        return tables, metric._replace(parameter=pair, skips_missing=True)
+    tables = [read_array(data, name, resident) for name, data in inputs.items()]
+    if missing is None or metric.skips_missing:
+        return tables, metric
+    return skipping_missing(tables, metric)
+
+
 def identify(
     data: Any,
     metric: Any,
@@ -225,7 +195,7 @@ def identify(
     n = require_rows(table).shape[0]
     if precomputed:
         require_square(table)
-    could_skip = is_offered and chosen.can_skip_gaps
+    could_skip = is_offered and can_skip_missing(chosen)
     return Given(
         "square" if precomputed else "rows", n, table, chosen, metric is not None, could_skip
     )

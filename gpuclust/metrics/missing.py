@@ -1,7 +1,12 @@
-"""Preparations for `missing="pairwise"`, which leave NaN in the rows."""
+"""`missing="pairwise"`: the rows keep their NaN, and each pair is compared on its shared columns.
+
+A pair formula gives its `undefined` value to a pair that has too little in common. That is NaN,
+passed in so that its bits are the same on every device.
+"""
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,12 +15,16 @@ from gpuclust.inputs.table import Table
 from gpuclust.jit.arithmetic import fma, larger, magnitude, mul, smaller, sqrt, where
 from gpuclust.jit.decorators import Array, Real, Record, formula
 from gpuclust.jit.threads import each
-from gpuclust.metrics.counts import Binary, Matching
-from gpuclust.metrics.prepared import Preparation, Prepared, clear_rows, in_steps, scaled, stacked
-from gpuclust.pairs import formulas
-from gpuclust.pairs.formulas import Bits, State, finish, start, step
+from gpuclust.metrics.abundances import tanimoto_of_amounts
+from gpuclust.metrics.counts import Counting
+from gpuclust.metrics.prepared import Prepared, clear_rows, in_steps, scaled, stacked
+from gpuclust.metrics.registry import Metric
+from gpuclust.pairs.formulas import Bits, Squared, State, finish, start, step
 from gpuclust.pairs.points import Points
-from gpuclust.runtime.slices import row_slices
+
+# Each row peaks just under 2^this, so the product of two sums of squares stays finite.
+_ANGLE_EXPONENT = 200
+_MOST_TASKS = 16  # under spearman, each has a scratch array as long as a row
 
 
 @formula
@@ -25,7 +34,7 @@ def _scale_sum(totals: State, factor: Real) -> State:
     return totals[0], mul(totals[1], factor)
 
 
-class GappedNorm(NamedTuple):
+class NormOnShared(NamedTuple):
     """A norm whose sum is scaled up from the shared columns to all `columns`, unless that is 0."""
 
     norm: Record
@@ -48,7 +57,30 @@ class GappedNorm(NamedTuple):
         return where(shared > 0.0, mul(distance, self.unit), self.undefined)
 
 
-class GappedBits(GappedNorm):
+def _norm(tables: Sequence[Table], metric: Metric) -> Prepared:
+    """The metric's own preparation, with zeros standing in for the missing values meanwhile."""
+    rows = stacked(tables)
+    masks = [np.isnan(some) for some in in_steps(rows)]
+    for some, is_missing in zip(in_steps(rows), masks, strict=True):
+        some[is_missing] = 0.0
+    if metric.name == "squaredeuclidean":
+        prepared = scaled(rows, Squared(1.0), top=0)  # which keeps the square of the unit in range
+    elif metric.name == "tanimoto":
+        prepared = tanimoto_of_amounts(rows)
+    else:
+        prepared = metric.prepare([Table(rows)])
+    rows, norm = prepared.points
+    for some, is_missing in zip(in_steps(rows), masks, strict=True):
+        some[is_missing] = np.nan
+    unit = getattr(norm, "unit", 1.0)
+    if isinstance(norm, Squared) and (unit := unit * unit) == math.inf:
+        raise ValueError("the squared distances of X overflow float64: scale the data down")
+    norm = norm._replace(unit=1.0) if hasattr(norm, "unit") else norm
+    is_sum = metric.name not in ("chebychev", "tanimoto")  # a maximum, and a ratio of sums
+    return prepared.with_pair(NormOnShared(norm, float(rows.shape[1] if is_sum else 0), unit))
+
+
+class BitsOnShared(NormOnShared):
     """Rows of numbers, compared by value. `norm` is the `Bits` of a single column."""
 
     def start(self, zero: Real) -> State:
@@ -65,6 +97,16 @@ class GappedBits(GappedNorm):
         return where(shared > 0.0, finish(bits, (mismatches, matches)), self.undefined)
 
 
+def _bits(tables: Sequence[Table], metric: Metric) -> Prepared:
+    counting, rows = metric.preparation, stacked(tables)
+    assert isinstance(counting, Counting)
+    counting.check(tables)
+    if not counting.by_value:
+        for some in in_steps(rows):
+            np.sign(np.abs(some, out=some), out=some)
+    return Prepared(Points(rows, BitsOnShared(counting.pair_for(1.0), 0.0, 1.0)))
+
+
 @formula
 def one_less_cosine(product: Real, first: Real, second: Real, undefined: float) -> Real:
     """From two vectors' dot product and their squared lengths."""
@@ -72,7 +114,7 @@ def one_less_cosine(product: Real, first: Real, second: Real, undefined: float) 
     return where(lengths > 0.0, smaller(larger(1.0 - product / lengths, 0.0), 2.0), undefined)
 
 
-class GappedAngle(NamedTuple):
+class AngleOnShared(NamedTuple):
     """1 - cosine, or with a `centring` of 1, 1 - correlation.
 
     Centred sums start from the first shared value. They cancel little, and to exactly 0 for a row
@@ -95,41 +137,39 @@ class GappedAngle(NamedTuple):
         return shared, x0, y0, sum_x + u, sum_y + v, fma(u, u, xx), fma(v, v, yy), fma(u, v, xy)
 
     def finish(self, state: State) -> Real:
-        return _angle_of_sums(state, self.centring, self.undefined)
+        shared, _, _, sum_x, sum_y, xx, yy, xy = state
+        sum_x, sum_y = mul(sum_x, self.centring), mul(sum_y, self.centring)
+        xx, yy = mul(shared, xx) - mul(sum_x, sum_x), mul(shared, yy) - mul(sum_y, sum_y)
+        return one_less_cosine(mul(shared, xy) - mul(sum_x, sum_y), xx, yy, self.undefined)
 
 
-class GappedChord(GappedAngle):
+class ChordOnShared(AngleOnShared):
     """The distance of two rows whose shared columns are brought to length 1."""
 
     def finish(self, state: State) -> Real:
-        half_square = _angle_of_sums(state, self.centring, -1.0)
+        half_square = finish(AngleOnShared(self.centring, -1.0), state)
         return where(half_square >= 0.0, sqrt(half_square + half_square), self.undefined)
 
 
-@formula
-def _angle_of_sums(state: State, centring: float, undefined: float) -> Real:
-    shared, _, _, sum_x, sum_y, xx, yy, xy = state
-    sum_x, sum_y = mul(sum_x, centring), mul(sum_y, centring)
-    return one_less_cosine(
-        mul(shared, xy) - mul(sum_x, sum_y),
-        mul(shared, xx) - mul(sum_x, sum_x),
-        mul(shared, yy) - mul(sum_y, sum_y),
-        undefined,
-    )
-
-
-_MOST_TASKS = 16  # each has a scratch array as long as a row
+def _angle(tables: Sequence[Table], metric: Metric) -> Prepared:
+    rows = stacked(tables)
+    undefined = clear_rows(rows, np.isinf)
+    for some in in_steps(rows):
+        peaks = np.fmax.reduce(np.abs(some), axis=1, initial=0, keepdims=True)
+        np.ldexp(some, _ANGLE_EXPONENT - np.frexp(peaks)[1], out=some)
+    kind = ChordOnShared if metric.name == "chord" else AngleOnShared
+    return Prepared(Points(rows, kind(float(metric.name == "correlation"))), undefined)
 
 
 def dense_ranks(rows: Array) -> Array:
     """Each value's place among its row's distinct values, from 0. NaN stays."""
     ranks = np.zeros(rows.shape)
-    for part in row_slices(*rows.shape):
-        order = np.argsort(rows[part], axis=1)
-        ascending = np.take_along_axis(rows[part], order, axis=1)
+    for some, own in zip(in_steps(rows), in_steps(ranks), strict=True):
+        order = np.argsort(some, axis=1)
+        ascending = np.take_along_axis(some, order, axis=1)
         rises = np.cumsum(ascending[:, 1:] != ascending[:, :-1], axis=1)
-        np.put_along_axis(ranks[part], order[:, 1:], rises, axis=1)
-        ranks[part][np.isnan(rows[part])] = np.nan
+        np.put_along_axis(own, order[:, 1:], rises, axis=1)
+        own[np.isnan(some)] = np.nan
     return ranks
 
 
@@ -164,73 +204,44 @@ def _compare_rows(task: int, row: Array, others: Array, scratch: Array, out: Arr
         out[j] = one_less_cosine(xy, xx, yy, math.nan)
 
 
-def gapped_spearman(ZI: Array, ZJ: Array) -> Array:
-    """A `distfun` for rows of `dense_ranks`."""
+def _spearman(ZI: Array, ZJ: Array) -> Array:
+    """A `distfun` for rows of `dense_ranks`, which are ranked afresh for every pair."""
     out, scratch = np.empty(len(ZJ)), np.empty((min(len(ZJ), _MOST_TASKS), 2, ZJ.shape[1]))
     each(_compare_rows, len(scratch), ZI[0], ZJ, scratch, out)
     return out
 
 
-# Each row peaks just under 2^this, so the product of two sums of squares stays finite.
-_ANGLE_EXPONENT = 200
+_PREPARATIONS = {
+    **dict.fromkeys(("euclidean", "squaredeuclidean", "cityblock", "chebychev"), _norm),
+    **dict.fromkeys(("minkowski", "canberra", "tanimoto"), _norm),
+    **dict.fromkeys(("cosine", "chord", "correlation"), _angle),
+    **dict.fromkeys(("hamming", "jaccard", "binary", "dice", "rogerstanimoto"), _bits),
+    **dict.fromkeys(("asymmetricsokalsneath", "symmetricsokalsneath"), _bits),
+}
+_SKIPPING_METRICS = *_PREPARATIONS, "spearman", "gower"
 
 
-def _fill_gaps(rows: Array, gaps: list[Array], value: float) -> None:
-    for some, is_gap in zip(in_steps(rows), gaps, strict=True):
-        some[is_gap] = value
+def can_skip_missing(metric: Metric) -> bool:
+    return metric.function is not None or metric.name in _SKIPPING_METRICS
 
 
-def _with_gaps(plain: Preparation, rows: Array, parameter: Any) -> Prepared:
-    gaps = [np.isnan(some) for some in in_steps(rows)]
-    _fill_gaps(rows, gaps, 0.0)
-    prepared = plain([Table(rows)], parameter)
-    if isinstance(prepared.points.pair, formulas.Squared):
-        # The unit is squared later, so rows are scaled to about 1 to keep it in range.
-        prepared = scaled(rows, prepared.points.pair, top=0)
-    _fill_gaps(prepared.points.rows, gaps, np.nan)
-    return prepared
+def skipping_missing(tables: list[Table], metric: Metric) -> tuple[list[Table], Metric]:
+    """The tables and the metric that stand for these. Without NaN, they stay as they are."""
+    if metric.function is not None:
+        return tables, metric._replace(skips_missing=True)
+    if not can_skip_missing(metric):
+        raise ValueError(
+            f'missing="pairwise" does not work with {metric.name}. It does with '
+            + ", ".join(_SKIPPING_METRICS)
+        )
+    if not any(len(t.shape) == 2 and not t.is_finite() and t.first_where(np.isnan) for t in tables):
+        return tables, metric
+    tables = [table.on_host() for table in tables]
+    if metric.name == "spearman":
+        tables = [replace(table, values=dense_ranks(stacked([table]))) for table in tables]
+        return tables, Metric("spearman on shared columns", function=_spearman, skips_missing=True)
 
+    def prepare(tables: Sequence[Table], parameter: Any) -> Prepared:
+        return _PREPARATIONS[metric.name](tables, metric)
 
-def gapped_norm(plain: Preparation, tables: Sequence[Table], parameter: Any) -> Prepared:
-    prepared = _with_gaps(plain, stacked(tables), parameter)
-    rows, norm = prepared.points
-    unit = norm.unit * norm.unit if isinstance(norm, formulas.Squared) else norm.unit
-    if unit == math.inf:
-        raise ValueError("the squared distances of X overflow float64: scale the data down")
-    columns = 0.0 if isinstance(norm, formulas.Chebychev) else float(rows.shape[1])
-    pair = GappedNorm(norm._replace(unit=1.0), columns, unit)
-    return prepared._replace(points=Points(rows, pair))
-
-
-def gapped_ratios(
-    plain: Preparation, is_sum: bool, tables: Sequence[Table], parameter: None
-) -> Prepared:
-    """A sum of ratios is scaled up to all the columns. A ratio of sums needs no scaling."""
-    prepared = _with_gaps(plain, stacked(tables), parameter)
-    rows, pair = prepared.points
-    columns = float(rows.shape[1]) if is_sum else 0.0
-    return prepared._replace(points=Points(rows, GappedNorm(pair, columns, 1.0)))
-
-
-def gapped_counts(plain: Binary | Matching, tables: Sequence[Table], parameter: None) -> Prepared:
-    rows = stacked(tables)
-    if isinstance(plain, Binary):
-        plain.check(tables)
-        for some in in_steps(rows):
-            np.sign(np.abs(some, out=some), out=some)
-    return Prepared(Points(rows, GappedBits(plain.pair_for(1.0), 0.0, 1.0)))
-
-
-def gapped_angle(centre: bool, tables: Sequence[Table], parameter: None) -> Prepared:
-    rows = stacked(tables)
-    has_infinity = np.concatenate([np.isinf(some).any(axis=1) for some in in_steps(rows)])
-    undefined = clear_rows(rows, has_infinity)
-    for some in in_steps(rows):
-        peaks = np.fmax.reduce(np.abs(some), axis=1, initial=0, keepdims=True)
-        np.ldexp(some, _ANGLE_EXPONENT - np.frexp(peaks)[1], out=some)
-    return Prepared(Points(rows, GappedAngle(float(centre))), undefined)
-
-
-def gapped_chord(tables: Sequence[Table], parameter: None) -> Prepared:
-    prepared = gapped_angle(False, tables, None)
-    return prepared._replace(points=Points(prepared.points.rows, GappedChord(centring=0.0)))
+    return tables, Metric(metric.names, prepare, parameter=metric.parameter, skips_missing=True)

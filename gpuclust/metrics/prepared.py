@@ -14,6 +14,7 @@ from gpuclust.inputs.table import Table
 from gpuclust.jit.decorators import Array, Record
 from gpuclust.pairs.formulas import Euclidean, Squared, WholeMinkowski
 from gpuclust.pairs.points import Points
+from gpuclust.pairs.power import scale_under
 from gpuclust.runtime.limits import require_memory
 from gpuclust.runtime.slices import row_slices
 
@@ -25,14 +26,19 @@ TOP_EXPONENT = 468
 _HEADROOM = 2.0**26
 _RANGE_SAMPLE = 255
 
-NO_ROWS = np.empty(0, np.int64)
-
 
 class Prepared(NamedTuple):
     points: Record  # `Points`, or from compact.py `NarrowPoints` or `SparsePoints`
-    undefined: Array = NO_ROWS  # rows whose every distance is NaN; they hold zeros
-    why_undefined: str = ""  # for error messages: what such a row is, such as "is all zeros"
+    undefined: Array = np.empty(0, np.int64)  # rows whose every distance is NaN; they hold zeros
+    why_undefined: str = "overflows"  # for error messages, which put it after the row's name
     has_infinity: bool = False  # whether some prepared entry is infinite
+
+    def with_pair(self, pair: Record) -> "Prepared":
+        return self._replace(points=self.points._replace(pair=pair))
+
+    def part(self, first: int, end: int) -> "Prepared":
+        inside = self.undefined[(self.undefined >= first) & (self.undefined < end)]
+        return self._replace(points=self.points.take(slice(first, end)), undefined=inside - first)
 
 
 # Takes X, or X and Y, and the metric's parameter. Gives their rows, one table after the other.
@@ -56,15 +62,11 @@ def in_steps(rows: Array) -> Iterator[Array]:
     return (rows[part] for part in row_slices(*rows.shape))
 
 
-def has_gaps(rows: Array) -> Array:
-    return np.concatenate([np.isnan(some).any(axis=1) for some in in_steps(rows)])
-
-
-def clear_rows(rows: Array, is_undefined: Array) -> Array:
-    """Set these rows to zero, and return their numbers."""
-    undefined = np.flatnonzero(is_undefined)
-    rows[undefined] = 0
-    return undefined
+def clear_rows(rows: Array, is_faulty: Callable[[Array], Array] = np.isnan) -> Array:
+    """Set the rows that hold a faulty entry to zero, and return their numbers."""
+    has_fault = np.concatenate([is_faulty(some).any(axis=1) for some in in_steps(rows)])
+    rows[has_fault] = 0
+    return np.flatnonzero(has_fault)
 
 
 def scales_under(peaks: Array) -> Array:
@@ -72,17 +74,16 @@ def scales_under(peaks: Array) -> Array:
     return np.ldexp(1.0, np.minimum(np.maximum(-np.frexp(peaks)[1], -1000), 1000))
 
 
-def range_sample(rows: Array) -> Array:
-    return rows[:: 1 + len(rows) // _RANGE_SAMPLE]
-
-
-def require_range(sample: Array, pair: Record, largest: float, shift: int) -> None:
-    """Raise if scaling by 2^shift, to fit the largest value, would make usual distances 0."""
+def require_range(table: Table, pair: Record, largest: float, factor: float) -> None:
+    """Raise if scaling by this factor, to fit the largest value, would make usual distances 0."""
+    if factor >= 1:
+        return
     degree = 2 if isinstance(pair, Euclidean | Squared) else 1
     degree = pair.exponent if isinstance(pair, WholeMinkowski) else degree
+    sample = table.dense_rows(slice(None, None, 1 + table.shape[0] // _RANGE_SAMPLE))
     peaks = np.sort(np.abs(sample, dtype=np.float64).max(axis=1))
     peaks = peaks[peaks > 0]
-    if len(peaks) and peaks[len(peaks) // 4] * 2.0**shift < _HEADROOM * 2.0 ** (-1022 / degree):
+    if len(peaks) and peaks[len(peaks) // 4] * factor < _HEADROOM * 2.0 ** (-1022 / degree):
         raise ValueError(
             f"the value of greatest magnitude, {largest:g}, is so far beyond values like "
             f"{peaks[len(peaks) // 4]:g} that float64 cannot hold the distances of both. If it "
@@ -90,20 +91,23 @@ def require_range(sample: Array, pair: Record, largest: float, shift: int) -> No
         )
 
 
-def scaled(
-    rows: Array, pair: Record, undefined: Array = NO_ROWS, top: int = TOP_EXPONENT
-) -> Prepared:
-    """Scale rows in place by a power of two, to just under 2^top, and set the pair's `unit`."""
-    largest, has_infinity = Table(rows).largest(), False
+def scaled(rows: Array, pair: Record, top: int = TOP_EXPONENT) -> Prepared:
+    """Scale rows in place by a power of two, to just under 2^top. Those with NaN are undefined.
+
+    The pair formula's `unit` undoes the scaling. A ratio, which does not change, has no `unit`.
+    """
+    prepared, largest = Prepared(Points(rows, pair)), Table(rows).largest()
     if not math.isfinite(largest):
-        undefined, largest = np.union1d(undefined, clear_rows(rows, has_gaps(rows))), 0.0
-        for some in in_steps(rows):
-            is_finite = np.isfinite(some)
-            largest = np.abs(some).max(where=is_finite, initial=largest)
-            has_infinity |= not is_finite.all()
-    shift = min(top - math.frexp(largest)[1], 1000)
-    if shift < 0:
-        require_range(range_sample(rows), pair, largest, shift)
+        prepared = prepared._replace(undefined=clear_rows(rows))
+        prepared = prepared._replace(has_infinity=not Table(rows).is_finite())
+        largest = max(abs(some).max(where=np.isfinite(some), initial=0) for some in in_steps(rows))
+    factor = scale_under(largest, top)
+    require_range(Table(rows), pair, largest, factor)
     for some in in_steps(rows):
-        some *= 2.0**shift
-    return Prepared(Points(rows, pair._replace(unit=2.0**-shift)), undefined, "", has_infinity)
+        some *= factor
+    return prepared.with_pair(pair._replace(unit=1 / factor)) if hasattr(pair, "unit") else prepared
+
+
+def by_scaling(pair: Record, top: int = TOP_EXPONENT) -> Preparation:
+    """The preparation of a metric that compares the rows as they are."""
+    return lambda tables, parameter: scaled(stacked(tables), pair, top)

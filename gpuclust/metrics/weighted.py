@@ -13,14 +13,16 @@ from gpuclust.inputs.table import Table
 from gpuclust.jit.arithmetic import fma
 from gpuclust.jit.decorators import Array, Real, Record, formula
 from gpuclust.jit.threads import each
-from gpuclust.metrics import abundances, angles, counts
-from gpuclust.metrics.counts import Binary
-from gpuclust.metrics.prepared import Prepared, clear_rows, has_gaps, in_steps, stacked
+from gpuclust.metrics import angles, counts
+from gpuclust.metrics.counts import Counting
+from gpuclust.metrics.prepared import Prepared, in_steps, stacked
 from gpuclust.metrics.registry import Metric
 from gpuclust.metrics.whitening import read_parameter, shifted
 from gpuclust.pairs.formulas import Hamming, State, finish, start, step
-from gpuclust.pairs.points import Points
 from gpuclust.pairs.power import power
+
+# The power that each takes of a difference. Minkowski's is its parameter.
+_EXPONENTS = {"euclidean": 2.0, "squaredeuclidean": 2.0, "cityblock": 1.0, "chebychev": np.inf}
 
 
 @formula
@@ -35,7 +37,10 @@ def _add_weighted(totals: State, terms: State, weight: float) -> State:
 
 
 class Weighted(NamedTuple):
-    """Its state is the next column, the inner formula's empty state, and its totals."""
+    """Wraps a pair formula whose totals are plain sums.
+
+    Its state is the next column, the inner formula's empty state, and its totals.
+    """
 
     pair: Record
     weights: Array
@@ -53,20 +58,14 @@ class Weighted(NamedTuple):
         return finish(self.pair, state[2])
 
 
-# The power that each takes of a difference. Minkowski's is its parameter.
-_EXPONENTS = {"euclidean": 2.0, "squaredeuclidean": 2.0, "cityblock": 1.0, "chebychev": np.inf}
-
-
 @formula
 def _take_power(k: int, values: Array, exponent: float) -> None:
     values[k] = power(values[k], exponent)
 
 
 def _roots(weights: Array, degree: float) -> Array:
-    if degree == 2:
-        return np.sqrt(weights)
-    roots = weights.copy()
-    if degree != 1:
+    roots = np.sqrt(weights) if degree == 2 else weights.copy()
+    if degree not in (1, 2):
         each(_take_power, len(roots), roots, 1 / degree)
     return roots
 
@@ -76,57 +75,40 @@ def _total(weights: Array) -> float:
     return float(np.cumsum(weights)[-1])
 
 
-def _centred(rows: Array, weights: Array) -> Array:
-    for some in in_steps(rows):
-        some -= some[:, [weights.argmax()]]  # first, so that a constant row becomes exactly zero
-        some -= (some * (weights / _total(weights))).sum(axis=1, keepdims=True)
-    return rows
-
-
-def _times(rows: Array, factors: Array) -> Array:
-    for some in in_steps(rows):
-        some *= factors
-    return rows
-
-
-def _one_bit_a_word(tables: Sequence[Table], pair: Record) -> Prepared:
-    rows = stacked(tables)
-    undefined = clear_rows(rows, has_gaps(rows))
-    for some in in_steps(rows):
-        some.view(np.int64)[:] = some != 0
-    return Prepared(Points(rows.view(np.int64), pair), undefined)
-
-
 def _term_by_term(tables: Sequence[Table], metric: Metric, weights: Array) -> Prepared:
     """For metrics whose weights cannot be folded into the rows: the pair formula applies them."""
-    if isinstance(binary := metric.built_in.prepare, Binary):
-        binary.check(tables)
-        prepared = _one_bit_a_word(tables, binary.pair_for(_total(weights)))
+    if isinstance(counting := metric.preparation, Counting) and not counting.by_value:
+        counting.check(tables)
+        prepared = counts.coded(tables, counting.pair_for(_total(weights)))
+        for some in in_steps(prepared.points.rows):
+            some[:] = some != 0  # one bit a word
     elif metric.name == "hamming":
         prepared = counts.coded(tables, Hamming(_total(weights)))
     elif metric.name == "canberra":
-        prepared = abundances.canberra(tables, None)
+        prepared = metric.prepare(tables)
     else:
         raise ValueError(f"the {metric.name} metric takes no weights w")
-    rows, pair = prepared.points
-    return prepared._replace(points=Points(rows, Weighted(pair, weights)))
+    return prepared.with_pair(Weighted(prepared.points.pair, weights))
 
 
-def weighted(tables: Sequence[Table], parameter: tuple[Metric, Any]) -> Prepared:
-    """The preparation of (a metric, its weights)."""
-    metric, weights = parameter[0], read_parameter(parameter[1], "w", tables[0].shape[1:])
+@np.errstate(invalid="ignore", over="ignore")
+def weighted(metric: Metric, tables: Sequence[Table], w: Any) -> Prepared:
+    weights = read_parameter(w, "w", tables[0].shape[1:])
     require_positive(weights, tables[0], "w", or_zero=True)
-    with np.errstate(invalid="ignore", over="ignore"):
-        if metric.name in _EXPONENTS or metric.name == "minkowski":
-            degree = _EXPONENTS.get(metric.name, metric.parameter)
-            rows = _times(shifted(tables), _roots(weights, degree))
-        elif metric.name in ("braycurtis", "tanimoto"):
-            rows = _times(stacked(tables), weights)
-        elif metric.name in ("cosine", "chord"):
-            rows = _times(stacked(tables), np.sqrt(weights))
-        elif metric.name == "correlation":
-            rows = _times(_centred(stacked(tables), weights), np.sqrt(weights))
-            return angles.cosine([Table(rows)], None)
-        else:
-            return _term_by_term(tables, metric, weights)
+    if metric.family == "norm":
+        degree = _EXPONENTS.get(metric.name, metric.parameter)
+        rows, factors = shifted(tables), _roots(weights, degree)
+    elif metric.family in ("cosine", "correlation"):
+        rows, factors = stacked(tables), np.sqrt(weights)
+    elif metric.name in ("braycurtis", "tanimoto"):
+        rows, factors = stacked(tables), weights
+    else:
+        return _term_by_term(tables, metric, weights)
+    for some in in_steps(rows):
+        if metric.name == "correlation":
+            some -= some[:, [weights.argmax()]]  # first, so that a constant row becomes exactly 0
+            some -= (some * (weights / _total(weights))).sum(axis=1, keepdims=True)
+        some *= factors
+    if metric.name == "correlation":
+        return angles.cosine([Table(rows)], None)
     return metric.prepare([Table(rows)])

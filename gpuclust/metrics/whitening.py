@@ -17,13 +17,15 @@ from gpuclust.jit.arithmetic import fma, larger, mul, smaller, sqrt
 from gpuclust.jit.compiler import call
 from gpuclust.jit.decorators import Array, formula
 from gpuclust.jit.threads import each
-from gpuclust.metrics.prepared import Prepared, clear_rows, has_gaps, in_steps, scaled, stacked
+from gpuclust.metrics.prepared import Prepared, in_steps, scaled, stacked
 from gpuclust.pairs.formulas import Euclidean
 from gpuclust.runtime.slices import interruptibly, product_slices, row_slices
 
 # A column counts as dependent when the others explain all but this share of its variance. Below
 # it, rounding in the covariance decides the distances.
 _SINGULAR = 1e-13
+# Of the largest entry, how much of VI its factor may leave out: inverting rounds heavily.
+_LEFT_OUT = 1e-6
 _SYMMETRY_TOLERANCE = 1e-6
 _SHIFT_SAMPLE = 255
 _COVARIANCE_ROWS = 8  # rows of the covariance that share one pass over the data
@@ -111,20 +113,17 @@ def seuclidean(tables: Sequence[Table], scale: Any) -> Prepared:
 
 
 @formula
-def _add_products(block: int, rows: Array, counts: Array, products: Array) -> None:
-    first, d = block * _COVARIANCE_ROWS, rows.shape[1]
-    for i in range(len(rows)):
-        tail = rows[i, first:]
-        for j in range(first, min(first + _COVARIANCE_ROWS, d)):
-            factor, total = mul(counts[i], rows[i, j]), products[j, first:]
-            for k in range(len(tail)):
-                total[k] = fma(factor, tail[k], total[k])
+def _add_multiple(target: Array, factor: float, source: Array) -> None:
+    for k in range(len(target)):
+        target[k] = fma(factor, source[k], target[k])
 
 
 @formula
-def _subtract_multiple(target: Array, factor: float, source: Array) -> None:
-    for k in range(len(target)):
-        target[k] = fma(-factor, source[k], target[k])
+def _add_products(block: int, rows: Array, counts: Array, products: Array) -> None:
+    first = block * _COVARIANCE_ROWS
+    for i in range(len(rows)):
+        for j in range(first, min(first + _COVARIANCE_ROWS, len(products))):
+            _add_multiple(products[j, first:], mul(counts[i], rows[i, j]), rows[i, first:])
 
 
 @formula
@@ -137,38 +136,33 @@ def _eliminate(matrix: Array, first: int, end: int) -> int:
         for k in range(j, len(matrix)):
             matrix[j, k] /= pivot
         for i in range(j + 1, len(matrix)):
-            _subtract_multiple(matrix[i, i:], matrix[j, i], matrix[j, i:])
+            _add_multiple(matrix[i, i:], -matrix[j, i], matrix[j, i:])
     return -1
-
-
-def _factorise(matrix: Array, table: Table) -> None:
-    for part in product_slices(len(matrix), len(matrix)):
-        if (dependent := call(_eliminate, matrix, part.start, part.stop)) >= 0:
-            raise ValueError(
-                "the covariance is singular or not positive definite: "
-                f"{table.column(dependent)} is a linear combination of the columns before it"
-            )
 
 
 @formula
 def _whiten_row(i: int, rows: Array, upper: Array) -> None:
     for j in range(len(upper)):
         rows[i, j] /= upper[j, j]
-        _subtract_multiple(rows[i, j + 1 :], rows[i, j], upper[j, j + 1 :])
+        _add_multiple(rows[i, j + 1 :], -rows[i, j], upper[j, j + 1 :])
 
 
-def _own_correlations(complete: Array, counts: Array, table: Table) -> tuple[Array, Array]:
-    n, d = complete.shape
+def _own_correlations(rows: Array, table: Table) -> tuple[Array, Array]:
+    """The standard deviations and the correlations of the rows that hold no NaN."""
+    is_complete = np.concatenate([~np.isnan(some).any(axis=1) for some in in_steps(rows)])
+    if not is_complete.all():
+        rows = interruptibly(rows.size, rows.compress, is_complete, 0)
+    (n, d), counts = rows.shape, _counts(table)[is_complete]
     if n <= d:
         raise ValueError(
             f"the covariance of {table.name} is singular: mahalanobis needs more complete rows "
             f"than columns, and there are {n} rows of {d} columns"
         )
-    deviations = _deviations(complete, counts, table, "mahalanobis (its covariance is singular)")
+    deviations = _deviations(rows, counts, table, "mahalanobis (its covariance is singular)")
     total, products = counts.sum(), np.zeros((d, d))
-    mean = _surveyed(complete, counts, deviations, np.zeros(d))[3] / total
+    mean = _surveyed(rows, counts, deviations, np.zeros(d))[3] / total
     for part in product_slices(n, d):
-        standard = complete[part] / deviations - mean
+        standard = rows[part] / deviations - mean
         each(_add_products, -(-d // _COVARIANCE_ROWS), standard, counts[part], products)
     return deviations, products / (total - 1)
 
@@ -187,24 +181,20 @@ def _given_correlations(covariance: Any, table: Table) -> tuple[Array, Array]:
 
 def mahalanobis(tables: Sequence[Table], covariance: Any) -> Prepared:
     rows, table = shifted(tables), tables[0]
-    has_gap = has_gaps(rows)
     if covariance is None:
-        complete = rows[: table.shape[0]]
-        if (is_dropped := has_gap[: len(complete)]).any():
-            complete = interruptibly(complete.size, complete.compress, ~is_dropped, 0)
-        deviations, upper = _own_correlations(complete, _counts(table)[~is_dropped], table)
+        deviations, upper = _own_correlations(rows[: table.shape[0]], table)
     else:
         deviations, upper = _given_correlations(covariance, table)
-    _factorise(upper, table)
-    undefined = clear_rows(rows, has_gap)
+    for part in product_slices(*upper.shape):
+        if (dependent := call(_eliminate, upper, part.start, part.stop)) >= 0:
+            raise ValueError(
+                "the covariance is singular or not positive definite: "
+                f"{table.column(dependent)} is a linear combination of the columns before it"
+            )
     for part in product_slices(*rows.shape):
         rows[part] /= deviations
         each(_whiten_row, part.stop - part.start, rows[part], upper)
-    return scaled(rows, Euclidean(), undefined)
-
-
-# Of its largest entry, how much of the matrix the factor may leave out: inverting rounds heavily.
-_LEFT_OUT = 1e-6
+    return scaled(rows, Euclidean())
 
 
 def _factor(form: Array) -> Array:
@@ -233,16 +223,13 @@ def _factor(form: Array) -> Array:
 
 @formula
 def _transform_row(i: int, rows: Array, factor: Array, out: Array) -> None:
-    target = out[i]
     for j in range(len(factor)):
-        entry, axis = rows[i, j], factor[j]
-        for k in range(len(target)):
-            target[k] = fma(entry, axis[k], target[k])
+        _add_multiple(out[i], rows[i, j], factor[j])
 
 
 def quadratic_form(tables: Sequence[Table], inverse: Any) -> Prepared:
-    d = tables[0].shape[1]
-    form = read_parameter(inverse, "VI", (d, d))
+    """Mahalanobis from the inverse covariance, which may be singular, as a pseudo-inverse is."""
+    form = read_parameter(inverse, "VI", tables[0].shape[1:] * 2)
     if not np.isfinite(form).all():
         raise ValueError("VI must be finite")
     rows = shifted(tables)

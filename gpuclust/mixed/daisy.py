@@ -100,7 +100,7 @@ def daisy(
     name = choose_by_name(usual if metric is None else metric, _METRICS, "metric for daisy")
     if name == "gower":
         (scores,), pair = scored(read, weights)
-        chosen = read_metric(name)._replace(parameter=pair, skips_gaps=True)
+        chosen = read_metric(name)._replace(parameter=pair, skips_missing=True)
         return pdist(scores.values, chosen, device=device, progress=progress)
     rows = _measurements(read, name, weights, standardize)
     return pdist(rows, name, missing="pairwise", device=device, progress=progress)

@@ -4,7 +4,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from gpuclust.jit.arithmetic import LARGEST, fma, from_bits, larger, mul, sqrt, to_bits
+from gpuclust.jit.arithmetic import from_bits, mul
 from gpuclust.jit.decorators import Array, Real, Record, formula, generic
 from gpuclust.jit.hints import natural
 from gpuclust.pairs.formulas import finish, start, step
@@ -119,28 +119,6 @@ class Halves(NamedTuple):
 def by_recipe(x: float, recipe: Array) -> float:
     """Prepare one number by its row's recipe: (scale, first shift, second shift, factor)."""
     return mul((mul(x, recipe[0]) - recipe[1]) - recipe[2], recipe[3])
-
-
-@formula
-def write_unit_recipe(stored: Record, i: int, centre: bool, length: float, recipe: Array) -> bool:
-    """Write the recipe that gives row i this length. Returns False if no recipe can."""
-    d, peak = stored.array.shape[1], 0
-    for k in range(d):
-        peak = max(peak, to_bits(abs(entry(stored, i, k))))  # as bits, NaN is largest of all
-    # A power of two that brings the row near 1, so that its squares neither overflow nor vanish.
-    scale = larger(from_bits(max(2046 - (peak >> 52), 0) << 52), 2.0**-1022)
-    # The first value is taken off before the mean, so a constant row becomes exactly zero.
-    first = mul(entry(stored, i, 0), scale) if centre else 0.0
-    mean = squares = 0.0
-    if centre:
-        for k in range(d):
-            mean += mul(entry(stored, i, k), scale) - first
-        mean /= d
-    for k in range(d):
-        x = (mul(entry(stored, i, k), scale) - first) - mean
-        squares = fma(x, x, squares)
-    recipe[0], recipe[1], recipe[2], recipe[3] = scale, first, mean, length / sqrt(squares)
-    return 0.0 < squares <= LARGEST
 
 
 class _NarrowRow(NamedTuple):

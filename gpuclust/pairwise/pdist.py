@@ -18,21 +18,38 @@ from gpuclust.metrics.registry import read_metric
 from gpuclust.pairs.condensed import pair_count
 from gpuclust.runtime.limits import require_matrix_memory
 from gpuclust.runtime.progress import Progress
-from gpuclust.tiles.fill import check_out, fill_distances, read_dtype
+from gpuclust.tiles.fill import fill_distances
 
 
-def _require_room(n: int, dtype: np.dtype) -> None:
-    require_matrix_memory(n, "pdist", "Pass out= a np.memmap to write to disk.", dtype.itemsize)
+def read_dtype(dtype: Any) -> np.dtype:
+    if np.dtype(dtype) not in (np.float64, np.float32):
+        raise TypeError(f"dtype must be float64 or float32, not {np.dtype(dtype)}")
+    return np.dtype(dtype)
 
 
-def _output(out: Array | None, dtype: Any, table: Table, on_gpu: bool) -> Array:
-    n = table.shape[0]
-    if out is not None:
-        check_out(out, (pair_count(n),), dtype, [table])
-        return out
-    if not on_gpu:
-        _require_room(n, read_dtype(dtype))
-    return array_module(on_gpu).empty(pair_count(n), read_dtype(dtype))
+def output(
+    out: Any, shape: tuple[int, ...], dtype: Any, tables: list[Table], on_gpu: bool
+) -> Array:
+    """The user's `out`, once it has been checked, or else a new array."""
+    if out is None:
+        return array_module(on_gpu).empty(shape, read_dtype(dtype))
+    if not isinstance(out, np.ndarray) and not hasattr(out, "__cuda_array_interface__"):
+        raise TypeError(f"out must be a NumPy or CuPy array, not {type(out).__name__}")
+    if out.shape != shape:
+        raise ValueError(f"out must have shape {shape}, one entry a pair, not {out.shape}")
+    if out.dtype not in (np.float64, np.float32) or (dtype and out.dtype != read_dtype(dtype)):
+        raise TypeError(f"out must be {dtype or 'float64 or float32'}, not {out.dtype}")
+    if not out.flags.c_contiguous or not getattr(out.flags, "writeable", True):
+        raise ValueError("out must be contiguous and writable")
+    for table in tables if isinstance(out, np.ndarray) else ():
+        if isinstance(table.values, np.ndarray) and np.may_share_memory(out, table.values):
+            raise ValueError(f"out overlaps {table.name}, which would be overwritten")
+    return out
+
+
+def _require_room(n: int, dtype: Any) -> None:
+    advice = "Pass out= a np.memmap to write to disk."
+    require_matrix_memory(n, "pdist", advice, read_dtype(dtype).itemsize)
 
 
 @overload
@@ -122,14 +139,16 @@ def pdist(
     with joined(comm) as ranks:
         chosen, is_first, is_alone = read_metric(metric, parameter), not ranks.rank, comm is None
         if is_first and out is None and (zeros := outline(X)) is not None and len(zeros.shape) == 2:
-            _require_room(zeros.shape[0], read_dtype(dtype))
+            _require_room(zeros.shape[0], dtype)
         if is_first and not (is_alone or out is None or isinstance(out, np.ndarray)):
             raise TypeError(f"with comm, out must be a NumPy array, not {type(out).__name__}")
         (table,), chosen = read_compared({"X": X}, chosen, missing, resident=is_alone)
         n, d = require_rows(table).shape
         on_gpu = is_alone and (table.from_gpu if out is None else not isinstance(out, np.ndarray))
         backend = choose_backend(device, pair_count(n) * d, on_gpu, ranks.rank_on_node)
-        y = _output(out, dtype, table, on_gpu) if is_first else None
+        if is_first and out is None and not on_gpu:
+            _require_room(n, dtype)
+        y = output(out, (pair_count(n),), dtype, [table], on_gpu) if is_first else None
         job = partial(fingerprint, Given("rows", n, table, chosen, True))
         with (
             open_batch(ranks, None, job, 0) as batch,

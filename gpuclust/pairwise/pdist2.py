@@ -6,20 +6,20 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gpuclust.aliases import Data, FloatsOfDtype, Integers, MetricLike, PairOptions
-from gpuclust.backend.protocol import Backend
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.device.choice import Load, array_module, choose_backend, load_of_nearest
 from gpuclust.inputs.columns import require_same_columns
 from gpuclust.inputs.counts import read_count
-from gpuclust.inputs.table import require_rows
+from gpuclust.inputs.table import home_of, require_rows
 from gpuclust.jit.decorators import Array
 from gpuclust.metrics.dissimilarities import read_compared
 from gpuclust.metrics.registry import read_metric
+from gpuclust.pairwise.pdist import output, read_dtype
 from gpuclust.runtime.limits import require_memory
 from gpuclust.runtime.progress import Progress
-from gpuclust.runtime.slices import row_slices
+from gpuclust.runtime.slices import interruptibly
 from gpuclust.search.extremes import find_extremes
-from gpuclust.tiles.fill import check_out, fill_distances, read_dtype
+from gpuclust.tiles.fill import fill_distances
 
 
 def _read_k(smallest: Any, largest: Any) -> int | None:
@@ -45,13 +45,10 @@ def _require_room(n: int, m: int, k: int | None, dtype: np.dtype) -> None:
         require_memory(min(k, n) * m * 32, f"pdist2's {min(k, n):,} x {m:,} distances and rows")
 
 
-def _transposed(backend: Backend, array: Array, dtype: Any, on_gpu: bool) -> Array:
+def _transposed(array: Array, dtype: Any, on_gpu: bool) -> Array:
     if on_gpu:
         return array_module(True).asarray(array.T, dtype, order="C")
-    array, turned = backend.get(array), np.empty(array.shape[::-1], dtype)
-    for part in row_slices(*array.shape):
-        turned[:, part] = array[part].T
-    return turned
+    return interruptibly(array.size, np.ascontiguousarray, home_of(array).get(array).T, dtype)
 
 
 @overload
@@ -129,6 +126,8 @@ def pdist2(
     chosen, k = read_metric(metric, parameter), _read_k(smallest, largest)
     if out is None:
         _require_room(_rows_on_host(X), _rows_on_host(Y), k, read_dtype(dtype))
+    elif k is not None:
+        raise ValueError("out takes all the distances: leave out smallest and largest")
     tables, chosen = read_compared({"X": X, "Y": Y}, chosen, missing, True)
     left, right = map(require_rows, tables)
     (n, d), m = left.shape, right.shape[0]
@@ -138,29 +137,20 @@ def pdist2(
             "they must have the same"
         )
     require_same_columns(left, right)
-    on_gpu = left.from_gpu or right.from_gpu
-    if out is not None:
-        if k is not None:
-            raise ValueError("out takes all the distances: leave out smallest and largest")
-        check_out(out, (n, m), dtype, [left, right])
-        on_gpu = not isinstance(out, np.ndarray)
-    dtype = read_dtype(dtype)
+    on_gpu = left.from_gpu or right.from_gpu if out is None else not isinstance(out, np.ndarray)
     if out is None and not on_gpu:
-        _require_room(n, m, k, dtype)
-    load = Load.FLOAT64 if smallest is None else load_of_nearest(chosen.definition)
+        _require_room(n, m, k, read_dtype(dtype))
+    load = Load.FLOAT64 if smallest is None else load_of_nearest(chosen)
     backend = choose_backend(device, n * m * d, on_gpu, load=load)
     with Progress(progress, "pdist2", n * m, "pairs") as bar:
         if k is None:
-            D = array_module(on_gpu).empty((n, m), dtype) if out is None else out
-            fill_distances(backend, chosen, [left, right], D.reshape(-1), bar)
+            D = output(out, (n, m), dtype, tables, on_gpu)
+            fill_distances(backend, chosen, tables, D.reshape(-1), bar)
             return D
         backend, sign = CPU if chosen.function else backend, 1.0 if largest is None else -1.0
         try:
             D, rows = find_extremes(backend, chosen, left, right, min(k, n), sign, bar)
-            D, rows = (
-                _transposed(backend, D, dtype, on_gpu),
-                _transposed(backend, rows, np.int64, on_gpu),
-            )
+            D, rows = _transposed(D, read_dtype(dtype), on_gpu), _transposed(rows, np.int64, on_gpu)
         finally:
             backend.release()
     return D, rows

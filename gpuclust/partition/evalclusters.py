@@ -62,7 +62,7 @@ def _labeller(
         return lambda k: _cut(Z, k)
     if given.form != "rows":
         raise ValueError('kmeans needs rows, not distances: pass X, or use method="kmedoids"')
-    given._replace(could_skip_gaps=False).checked()
+    given._replace(could_skip_missing=False).checked()
     metric = {"euclidean": "sqeuclidean", "chord": "cosine"}.get(given.metric.name, metric)
     table = given.table.on_host()  # where k-means prepares its rows
     return lambda k: kmeans(table, k, metric=metric, seed=seed, **options).labels

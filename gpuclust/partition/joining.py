@@ -26,6 +26,7 @@ from gpuclust.inputs.table import Table, require_finite, require_rows
 from gpuclust.jit.arithmetic import larger, mul, smaller
 from gpuclust.jit.code_dot import code_dot
 from gpuclust.jit.decorators import Array, Record, formula
+from gpuclust.metrics.compact import prepare_compactly
 from gpuclust.metrics.dissimilarities import Given, Rows, read_compared
 from gpuclust.metrics.distfun import call_distfun
 from gpuclust.metrics.registry import Metric, read_metric
@@ -36,7 +37,6 @@ from gpuclust.runtime.slices import row_slices
 from gpuclust.search.filter import has_squares, quantised_rows
 from gpuclust.search.screen import blank_copy
 from gpuclust.tiles.defined import defined_points, require_defined
-from gpuclust.tiles.fill import prepare_sides
 from gpuclust.tiles.row_sets import tiles
 
 # These prepare each row by itself, but for a scale. Other metrics read both tables together.
@@ -133,12 +133,12 @@ class Joining:
         metric = read_metric("euclidean" if self._metric is None else self._metric)
         tables, metric = read_compared({"X": old, "new": new}, metric, self._missing, False)
         require_same_columns(tables[0], require_rows(tables[1]))
-        require_finite(tables[1], metric.skips_gaps)
+        require_finite(tables[1], metric.skips_missing)
         return tables, metric
 
     def _sides(self, backend: Backend, tables: list[Table], metric: Metric) -> tuple[Record, ...]:
         if not isinstance(old := self._old, Points):
-            left, right = prepare_sides(backend, tables[0], tables[1], metric)
+            left, right = prepare_compactly(backend, tables, metric)
             require_defined(right, Rows(tables[1], metric))
             return left.points, right.points
         points = defined_points(Rows(tables[1], metric))

@@ -89,8 +89,7 @@ def _prepare_both(table: Table, centres: Table, metric: Metric) -> tuple[Points,
     require_same_columns(table, centres)
     if _CENTRES[metric.name] is Directions:
         return defined_points(Rows(table, metric)), defined_points(Rows(centres, metric)).rows
-    assert metric.definition is not None
-    both = metric.definition.prepare([table, centres], None).points
+    both = metric.prepare([table, centres]).points
     return both.take(slice(n)), both.rows[n:]
 
 

@@ -6,6 +6,7 @@ from gpuclust.backend.protocol import Backend
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.inputs.table import Table
 from gpuclust.jit.decorators import Array
+from gpuclust.metrics.compact import prepare_compactly
 from gpuclust.metrics.prepared import Prepared
 from gpuclust.metrics.registry import Metric
 from gpuclust.runtime.limits import require_memory
@@ -14,7 +15,7 @@ from gpuclust.runtime.slices import row_slices
 from gpuclust.search.heaps import Extremes, empty_heaps, keep_from_tile, sort_extremes
 from gpuclust.search.nearest_by_filter import search_by_filter, suits_filter
 from gpuclust.search.nearest_in_tree import search_tree, suits_tree
-from gpuclust.tiles.fill import fill_distances, prepare_sides
+from gpuclust.tiles.fill import fill_distances
 from gpuclust.tiles.row_sets import tiles
 
 
@@ -66,9 +67,10 @@ def find_extremes(
 ) -> tuple[Array, Array]:
     """The distances in order of `sign` times them, and their rows: len(Y) x k, on the device."""
     found = empty_heaps(backend, Y.shape[0], k, sign)
-    if metric.definition is None:
+    if metric.function is not None:
         _search_by_calls(metric, X, Y, found, progress)
     else:
-        search_prepared(backend, *prepare_sides(backend, X, Y, metric), found, progress)
+        left, right = prepare_compactly(backend, [X, Y], metric)
+        search_prepared(backend, left, right, found, progress)
     backend.each(sort_extremes, Y.shape[0], found)
     return found.keys, found.rows

@@ -18,7 +18,7 @@ from gpuclust.metrics.abundances import BrayCurtis, opposite_rows
 from gpuclust.metrics.compact import prepare_compactly, stays_sparse
 from gpuclust.metrics.dissimilarities import Distances, Given, Rows, checked_distances
 from gpuclust.metrics.gower import Gower
-from gpuclust.metrics.missing import GappedAngle, GappedNorm
+from gpuclust.metrics.missing import AngleOnShared, NormOnShared
 from gpuclust.metrics.prepared import Prepared
 from gpuclust.pairs.condensed import pair_count
 from gpuclust.pairs.formulas import Minkowski
@@ -30,33 +30,30 @@ from gpuclust.runtime.slices import row_slices
 from gpuclust.tiles.fill import fill_from_function, fill_from_points
 from gpuclust.tiles.row_sets import own_tiles, pairs_above_diagonal
 
-GAPPED = Gower, GappedNorm, GappedAngle
-
 
 def _suspects(points: Points) -> Array:
     """Rows that include one end of every undefined pair. Most tables have few or none.
 
-    A row's distance is undefined only if the other row has at least as many gaps as this one has
-    columns to `spare`. So for any threshold, one row spares no more than it, or the other has more
-    gaps.
+    A row's distance is undefined only if the other row misses at least as many columns as this one
+    has to `spare`. So for any threshold, one row spares no more than it, or the other misses more.
     """
     rows, pair = points
     columns = pair.floors < 0 if isinstance(pair, Gower) else np.ones(rows.shape[1], bool)
-    gaps, spare = np.empty((2, len(rows)), np.int64)
-    has_gap = np.zeros(d := np.count_nonzero(columns), bool)
+    missing, spare = np.empty((2, len(rows)), np.int64)
+    has_missing = np.zeros(d := np.count_nonzero(columns), bool)
     for part in row_slices(*rows.shape):
-        is_gap = np.isnan(some := rows[part].compress(columns, axis=1))
-        gaps[part], has_gap = is_gap.sum(axis=1), has_gap | is_gap.any(axis=0)
-        if not isinstance(pair, GappedAngle):
-            spare[part] = d - gaps[part]
+        is_missing = np.isnan(some := rows[part].compress(columns, axis=1))
+        missing[part], has_missing = is_missing.sum(axis=1), has_missing | is_missing.any(axis=0)
+        if not isinstance(pair, AngleOnShared):
+            spare[part] = d - missing[part]
         elif pair.centring:
             spare[part] = (np.diff(np.sort(some, axis=1), axis=1) > 0).sum(axis=1)
         else:
             spare[part] = (np.abs(some) > 0).sum(axis=1)
-    if not isinstance(pair, GappedAngle) and not has_gap.all():
-        return gaps[:0]
-    threshold = min(gaps.max(), d // 2)
-    return np.flatnonzero((spare <= threshold) | (gaps > threshold))
+    if not isinstance(pair, AngleOnShared) and not has_missing.all():
+        return missing[:0]
+    threshold = min(missing.max(), d // 2)
+    return np.flatnonzero((spare <= threshold) | (missing > threshold))
 
 
 def _reason(points: Points, i: int, j: int) -> str:
@@ -68,7 +65,7 @@ def _reason(points: Points, i: int, j: int) -> str:
     return f"have too little in common: one is {fault} on the columns that both have"
 
 
-def comparable_points(rows: Rows, points: Points, backend: Backend) -> Points:
+def _comparable(rows: Rows, points: Points, backend: Backend) -> Points:
     """Refuse the points if any pair is undefined. Otherwise a row is put at 0 from itself."""
     suspects, n = _suspects(points), rows.n
     height = backend.band_rows(n)
@@ -98,7 +95,7 @@ def require_defined(prepared: Prepared, rows: Rows) -> None:
         more = len(prepared.undefined) - 1
         raise ValueError(
             f"{table.row(int(prepared.undefined[0]))} of {table.name} "
-            f"{prepared.why_undefined or 'overflows'}, so its {metric.name} distance to other rows "
+            f"{prepared.why_undefined}, so its {metric.name} distance to other rows "
             f"is undefined: drop it{f' and the {more:,} more like it' if more else ''}, "
             "or choose another metric"
         )
@@ -109,11 +106,9 @@ def require_defined(prepared: Prepared, rows: Rows) -> None:
 def defined_points(rows: Rows, backend: Backend | None = None) -> Record:
     """The rows, prepared for a built-in metric. With a back end they may stay narrow or sparse."""
     table, metric = rows
-    assert metric.definition is not None
-    if backend is None:
-        prepared = metric.definition.prepare([table], metric.parameter)
-    else:
-        prepared = prepare_compactly(backend, [table], metric)
+    prepared = (
+        prepare_compactly(backend, [table], metric)[0] if backend else metric.prepare([table])
+    )
     require_defined(prepared, rows)
     pair, d = prepared.points.pair, table.shape[1]
     norm = getattr(pair, "norm", pair)
@@ -124,8 +119,8 @@ def defined_points(rows: Rows, backend: Backend | None = None) -> Record:
             f"{' and '.join(map(table.row, opposite))} of {table.name} add up to zero, so their "
             "braycurtis distance is infinite: that metric is meant for values that are not negative"
         )
-    if isinstance(pair, GAPPED):
-        return comparable_points(rows, prepared.points, backend or CPU)
+    if isinstance(pair, Gower | NormOnShared | AngleOnShared):
+        return _comparable(rows, prepared.points, backend or CPU)
     return prepared.points
 
 
@@ -149,7 +144,7 @@ def points_or_distances(
     data = given.checked()
     if not isinstance(data, Rows):
         return data
-    if data.metric.definition is not None:
+    if data.metric.function is None:
         return defined_points(data, backend if compactly else None)
     require_matrix_memory(data.n, job, "A callable metric is called once for all pairs.")
     return defined_distances(data, backend, progress)

@@ -1,4 +1,7 @@
-"""Writing all the distances of one or two tables, with NaN where they are undefined."""
+"""Writing all the distances between rows, or between groups of rows.
+
+Those in pdist order are written in bands, which ranks can share and checkpoints can save.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -14,7 +17,7 @@ from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.device.choice import array_module
 from gpuclust.inputs.table import Table
 from gpuclust.jit.decorators import Array, Record
-from gpuclust.metrics.compact import prepare_compactly, prepare_narrowly
+from gpuclust.metrics.compact import prepare_compactly
 from gpuclust.metrics.distfun import call_distfun
 from gpuclust.metrics.prepared import Prepared
 from gpuclust.metrics.registry import Metric
@@ -82,52 +85,11 @@ def fill_from_groups(
     start = backend.get(groups.start)
 
     def fill(top: int, part: Array) -> None:
-        group_distances(
-            backend, some_groups(groups, start, top, len(start) - 1), None, part, progress
-        )
+        later = some_groups(groups, start, top, len(start) - 1)
+        group_distances(backend, later, None, part, progress)
 
     pairs, work = np.diff(start) * (start[-1] - start[1:]), work_of_a_pair(groups.points)
     fill_in_bands(batch, backend, fill, pairs, work, out, progress, between=BETWEEN_GROUPS)
-
-
-def read_dtype(dtype: Any) -> np.dtype:
-    if np.dtype(dtype) not in (np.float64, np.float32):
-        raise TypeError(f"dtype must be float64 or float32, not {np.dtype(dtype)}")
-    return np.dtype(dtype)
-
-
-def check_out(out: Any, shape: tuple[int, ...], dtype: Any, tables: Sequence[Table]) -> None:
-    if not isinstance(out, np.ndarray) and not hasattr(out, "__cuda_array_interface__"):
-        raise TypeError(f"out must be a NumPy or CuPy array, not {type(out).__name__}")
-    if out.shape != shape:
-        raise ValueError(f"out must have shape {shape}, one entry a pair, not {out.shape}")
-    if out.dtype not in (np.float64, np.float32) or (dtype and out.dtype != read_dtype(dtype)):
-        raise TypeError(f"out must be {dtype or 'float64 or float32'}, not {out.dtype}")
-    if not out.flags.c_contiguous or not getattr(out.flags, "writeable", True):
-        raise ValueError("out must be contiguous and writable")
-    for table in tables if isinstance(out, np.ndarray) else ():
-        if isinstance(table.values, np.ndarray) and np.may_share_memory(out, table.values):
-            raise ValueError(f"out overlaps {table.name}, which would be overwritten")
-
-
-def _some_rows(prepared: Prepared, first: int, last: int) -> Prepared:
-    """The prepared rows from `first` up to `last`."""
-    undefined = prepared.undefined
-    inside = undefined[(undefined >= first) & (undefined < last)]
-    return prepared._replace(
-        points=prepared.points.take(slice(first, last)), undefined=inside - first
-    )
-
-
-def prepare_sides(
-    backend: Backend, X: Table, Y: Table, metric: Metric
-) -> tuple[Prepared, Prepared]:
-    """Two tables, prepared to be compared with each other."""
-    tables = [table.on_host() if backend is CPU else table for table in (X, Y)]
-    if narrow := prepare_narrowly(backend, tables, metric):
-        return narrow[0], narrow[1]
-    both, n = prepare_compactly(backend, tables, metric), X.shape[0]
-    return _some_rows(both, 0, n), _some_rows(both, n, both.points.shape[0])
 
 
 def _mark_undefined(left: Prepared, right: Prepared | None, out: Array) -> None:
@@ -143,10 +105,10 @@ def _mark_undefined(left: Prepared, right: Prepared | None, out: Array) -> None:
         for part in row_slices(n, len(right.undefined)) if len(right.undefined) else ():
             grid[part, xp.asarray(right.undefined)] = np.nan
     elif len(left.undefined):
-        offsets = row_offset(n, np.arange(n))  # type: ignore[arg-type]
+        offsets: Array = row_offset(n, np.arange(n))  # type: ignore[arg-type]
         for row in left.undefined:
-            out[xp.asarray(offsets[:row] + row)] = np.nan  # type: ignore[index]
-            out[row_offset(n, row) + row + 1 : row_offset(n, row) + n] = np.nan
+            out[xp.asarray(offsets[:row] + row)] = np.nan
+            out[offsets[row] + row + 1 : offsets[row] + n] = np.nan
 
 
 def fill_distances(
@@ -157,7 +119,7 @@ def fill_distances(
     progress: Progress,
     batch: Batch = PLAIN,
 ) -> None:
-    """Fill the flat `out` from [X] in pdist order, or from [X, Y] row by row.
+    """Fill the flat `out` from [X] in pdist order, or from [X, Y] row by row. NaN is undefined.
 
     The ranks of a `batch` share the pairs of [X], and all but the first pass no `out`.
     """
@@ -174,11 +136,11 @@ def fill_distances(
     elif metric.function is not None:
         fill_from_function(batch, metric.function, X, out, progress, to_all=False)
     elif Y is not None:
-        left, right = prepare_sides(backend, X, Y, metric)
+        left, right = prepare_compactly(backend, tables, metric)
         row_sets.distances(backend, left.points, right.points, out, progress)
         _mark_undefined(left, right, out)
     else:
-        prepared = prepare_compactly(backend, tables, metric)
+        (prepared,) = prepare_compactly(backend, tables, metric)
         fill_from_points(batch, backend, prepared.points, out, progress, to_all=False)
         if out is not None:
             _mark_undefined(prepared, None, out)

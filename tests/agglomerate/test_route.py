@@ -11,13 +11,13 @@ from gpuclust import linkage
 from gpuclust.agglomerate.methods import read_method
 from gpuclust.agglomerate.route import Clusters, choose_route
 from gpuclust.cpu_fallback.backend import CPU
+from gpuclust.metrics import registry
 from gpuclust.metrics.dissimilarities import identify
-from gpuclust.metrics.registry import DEFINITIONS
 from gpuclust.pairs.formulas import Squared
 from gpuclust.pairs.sparse import SparsePoints
 from gpuclust.tiles.defined import defined_points
 
-METRICS = [*(d.names.split()[0] for d in DEFINITIONS), ("minkowski", 0.5), ("minkowski", 3)]
+METRICS = [*(metric.name for metric in registry.METRICS), ("minkowski", 0.5), ("minkowski", 3)]
 
 
 def route_of(shape, method, metric=None):

@@ -146,6 +146,7 @@ def test_no_rows():
         (3, {}, TypeError, "a name or a function"),
         ("euclidean", {"p": 3}, TypeError, "takes w, not p"),
         ("jensenshannon", {"w": [1, 1]}, TypeError, "takes no keyword, not w"),
+        ("gower", {"w": [1, 1]}, TypeError, "takes no keyword, not w"),
         ("cosine", {"w": [1, -1]}, ValueError, "is -1.0 for column 1"),
         ("cosine", {"w": [1, 1, 1]}, ValueError, r"w must have shape \(2,\)"),
         ("seuclidean", {"V": [1, 0]}, ValueError, "V must be positive"),

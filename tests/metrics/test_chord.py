@@ -73,7 +73,7 @@ def test_ward_works_on_the_centres_of_float32_rows_as_they_are_stored(monkeypatc
     monkeypatch.setattr(compact, "WIDEST_COPY_BYTES", 0)
     given = identify(X, "chord")
     assert choose_route(given, read_method("ward")).clusters is Clusters.CENTRES
-    points = compact.prepare_compactly(CPU, [given.table], given.metric).points
+    points = compact.prepare_compactly(CPU, [given.table], given.metric)[0].points
     assert isinstance(points, NarrowPoints) and np.shares_memory(points.stored.array, X)
     assert_same_bits(gpuclust.linkage(X, "ward", "chord", savememory="on"), wide)
 

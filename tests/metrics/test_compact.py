@@ -31,7 +31,7 @@ def documents(n=90, d=400, seed=0):
 
 
 def points_of(X, metric):
-    return compact.prepare_compactly(CPU, [read_table(X)], read_metric(metric)).points
+    return compact.prepare_compactly(CPU, [read_table(X)], read_metric(metric))[0].points
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine", "cityblock", "chebychev", "hamming"])

@@ -3,14 +3,14 @@ import pytest
 
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.inputs.table import Table
-from gpuclust.metrics.norms import euclidean
+from gpuclust.metrics.registry import read_metric
 from gpuclust.pairs.formulas import Euclidean
 from gpuclust.pairs.points import Points
 from gpuclust.search.probe import FEWEST_ROWS, has_tight_groups, lies_flat
 
 
 def is_flat(X):
-    return lies_flat(CPU, euclidean([Table(X)], None).points)
+    return lies_flat(CPU, read_metric("euclidean").prepare([Table(X)]).points)
 
 
 @pytest.mark.parametrize("columns", [20, 100])
