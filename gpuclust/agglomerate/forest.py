@@ -20,6 +20,8 @@ from gpuclust.runtime.progress import Progress
 from gpuclust.search.finders import merge
 from gpuclust.search.matrix_scan import MatrixScan
 
+_PAIRS_A_CALL = 2**24  # between chances for Ctrl-C, since a merge may go through every slot
+
 
 class Search(Protocol):
     def find(self, queries: Array, live: Array) -> None:
@@ -87,14 +89,11 @@ def find_neighbours(job: Job, search: Search, forest: Forest, queries: Array) ->
         partner[queries], value[queries] = job.backend.put(known[1:])
 
 
-def _merges_among(forest: Forest, part: slice) -> MergeList:
-    gone, name = forest.gone[part], forest.clusters.name
+def merges_of(forest: Forest, part: slice | None = None) -> MergeList:
+    """All the merges so far, or those of a part of `forest.gone`."""
+    gone, name = forest.gone[part or slice(forest.merged)], forest.clusters.name
     _, value, owner = forest.neighbours
     return MergeList(name[owner[gone]], name[gone], value[gone])
-
-
-def merges_of(forest: Forest) -> MergeList:
-    return _merges_among(forest, slice(forest.merged))
 
 
 def announce_merges(job: Job, forest: Forest, first: int, count: int) -> None:
@@ -103,11 +102,8 @@ def announce_merges(job: Job, forest: Forest, first: int, count: int) -> None:
     Every driver must, for every merge: a checkpoint that lacked one would give a wrong tree.
     """
     if count:
-        job.batch.journal.note_merges(lambda: _merges_among(forest, slice(first, first + count)))
+        job.batch.journal.note_merges(lambda: merges_of(forest, slice(first, first + count)))
     job.progress.advance(count)
-
-
-_PAIRS_A_CALL = 2**24  # between chances for Ctrl-C, since a merge may go through every slot
 
 
 class _Joiner(NamedTuple):
@@ -127,7 +123,7 @@ def _repeat(forest: Forest, finder: Record, kept: Array, gone: Array, values: Ar
 
 
 def repeat_merges(job: Job, forest: Forest, finder: Record, merges: MergeList) -> None:
-    """Merges of slots, the kept one first, in a forest on the host. Its `live` is not updated."""
+    """Make a checkpoint's merges of slots again, on the host. `forest.live` is not updated."""
     kept, gone = merges.first.astype(np.int32), merges.second.astype(np.int32)
     forest.gone[forest.merged :][: len(gone)] = gone
     step = 1 + _PAIRS_A_CALL // len(forest.clusters.name)

@@ -7,9 +7,8 @@ import numpy as np
 
 from gpuclust.agglomerate.forest import Forest, SearchKind, find_neighbours, plant, plant_inherited
 from gpuclust.agglomerate.job import Job
-from gpuclust.agglomerate.pacing import OUTGROWN
-from gpuclust.agglomerate.rounds import merge_in_rounds
-from gpuclust.agglomerate.sequential import Held, merge_in_sequence
+from gpuclust.agglomerate.rounds import OUTGROWN, merge_in_rounds
+from gpuclust.agglomerate.sequential import merge_in_sequence
 from gpuclust.backend.mirror import Mirror
 from gpuclust.clusters.centres import Centres
 from gpuclust.clusters.interface import NOBODY, OUT_OF_REACH, ClusterSet
@@ -45,8 +44,7 @@ def _merge_in_window(job: Job, forest: Forest, mirror: Mirror, until: int) -> Fo
     make_ready = partial(
         slide, job.backend, mirror, window, scan, inner.neighbours, job.progress, job.batch
     )
-    held = Held(make_ready, window.state)
-    inner = merge_in_sequence(job, inner, scan, until, held)
+    inner = merge_in_sequence(job, inner, scan, until, make_ready)
     partner[queue] = np.append(queue, NOBODY)[inner.neighbours.partner]
     value[queue], owner[queue] = inner.neighbours.value, queue[inner.neighbours.owner]
     forest.gone[forest.merged :][: inner.merged] = queue[inner.gone[: inner.merged]]

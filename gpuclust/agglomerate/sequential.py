@@ -34,13 +34,6 @@ class Tournament(NamedTuple):
     changed_at: Array  # the same, when it last merged
 
 
-class Held(NamedTuple):
-    """The hooks of a window (`search/window.py`), which holds only some rows of the matrix."""
-
-    make_ready: Callable[[], None]  # fetches the next pair's rows, and may change neighbours
-    arrays: tuple[Array, ...]  # the window's state, which a checkpoint must save
-
-
 @formula
 def _entry_key(own: int, other: int) -> int:
     """Breaks ties by the pair's names and then by the slot's own, never by slot number."""
@@ -150,7 +143,7 @@ def _restore(job: Job, forest: Forest, finder: Finder, outcome: tuple[Array, ...
 
 
 def _merge_until(
-    job: Job, forest: Forest, finder: Finder, goal: int, held: Held | None, most_members: int
+    job: Job, forest: Forest, finder: Finder, goal: int, slide: Callable | None, most_members: int
 ) -> int:
     """Gives the merges so far."""
     slots, neighbours, journal = len(forest.clusters.name), forest.neighbours, job.batch.journal
@@ -160,7 +153,7 @@ def _merge_until(
     merged, seconds = forest.merged, job.thresholds.seconds_a_call
     steps = 1 + int(seconds * _PAIRS_A_SECOND / slots)
     helpers = Helpers(finder, forest.clusters, len(forest.live))
-    working = (*tournament, *held.arrays) if held else tournament
+    working = (*tournament, *getattr(forest.clusters, "state", ()))  # a window has some too
     if (saved := journal.unfinished("sequence")) is not None:
         merged = _restore(job, forest, finder, saved[len(working) :])
         for own, array in zip(working, saved, strict=False):
@@ -174,9 +167,9 @@ def _merge_until(
         with helpers.standing_by():
             started, (merged, is_waiting) = perf_counter(), advance()
         if is_waiting:
-            assert held is not None
+            assert slide is not None
             _forget_stale(tournament, neighbours, merged)
-            held.make_ready()
+            slide()
             call(_start, tournament, neighbours, forest.clusters.name)
         else:
             steps = 1 + int(steps * min(seconds / (perf_counter() - started + 1e-9), 4))
@@ -190,18 +183,19 @@ def merge_in_sequence(
     forest: Forest,
     finder: Finder,
     until: int,
-    held: Held | None = None,
+    slide: Callable[[], None] | None = None,
     most_members: int = MOST_ROWS,
 ) -> Forest:
     """Until `until` clusters are left. Neighbours must be current, or NOBODY with a lower bound.
 
     A cluster of more than `most_members` withdraws, as does one whose neighbour has; it may then
     end early. What is left to come first is still a mutual pair, if the method is reducible and
-    the finder sees every cluster.
+    the finder sees every cluster. A window (`search/window.py`) passes `slide`, which fetches the
+    next pair's rows, and may change neighbours.
     """
     journal, goal = job.batch.journal, len(forest.clusters.name) - until
     if (known := journal.recall("sequence")) is None:
-        merged = _merge_until(job, forest, finder, goal, held, most_members)
+        merged = _merge_until(job, forest, finder, goal, slide, most_members)
         journal.record("sequence", lambda: _outcome(forest, merged))
     else:
         _restore(job, forest, finder, known)

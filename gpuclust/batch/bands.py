@@ -61,7 +61,6 @@ def fill_in_bands(
     work, most_work = np.cumsum(pairs_of_rows) - pairs_of_rows, batch.task_size(backend).work
     most_pairs = most_work // columns if columns else n
     progress.advance(int(work[top]))
-    pace = 0.0
     while top < n - 1:
         bands, started = _bands(work, top, most_pairs, ranks.size), monotonic()
         parts, (first, end) = [slice(starts[a], starts[b]) for a, b in bands], bands[ranks.rank]
@@ -77,9 +76,10 @@ def fill_in_bands(
             progress.advance(int(work[bottom] - work[top] - (work[end] - work[first])))
         seconds = monotonic() - started
         pace, top = seconds / (starts[bottom] - starts[top]), bottom
-        if to_all:
-            journal.may_save_distances(out[: starts[bottom]], pace)
+        if to_all and journal.is_worth_saving(pace):  # merging will overwrite the whole matrix
+            journal.may_save(distances=out[: starts[bottom]], is_last_chance=bottom == n - 1)
+        elif to_all:
+            journal.may_save()
         if not columns:
             growth = _SECONDS_A_BAND / max(seconds, _SECONDS_A_BAND / _GROWTH)
             most_pairs = ranks.of_first(min(int(most_pairs * growth) + 1, most_work))
-    journal.keep_distances(out, pace)

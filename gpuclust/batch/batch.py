@@ -1,15 +1,15 @@
 """Cutting a long step into tasks, which ranks share, and between which the work can be saved."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from functools import cache
 from typing import Any, NamedTuple
 
 from gpuclust.backend.protocol import Backend, TaskSize
 from gpuclust.batch.fingerprint import differences, schedule_tag
-from gpuclust.batch.journal import HeldSignals, Journal
+from gpuclust.batch.journal import Journal
 from gpuclust.batch.ranks import ALONE, Ranks
-from gpuclust.batch.saver import Checkpoint, Saver
+from gpuclust.batch.saver import Checkpoint, HeldSignals, Saver
 from gpuclust.jit.decorators import Array
 
 
@@ -50,16 +50,6 @@ class Batch(NamedTuple):
 PLAIN = Batch(ALONE, Journal())
 
 
-def _require_same_job(ranks: Ranks, fingerprint: Callable[[], dict[str, str]]) -> None:
-    prints = ranks.exchange(fingerprint()) if ranks.size > 1 else []
-    for rank, other in enumerate(prints):
-        if differing := differences(prints[0], other):
-            raise ValueError(
-                f"every rank must make the same call, but ranks 0 and {rank} have different "
-                f"{differing}"
-            )
-
-
 @contextmanager
 def open_batch(
     ranks: Ranks,
@@ -70,15 +60,20 @@ def open_batch(
 ) -> Iterator[Batch]:
     """Only rank 0 touches the checkpoint. The others hold signals, so as not to die before it."""
     fingerprint = cache(fingerprint)  # it reads all the input
-    _require_same_job(ranks, fingerprint)
-    with ExitStack() as stack:
-        saver, signals = None, None
-        if checkpoint is not None:
-            if not isinstance(checkpoint, Checkpoint):
-                checkpoint = Checkpoint(checkpoint)
-            signals = stack.enter_context(HeldSignals())
-            if ranks.rank == 0:
-                saver = stack.enter_context(closing(Saver(checkpoint, fingerprint, input_bytes)))
-        yield Batch(
-            ranks, Journal(ranks, saver, signals, schedule_tag(thresholds) if saver else "")
-        )
+    prints = ranks.exchange(fingerprint()) if ranks.size > 1 else []
+    for rank, other in enumerate(prints):
+        if differing := differences(prints[0], other):
+            raise ValueError(
+                f"every rank must make the same call, but ranks 0 and {rank} have different "
+                f"{differing}"
+            )
+    if checkpoint is None:
+        yield Batch(ranks, Journal(ranks))
+        return
+    checkpoint = checkpoint if isinstance(checkpoint, Checkpoint) else Checkpoint(checkpoint)
+    with HeldSignals() as signals:
+        if ranks.rank:
+            yield Batch(ranks, Journal(ranks))
+            return
+        with closing(Saver(checkpoint, fingerprint, input_bytes, signals)) as saver:
+            yield Batch(ranks, Journal(ranks, saver, schedule_tag(thresholds)))

@@ -3,6 +3,7 @@
 import json
 import os
 import zipfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -20,6 +21,7 @@ WORK_FILE, DISTANCES_FILE = "checkpoint.npz", "distances.f64"
 FORMAT_1_TAG = "format 1"
 # Saved distances are between rows, or between groups of rows, which depend on the schedule.
 BETWEEN_ROWS, BETWEEN_GROUPS = "rows", "groups"
+_NO_MERGES = np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0)
 
 Arrays: TypeAlias = tuple[Array, ...]
 
@@ -34,23 +36,19 @@ class Entry(NamedTuple):
     arrays: Arrays
 
 
-class Cache(NamedTuple):
-    """The journal's steps, which can be replayed only under the schedule that made them."""
+class Work(NamedTuple):
+    """What a job has achieved. The journal can be replayed only under the schedule that made it."""
 
-    schedule: str  # its tag
-    start: Arrays  # the merges that were inherited from another schedule, before the first step
-    steps: list[Entry]  # the results of the finished steps, in order
-    unfinished: Entry | None  # how far the next one had come
+    merges: Arrays = _NO_MERGES  # a row of each of two clusters, and the height; children first
+    tree: Arrays | None = None  # the result, which replaces all else
+    schedule: str = ""  # the tag of the journal's schedule
+    start: Arrays = _NO_MERGES  # the merges that it inherited from another, before its first step
+    steps: Sequence[Entry] = ()  # the results of its finished steps, in order
+    unfinished: Entry | None = None  # how far the next one had come
 
     @property
     def entries(self) -> list[Entry]:
         return [*self.steps, *filter(None, [self.unfinished])]
-
-
-class Work(NamedTuple):
-    merges: Arrays  # a row of one cluster, a row of the other, and the height; children first
-    cache: Cache
-    tree: Arrays | None  # the result, which replaces the others
 
 
 class SavedDistances(NamedTuple):
@@ -65,10 +63,6 @@ class Saved(NamedTuple):
     distances: SavedDistances
 
 
-_NO_MERGES = np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0)
-NO_WORK = Work(_NO_MERGES, Cache("", _NO_MERGES, [], None), None)
-
-
 def damaged(folder: Path, cause: object) -> ValueError:
     return ValueError(
         f"the checkpoint in {folder} is damaged ({cause}). It was left as it is: "
@@ -76,31 +70,22 @@ def damaged(folder: Path, cause: object) -> ValueError:
     )
 
 
-def _group(arrays: Any, name: object, count: int) -> Arrays:
-    return tuple(arrays[f"{name}.{k}"] for k in range(count))
+def _parsed(header: dict[str, Any], arrays: Any) -> Saved:
+    def group(name: object, count: int) -> Arrays:
+        return tuple(arrays[f"{name}.{k}"] for k in range(count))
 
-
-def _cache(header: dict[str, Any], arrays: Any, schedule: str, start: Arrays) -> Cache:
-    listed, finished = enumerate(header["entries"]), header["finished"]
-    entries = [Entry(kind, _group(arrays, i, count)) for i, (kind, count) in listed]
-    return Cache(schedule, start, entries[:finished], next(iter(entries[finished:]), None))
-
-
-def _read_format_1(header: dict[str, Any], arrays: Any) -> Saved:
-    """Format 1 has only steps. `Journal.begin_merging` later has the route find their merges."""
-    cache = _cache(header, arrays, FORMAT_1_TAG, _NO_MERGES)
-    tree = next((entry.arrays for entry in cache.steps if entry.kind == "tree"), None)
-    distances = SavedDistances(BETWEEN_ROWS, header["distances"], header["distances_digest"])
-    return Saved(header["fingerprint"], Work(_NO_MERGES, cache, tree), distances)
-
-
-def _read_format_2(header: dict[str, Any], arrays: Any) -> Saved:
-    cache = _cache(header, arrays, header["schedule"], _group(arrays, "start", 3))
-    work = Work(_group(arrays, "merges", 3), cache, _group(arrays, "tree", header["tree"]) or None)
-    return Saved(header["fingerprint"], work, SavedDistances(**header["distances"]))
-
-
-_READERS = {1: _read_format_1, 2: _read_format_2}
+    entries = [Entry(kind, group(i, count)) for i, (kind, count) in enumerate(header["entries"])]
+    steps, rest = entries[: header["finished"]], entries[header["finished"] :]
+    if header["version"] == 1:  # which has only steps. The route later finds their merges
+        tree = next((step.arrays for step in steps if step.kind == "tree"), None)
+        work = Work(tree=tree, schedule=FORMAT_1_TAG)
+        distances = SavedDistances(BETWEEN_ROWS, header["distances"], header["distances_digest"])
+    else:
+        tree = group("tree", header["tree"]) or None
+        work = Work(group("merges", 3), tree, header["schedule"], group("start", 3))
+        distances = SavedDistances(**header["distances"])
+    work = work._replace(steps=steps, unfinished=rest[0] if rest else None)
+    return Saved(header["fingerprint"], work, distances)
 
 
 def read_work(folder: Path) -> Saved | None:
@@ -114,8 +99,8 @@ def read_work(folder: Path) -> Saved | None:
             file.seek(0)
             arrays = np.load(file, allow_pickle=False)
             header = json.loads(arrays["header"].item())
-            if (version := header["version"]) in _READERS:
-                return _READERS[version](header, arrays)
+            if (version := header["version"]) in (1, FORMAT_VERSION):
+                return _parsed(header, arrays)
         except MemoryError:
             raise
         except Exception as error:  # zipfile's errors on a broken file share no base class
@@ -127,18 +112,18 @@ def read_work(folder: Path) -> Saved | None:
 
 
 def write_work(folder: Path, saved: Saved) -> None:
-    merges, cache, tree = saved.work
+    work, tree = saved.work, saved.work.tree or ()
     header = {
         "version": FORMAT_VERSION,
         "fingerprint": saved.fingerprint,
-        "tree": len(tree or ()),
+        "tree": len(tree),
         "distances": saved.distances._asdict(),
-        "schedule": cache.schedule,
-        "entries": [(kind, len(arrays)) for kind, arrays in cache.entries],
-        "finished": len(cache.steps),
+        "schedule": work.schedule,
+        "entries": [(kind, len(arrays)) for kind, arrays in work.entries],
+        "finished": len(work.steps),
     }
-    groups = {"merges": merges, "tree": tree or (), "start": cache.start}
-    groups |= {str(i): entry.arrays for i, entry in enumerate(cache.entries)}
+    groups = {"merges": work.merges, "tree": tree, "start": work.start}
+    groups |= {str(i): entry.arrays for i, entry in enumerate(work.entries)}
     arrays = {f"{name}.{k}": a for name, group in groups.items() for k, a in enumerate(group)}
     with written_whole(folder / WORK_FILE) as temporary:
         np.savez(temporary, header=json.dumps(header), **arrays)
@@ -148,8 +133,18 @@ class DistancesFile:
     """The first `count` entries of a matrix. Any bytes after them are from an interrupted save."""
 
     def __init__(self, folder: Path) -> None:
-        self._path, self._digest, self.count = folder / DISTANCES_FILE, xxhash.xxh3_128(), 0
-        self.between = BETWEEN_ROWS
+        self.path = folder / DISTANCES_FILE
+        self.start_afresh(BETWEEN_ROWS)
+
+    def start_afresh(self, between: str) -> None:
+        """The file is left as it is, since the checkpoint on disk may still need it."""
+        self.between, self.count, self._digest = between, 0, xxhash.xxh3_128()
+
+    def inherit(self, between: str) -> None:
+        """Take over the distances of another schedule, unless they depend on it."""
+        self.between = between
+        if between == BETWEEN_GROUPS:
+            self.start_afresh(between)
 
     @property
     def saved(self) -> SavedDistances:
@@ -158,25 +153,25 @@ class DistancesFile:
     def verify(self, saved: SavedDistances) -> None:
         if not saved.length:
             return
-        if not self._path.exists() or self._path.stat().st_size < 8 * saved.length:
-            raise damaged(self._path.parent, f"{DISTANCES_FILE} is missing or cut short")
+        if not self.path.exists() or self.path.stat().st_size < 8 * saved.length:
+            raise damaged(self.path.parent, f"{DISTANCES_FILE} is missing or cut short")
         self.between, self.count = saved.between, saved.length
         for part in row_slices(self.count, 1):
             self._digest.update(self.read(part))
         if self.saved != saved:
-            raise damaged(self._path.parent, f"{DISTANCES_FILE} fails its checksum")
+            raise damaged(self.path.parent, f"{DISTANCES_FILE} fails its checksum")
 
     def read(self, part: slice) -> Array:
-        return np.fromfile(self._path, "<f8", part.stop - part.start, offset=8 * part.start)
+        return np.fromfile(self.path, "<f8", part.stop - part.start, offset=8 * part.start)
 
     def extend_to(self, distances: Array) -> None:
         """Append all the new entries or none, so that a failure does not leave the disk full."""
         if not len(fresh := distances[self.count :]):
             return
         digest = self._digest.copy()
-        self._path.touch()
+        self.path.touch()
         try:
-            with self._path.open("r+b") as file:
+            with self.path.open("r+b") as file:
                 file.truncate(file.seek(8 * self.count))
                 for part in row_slices(len(fresh), 1):
                     values = home_of(fresh).get(fresh[part]).astype("<f8", copy=False)
@@ -185,9 +180,6 @@ class DistancesFile:
                 file.flush()
                 os.fsync(file.fileno())
         except OSError:
-            os.truncate(self._path, 8 * self.count)
+            os.truncate(self.path, 8 * self.count)
             raise
         self._digest, self.count = digest, len(distances)
-
-    def remove(self) -> None:
-        self._path.unlink(missing_ok=True)

@@ -5,79 +5,38 @@ a resumed call starts again, takes each step's result from the journal while the
 to the same bits on any device. Under another schedule it starts from the saved merges instead.
 """
 
-import signal
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
-from typing import Any, Self
 
 import numpy as np
 
-from gpuclust.batch.checkpoint_files import (
-    BETWEEN_GROUPS,
-    FORMAT_1_TAG,
-    NO_WORK,
-    Arrays,
-    Cache,
-    Entry,
-    Work,
-)
+from gpuclust.batch.checkpoint_files import FORMAT_1_TAG, Arrays, Entry, Work
 from gpuclust.batch.ranks import ALONE, Ranks
 from gpuclust.batch.saver import Saver
 from gpuclust.inputs.table import home_of
 from gpuclust.jit.decorators import Array
-from gpuclust.runtime.signals import handling
 from gpuclust.runtime.slices import row_slices
 
 
-class HeldSignals(ExitStack):
-    """Holds back a job scheduler's signals until the work is at a point where it can be saved."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.heard: list[int] = []
-        self._before: dict[str, Any] = {}
-
-    def __enter__(self) -> Self:
-        for name in "SIGTERM", "SIGUSR1":
-            self._before[name] = self.enter_context(handling(name, self.heard.append))
-        return self
-
-    def pass_on(self) -> None:
-        """Call the program's own handlers. Without one, SIGTERM exits and SIGUSR1 is ignored."""
-        while self.heard:
-            handler = self._before[signal.Signals(number := self.heard.pop(0)).name]
-            if callable(handler):
-                handler(number, None)
-            elif number == signal.SIGTERM and handler == signal.SIG_DFL:
-                raise SystemExit(128 + number)
-
-
 def _on_host(arrays: Arrays) -> Arrays:
-    return tuple(np.array(a) if np.isscalar(a) else home_of(a).get(a) for a in arrays)
+    return tuple(home_of(array).get(array) for array in arrays)
 
 
 class Journal:
     """Every rank replays it, and rank 0 adds to it and saves it. Without a saver it is empty."""
 
     def __init__(
-        self,
-        ranks: Ranks = ALONE,
-        saver: Saver | None = None,
-        signals: HeldSignals | None = None,
-        schedule: str = "",
+        self, ranks: Ranks = ALONE, saver: Saver | None = None, schedule: str = ""
     ) -> None:
-        self._ranks, self._saver, self._signals = ranks, saver, signals or HeldSignals()
-        self._saved_merges, cache, self._tree = ranks.of_first(saver.read() if saver else NO_WORK)
-        self.is_saved, schedule = ranks.of_first((saver is not None, schedule))
-        self._format_1 = cache.entries if cache.schedule == FORMAT_1_TAG else None
-        if cache.schedule != schedule:
-            cache = Cache(schedule, self._saved_merges, [], None)
-            if saver and saver.distances.between == BETWEEN_GROUPS:
-                saver.forget_distances()
-        self._schedule, self._start, self._steps, self._unfinished = cache
-        self._taken = 0
-        self._merges: list[Arrays] = []  # in the route's own numbering of the clusters
-        self._as_saved: Callable[..., Arrays] | None = None
+        self._ranks, self._saver = ranks, saver
+        saved = saver.read() if saver else Work()
+        work, schedule, self.is_saved = ranks.of_first((saved, schedule, saver is not None))
+        self._format_1 = work.entries if work.schedule == FORMAT_1_TAG else None
+        if work.schedule != schedule:
+            work = Work(work.merges, work.tree, schedule, start=work.merges)
+            if saver:
+                saver.distances.inherit(saver.distances.between)
+        self._work, self._steps, self._taken = work, list(work.steps), 0
+        self._merges: list[Arrays] = []  # in the route's own terms, which `_as_saved` converts
 
     def begin_merging(
         self,
@@ -95,26 +54,27 @@ class Journal:
                 merges, between = decode_format_1(self._format_1)
             except IndexError as error:
                 raise _misfit("a step") from error
-            self._start = self._saved_merges = as_saved(*merges)
-            self._format_1 = None
-            if self._saver is not None:
-                self._saver.distances.between = between
-                if between == BETWEEN_GROUPS:
-                    self._saver.forget_distances()
-        return self._start
+            merges, self._format_1 = as_saved(*merges), None
+            self._work = self._work._replace(merges=merges, start=merges)
+            if self._saver:
+                self._saver.distances.inherit(between)
+        return self._work.start
 
     def note_merges(self, merges: Callable[[], Arrays]) -> None:
         """A route reports each of its merges once, children first, be it new or made again."""
-        if self._saver is not None:
+        if self._saver:
             self._merges.append(_on_host(merges()))
 
     def _merges_so_far(self) -> Arrays:
         """The merges to save. Those on disk serve until a resumed call has made more than them."""
-        noted = sum(len(part[0]) for part in self._merges)
-        if self._as_saved is None or noted <= len(self._saved_merges[0]):
-            return self._saved_merges
+        if sum(len(part[0]) for part in self._merges) <= len(self._work.merges[0]):
+            return self._work.merges
         self._merges = [tuple(map(np.concatenate, zip(*self._merges, strict=True)))]
         return self._as_saved(*self._merges[0])
+
+    def require(self, fits: bool) -> None:
+        if not fits:
+            raise _misfit(f"step {self._taken}")
 
     def recall(self, kind: str) -> Arrays | None:
         """The next step's result, if it is known. The caller must not change it."""
@@ -124,84 +84,74 @@ class Journal:
         self.require(entry.kind == kind)
         return entry.arrays
 
-    def require(self, fits: bool) -> None:
-        if not fits:
-            raise _misfit(f"step {self._taken}")
-
     def record(self, kind: str, result: Callable[[], Arrays]) -> None:
         """Note the result of a step that was not recalled. Its arrays must not change later."""
-        if self._saver is not None:
+        if self._saver:
             self._steps.append(Entry(kind, _on_host(result())))
-            self._taken, self._unfinished = len(self._steps), None
+            self._work, self._taken = self._work._replace(unfinished=None), self._taken + 1
 
     def step(self, kind: str, compute: Callable[[], Arrays]) -> Arrays:
         """The step's result: on the host if it is recalled, and else as `compute` gives it."""
-        if (result := self.recall(kind)) is not None:
-            return result
-        computed = compute()
-        self.record(kind, lambda: computed)
-        return computed
+        if (result := self.recall(kind)) is None:
+            result = compute()
+            self.record(kind, lambda: result)
+        return result
 
     def unfinished(self, kind: str) -> Arrays | None:
         """The state that was saved midway through the next step, if any. It is given only once."""
-        if self._unfinished is None:
+        if (entry := self._work.unfinished) is None:
             return None
-        entry, self._unfinished = self._unfinished, None
+        self._work = self._work._replace(unfinished=None)
         self.require(entry.kind == kind)
         return entry.arrays
 
-    def may_save(self, kind: str = "", state: Callable[[], Arrays] | None = None) -> None:
-        """Offer a chance to save, midway through a step. A resumed call gets `state` back."""
-        self._save_if_due(kind, state, ())
+    def may_save(
+        self,
+        kind: str = "",
+        state: Callable[[], Arrays] | None = None,
+        distances: Array = (),
+        is_last_chance: bool = False,
+    ) -> None:
+        """Offer a chance to save, midway through a step. A resumed call gets `state` back.
 
-    def may_save_distances(self, distances: Array, seconds_an_entry: float) -> None:
-        """As `may_save`, while a matrix is being filled. `distances` is the part that is done."""
-        self._save_if_due("", None, distances if self._repays(seconds_an_entry) else ())
+        `distances` is the part of a matrix that has been filled.
+        """
+        self._ranks.stop_if_one_failed()
+        if (saver := self._saver) is None:
+            return
+        is_asked = bool(saver.signals.heard)
+        if not (is_asked or is_last_chance or saver.is_due()):
+            return
+        work, arrays = self._work._replace(steps=self._steps), state() if state else ()
+        parts = arrays, work.start, *self._merges, *(entry.arrays for entry in work.steps)
+        is_due = saver.is_due(sum(array.nbytes for part in parts for array in part))
+        # A file of format 1 must stay until its merges have been read.
+        if (is_asked or is_last_chance or is_due) and not self._format_1:
+            unfinished = Entry(kind, _on_host(arrays)) if state else work.unfinished
+            saver.save(
+                work._replace(merges=self._merges_so_far(), unfinished=unfinished), distances
+            )
+        if is_asked:
+            saver.signals.pass_on()
 
-    def keep_distances(self, distances: Array, seconds_an_entry: float) -> None:
-        """The last chance to save the whole matrix, since merging overwrites it."""
-        saver = self._saver
-        if saver and self._repays(seconds_an_entry) and saver.distances.count < len(distances):
-            self._save(saver, self._unfinished, distances)
-
-    def _repays(self, seconds_an_entry: float) -> bool:
-        return self._saver is not None and self._saver.repays(8, seconds_an_entry)
+    def is_worth_saving(self, seconds_a_distance: float) -> bool:
+        return self._saver is not None and self._saver.repays(seconds_a_distance)
 
     def saved_distances(self, between: str) -> Iterator[tuple[slice, Array]]:
         """The saved part of the matrix, in pieces, on every rank. That of another is dropped."""
         saver, ranks = self._saver, self._ranks
         if saver and saver.distances.between != between:
-            saver.forget_distances()
-            saver.distances.between = between
+            saver.distances.start_afresh(between)
         for part in row_slices(ranks.of_first(saver.distances.count if saver else 0), 1):
             yield part, ranks.of_first(saver and saver.distances.read(part))
 
-    def _save(self, saver: Saver, unfinished: Entry | None, distances: Array) -> None:
-        if not self._format_1:  # a file of format 1 must stay until its merges have been read
-            cache = Cache(self._schedule, self._start, self._steps, unfinished)
-            saver.save(Work(self._merges_so_far(), cache, None), distances)
-
-    def _save_if_due(self, kind: str, state: Callable[[], Arrays] | None, distances: Array) -> None:
-        self._ranks.stop_if_one_failed()
-        saver, is_asked = self._saver, bool(self._signals.heard)
-        if saver is None or not (is_asked or saver.is_due()):
-            return
-        arrays = state() if state else ()
-        parts = arrays, self._start, *self._merges, *(entry.arrays for entry in self._steps)
-        if is_asked or saver.is_due(sum(array.nbytes for part in parts for array in part)):
-            unfinished = Entry(kind, _on_host(arrays)) if state else self._unfinished
-            self._save(saver, unfinished, distances)
-        if is_asked:
-            self._signals.pass_on()
-
     def result(self, compute: Callable[[], Arrays]) -> Arrays:
         """The finished tree. It replaces all other saved work, so that a rerun returns at once."""
-        if (tree := self._tree) is None:
-            tree = compute()
-            if self._saver is not None:
-                self._saver.save_tree(_on_host(tree), bool(self._signals.heard))
-        if self._saver is not None:
-            self._signals.pass_on()
+        tree = self._work.tree or compute()
+        if self._saver:
+            if self._work.tree is None:
+                self._saver.save_tree(tree)
+            self._saver.signals.pass_on()
         return tree
 
 

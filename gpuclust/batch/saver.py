@@ -2,17 +2,21 @@
 
 import logging
 import os
+import signal
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
 from time import monotonic
+from typing import Any, Self
 
 from gpuclust.batch import checkpoint_files as files
-from gpuclust.batch.checkpoint_files import NO_WORK, Arrays, DistancesFile, Saved, Work
+from gpuclust.batch.checkpoint_files import Arrays, DistancesFile, Saved, Work
 from gpuclust.batch.claim import Claim
 from gpuclust.batch.fingerprint import differences
 from gpuclust.jit.decorators import Array
+from gpuclust.runtime.signals import handling
 from gpuclust.runtime.warn import warn_caller
 
 _log = logging.getLogger("gpuclust")
@@ -61,15 +65,42 @@ class Checkpoint:
             raise ValueError(f"every must be a number of seconds from 0 up, not {self.every!r}")
 
 
+class HeldSignals(ExitStack):
+    """Holds back a job scheduler's signals until the work is at a point where it can be saved."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.heard: list[int] = []
+        self._before: dict[str, Any] = {}
+
+    def __enter__(self) -> Self:
+        for name in "SIGTERM", "SIGUSR1":
+            self._before[name] = self.enter_context(handling(name, self.heard.append))
+        return self
+
+    def pass_on(self) -> None:
+        """Call the program's own handlers. Without one, SIGTERM exits and SIGUSR1 is ignored."""
+        while self.heard:
+            handler = self._before[signal.Signals(number := self.heard.pop(0)).name]
+            if callable(handler):
+                handler(number, None)
+            elif number == signal.SIGTERM and handler == signal.SIG_DFL:
+                raise SystemExit(128 + number)
+
+
 class Saver:
     """Rank 0's access to the folder. The fingerprint reads all the input, so it is taken late."""
 
     def __init__(
-        self, checkpoint: Checkpoint, fingerprint: Callable[[], dict[str, str]], input_bytes: int
+        self,
+        checkpoint: Checkpoint,
+        fingerprint: Callable[[], dict[str, str]],
+        input_bytes: int,
+        signals: HeldSignals,
     ) -> None:
         self.folder, self._every = Path(checkpoint.folder).absolute(), checkpoint.every
         self._fingerprint, self._hashing = fingerprint, input_bytes / _HASHING
-        self.distances = DistancesFile(self.folder)
+        self.distances, self.signals = DistancesFile(self.folder), signals
         self._started = self._last = monotonic()
         self._writing, self._exists, self._has_room = 0.0, False, True
         self._promised = 0  # how many distances the checkpoint on disk says that there are
@@ -80,19 +111,16 @@ class Saver:
 
     def read(self) -> Work:
         if (saved := files.read_work(self.folder)) is not None:
-            self._resume(saved)
+            if differing := differences(self._fingerprint(), saved.fingerprint):
+                raise ValueError(
+                    f"the checkpoint in {self.folder} belongs to another job, with different "
+                    f"{differing}. It was left as it is: choose another folder, or remove that one"
+                )
+            self.distances.verify(saved.distances)
+            self._hashing, self._exists, self._promised = 0.0, True, saved.distances.length
+            _log.info("resuming from the checkpoint in %s", self.folder)
         self._claim.take_over()
-        return NO_WORK if saved is None else saved.work
-
-    def _resume(self, saved: Saved) -> None:
-        if differing := differences(self._fingerprint(), saved.fingerprint):
-            raise ValueError(
-                f"the checkpoint in {self.folder} belongs to another job, with different "
-                f"{differing}. It was left as it is: choose another folder, or remove that one"
-            )
-        self.distances.verify(saved.distances)
-        self._hashing, self._exists, self._promised = 0.0, True, saved.distances.length
-        _log.info("resuming from the checkpoint in %s", self.folder)
+        return Work() if saved is None else saved.work
 
     def _seconds_for(self, nbytes: int) -> float:
         return max(self._writing, nbytes / _WRITING) + self._hashing
@@ -104,13 +132,9 @@ class Saver:
         wait = min(max(_SHARE_AT_RISK * (now - self._started), _SHORTEST_WAIT), _LONGEST_WAIT)
         return waited >= max(wait, _WORK_TO_SAVING * self._seconds_for(nbytes))
 
-    def repays(self, nbytes: int, seconds_of_work: float) -> bool:
-        """Whether what took so long to compute is worth the time to write it."""
-        return self._every == 0 or seconds_of_work >= _WORK_TO_DISTANCES * nbytes / _WRITING
-
-    def forget_distances(self) -> None:
-        """Start the saved matrix afresh. Its file is kept while the checkpoint on disk needs it."""
-        self.distances = DistancesFile(self.folder)
+    def repays(self, seconds_a_distance: float) -> bool:
+        """Whether distances that take so long to compute are worth the time to write them."""
+        return self._every == 0 or seconds_a_distance >= _WORK_TO_DISTANCES * 8 / _WRITING
 
     def _write(self, fingerprint: dict[str, str], work: Work) -> None:
         files.write_work(self.folder, Saved(fingerprint, work, self.distances.saved))
@@ -122,10 +146,8 @@ class Saver:
             self.distances.extend_to(distances if self._has_room else ())
         except OSError as error:
             self._has_room = False
-            warn_caller(
-                f"no more distances are saved in {self.folder} ({error.strerror or error})",
-                RuntimeWarning,
-            )
+            message = f"no more distances are saved in {self.folder} ({error.strerror or error})"
+            warn_caller(message, RuntimeWarning)
 
     def save(self, work: Work, distances: Array = ()) -> bool:
         """`distances` is the start of a matrix. A failed save must not end a job that can go on."""
@@ -138,11 +160,8 @@ class Saver:
             started = monotonic()
             self._write(fingerprint, work)
         except OSError as error:
-            warn_caller(
-                f"no checkpoint could be saved in {self.folder} ({error.strerror or error}). "
-                "Any earlier one is kept",
-                RuntimeWarning,
-            )
+            message = f"no checkpoint could be saved in {self.folder} ({error.strerror or error})"
+            warn_caller(f"{message}. Any earlier one is kept", RuntimeWarning)
             return False
         finally:
             self._last = monotonic()
@@ -150,11 +169,11 @@ class Saver:
         _log.info("saved a checkpoint in %s", self.folder)
         return True
 
-    def save_tree(self, tree: Arrays, is_asked: bool) -> None:
+    def save_tree(self, tree: Arrays) -> None:
         """Replace all saved work by the result, unless the call was too quick to repay that."""
-        seconds = self._seconds_for(sum(array.nbytes for array in tree))
         allowed = max((monotonic() - self._started) / _WORK_TO_SAVING, _UNNOTICED_SECONDS)
-        if is_asked or self._exists or self._every is not None or seconds <= allowed:
-            self.forget_distances()
-            if self.save(NO_WORK._replace(tree=tree)):
-                self.distances.remove()
+        is_cheap = self._seconds_for(tree[0].nbytes) <= allowed
+        if is_cheap or self.signals.heard or self._exists or self._every is not None:
+            self.distances.start_afresh(files.BETWEEN_ROWS)
+            if self.save(Work(tree=tree)):
+                self.distances.path.unlink(missing_ok=True)

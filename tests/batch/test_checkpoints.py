@@ -174,7 +174,7 @@ def test_sigterm_saves_and_exits(job, tmp_path):
     before = signal.getsignal(signal.SIGTERM)
     stop_halfway(job, Checkpoint(tmp_path, every=1e9))
     assert signal.getsignal(signal.SIGTERM) == before
-    assert len(saver.files.read_work(tmp_path).work.cache.steps) > 1
+    assert len(saver.files.read_work(tmp_path).work.steps) > 1
     assert_same_bits(job.run(checkpoint=tmp_path), job.run())
     assert list(contents(tmp_path)) == ["checkpoint.npz"]
 
@@ -306,7 +306,7 @@ def test_distances_that_do_not_fit_give_their_room_to_the_steps(job, tmp_path):
     expected, room = job.run(checkpoint=Checkpoint(tmp_path / "spare", every=0)), 60_000
     with pytest.warns(RuntimeWarning, match="no more distances are saved"), full_disk(room):
         stop_halfway(job, Checkpoint(tmp_path, every=1e9))
-    assert len(saver.files.read_work(tmp_path).work.cache.steps) > 1
+    assert len(saver.files.read_work(tmp_path).work.steps) > 1
     assert (tmp_path / "distances.f64").stat().st_size == 0
     assert_same_bits(job.run(checkpoint=tmp_path), expected)
 
@@ -315,12 +315,12 @@ def test_saves_grow_rarer_and_take_a_small_share(monkeypatch, tmp_path):
     now, saves = [0.0], []
     monkeypatch.setattr(saver, "monotonic", lambda: now[0])
     monkeypatch.setattr(saver.files, "write_work", lambda *_: now.append(now.pop() + 2))
-    own = saver.Saver(Checkpoint(tmp_path), dict, 0)
+    own = saver.Saver(Checkpoint(tmp_path), dict, 0, saver.HeldSignals())
     while now[0] < 20_000:
         now[0] += 1
         if own.is_due():
             saves.append(now[0])
-            own.save(saver.NO_WORK)
+            own.save(saver.Work())
     own.close()
     assert (saves[0], min(np.diff(saves)), max(np.diff(saves))) == (1, 202, 602)
 
