@@ -13,7 +13,6 @@ from gpuclust.agglomerate.thresholds import Thresholds
 from gpuclust.backend.protocol import Backend
 from gpuclust.batch.batch import PLAIN, Batch
 from gpuclust.clusters.updates import SINGLE
-from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.jit.decorators import Array
 from gpuclust.runtime.progress import Progress
 
@@ -32,10 +31,6 @@ class Job(NamedTuple):
 
     def of_rows(self, rows: Array) -> "Job":
         return self._replace(name=self.name.take(rows), size=self.size.take(rows))
-
-    def on_host(self) -> "Job":
-        name, size = self.backend.get((self.name, self.size))
-        return self._replace(backend=CPU, name=name, size=size)
 
     def flipped(self, names: Array) -> Array:
         """The rows that have these names, or the names of these rows."""

@@ -20,7 +20,6 @@ from gpuclust.agglomerate.route import admit
 from gpuclust.agglomerate.running import build_tree
 from gpuclust.aliases import Communicator, Data, Floats, MetricLike, Values
 from gpuclust.batch.batch import open_batch
-from gpuclust.batch.fingerprint import fingerprint, input_bytes
 from gpuclust.batch.ranks import joined
 from gpuclust.batch.saver import Checkpoint
 from gpuclust.clusters.updates import SINGLE
@@ -103,10 +102,10 @@ def linkage_up_to(X_or_y: Any, method: str, metric: Any, height: float, options:
         if connectivity is not None:
             Z, suits = connected_linkage(given, route, connectivity, progress)
         else:
-            job = partial(fingerprint, given, method=chosen.name, weights=counts, height=height)
+            job = {"method": chosen.name, "weights": counts, "height": height}
             # MATLAB's single linkage takes the last of tied pairs, and its other methods the first.
             build = partial(build_tree, given, route, device, progress, chosen.code == SINGLE)
-            with open_batch(ranks, checkpoint, job, input_bytes(given), route.thresholds) as batch:
+            with open_batch(ranks, given, checkpoint, route.thresholds, **job) as batch:
                 Z, suits = batch.journal.result(lambda: build(height, batch)[:2])
     _warn(Z, chosen, given.metric, suits, may_fall=connectivity is not None)
     return Z

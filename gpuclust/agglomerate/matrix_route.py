@@ -80,7 +80,8 @@ def on_device_for_matrix(job: Job, nbytes: int) -> Job:
         and nbytes < _DEVICE_SHARE * job.backend.available_memory()
     ):
         return job
-    return job.on_host()
+    name, size = job.backend.get((job.name, job.size))
+    return job._replace(backend=CPU, name=name, size=size)
 
 
 def _shrunk(backend: Backend, matrix: Matrix, live: Array) -> Matrix:

@@ -1,16 +1,17 @@
 """Cutting a long step into tasks, which ranks share, and between which the work can be saved."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from gpuclust.backend.protocol import Backend, TaskSize
-from gpuclust.batch.fingerprint import differences, schedule_tag
+from gpuclust.batch.fingerprint import differences, fingerprint, input_bytes, schedule_tag
 from gpuclust.batch.journal import Journal
 from gpuclust.batch.ranks import ALONE, Ranks
 from gpuclust.batch.saver import Checkpoint, HeldSignals, Saver
 from gpuclust.jit.decorators import Array
+from gpuclust.metrics.dissimilarities import Given
 
 
 def even_part(items: Array, index: int, count: int) -> Array:
@@ -52,15 +53,14 @@ PLAIN = Batch(ALONE, Journal())
 
 @contextmanager
 def open_batch(
-    ranks: Ranks,
-    checkpoint: Any,
-    fingerprint: Callable[[], dict[str, str]],
-    input_bytes: int,
-    thresholds: object = None,
+    ranks: Ranks, given: Given, checkpoint: Any = None, thresholds: object = None, **options: Any
 ) -> Iterator[Batch]:
-    """Only rank 0 touches the checkpoint. The others hold signals, so as not to die before it."""
-    fingerprint = cache(fingerprint)  # it reads all the input
-    prints = ranks.exchange(fingerprint()) if ranks.size > 1 else []
+    """`options` are what the result depends on besides `given`, and `thresholds` set the schedule.
+
+    Only rank 0 touches the checkpoint. The others hold signals, so as not to die before it.
+    """
+    job = cache(partial(fingerprint, given, **options))  # it reads all the input
+    prints = ranks.exchange(job()) if ranks.size > 1 else []
     for rank, other in enumerate(prints):
         if differing := differences(prints[0], other):
             raise ValueError(
@@ -75,5 +75,5 @@ def open_batch(
         if ranks.rank:
             yield Batch(ranks, Journal(ranks))
             return
-        with closing(Saver(checkpoint, fingerprint, input_bytes, signals)) as saver:
+        with closing(Saver(checkpoint, job, input_bytes(given), signals)) as saver:
             yield Batch(ranks, Journal(ranks, saver, schedule_tag(thresholds)))

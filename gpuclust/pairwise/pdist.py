@@ -1,6 +1,5 @@
 """Distances between the rows of one table."""
 
-from functools import partial
 from typing import Any, Unpack, overload
 
 import numpy as np
@@ -8,7 +7,6 @@ from numpy.typing import DTypeLike
 
 from gpuclust.aliases import Communicator, Data, FloatsOfDtype, MetricLike, PairOptions
 from gpuclust.batch.batch import open_batch
-from gpuclust.batch.fingerprint import fingerprint
 from gpuclust.batch.ranks import joined
 from gpuclust.device.choice import array_module, choose_backend
 from gpuclust.inputs.table import Table, outline, require_rows
@@ -149,9 +147,8 @@ def pdist(
         if is_first and out is None and not on_gpu:
             _require_room(n, dtype)
         y = output(out, (pair_count(n),), dtype, [table], on_gpu) if is_first else None
-        job = partial(fingerprint, Given("rows", n, table, chosen, True))
         with (
-            open_batch(ranks, None, job, 0) as batch,
+            open_batch(ranks, Given("rows", n, table, chosen, True)) as batch,
             Progress(progress if is_first else False, "pdist", pair_count(n), "pairs") as bar,
         ):
             if n > 1:

@@ -11,9 +11,8 @@ from mpi4py import MPI
 from scipy.sparse import csr_array
 
 import gpuclust
-from gpuclust.agglomerate import linkage
 from gpuclust.backend.protocol import TaskSize
-from gpuclust.batch import saver
+from gpuclust.batch import batch, saver
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.metrics import compact
 from gpuclust.runtime import limits
@@ -121,8 +120,8 @@ def ranks_take_over_the_merges_of_another_schedule(patch, folder):
 
 
 def the_input_is_hashed_once(patch, folder):
-    calls, fingerprint = [], linkage.fingerprint
-    patch.setattr(linkage, "fingerprint", lambda *a, **k: calls.append(a) or fingerprint(*a, **k))
+    calls, fingerprint = [], batch.fingerprint
+    patch.setattr(batch, "fingerprint", lambda *a, **k: calls.append(a) or fingerprint(*a, **k))
     gpuclust.linkage(PLAIN, comm=WORLD, checkpoint=gpuclust.Checkpoint(folder, every=0))
     assert len(calls) == 1
 

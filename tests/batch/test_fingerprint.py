@@ -24,7 +24,7 @@ def save_as_released(folder, X, metric, weights=None, **options):
         "height": digest_of(np.inf),
     }
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("gpuclust.agglomerate.linkage.fingerprint", lambda *_, **__: released)
+        patch.setattr("gpuclust.batch.batch.fingerprint", lambda *_, **__: released)
         checkpoint = Checkpoint(folder, every=0)
         return linkage(X, metric=metric, weights=weights, checkpoint=checkpoint, **options)
 
@@ -72,7 +72,7 @@ def test_a_polars_table_under_gower_resumes_only_if_it_is_all_numbers(tmp_path, 
         {"a": [1, 2, 9, 4], "b": np.array([0, 0, 1, 0], bool if has_flags else int)}
     )
     with pytest.MonkeyPatch.context() as patch:  # 0.1.0 took such a table for an array
-        patch.setattr("gpuclust.agglomerate.linkage.fingerprint", without_change)
+        patch.setattr("gpuclust.batch.batch.fingerprint", without_change)
         Z = linkage(np.asarray(table), metric="gower", checkpoint=Checkpoint(tmp_path, every=0))
     before = contents(tmp_path)
     if has_flags:
