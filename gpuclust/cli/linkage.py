@@ -21,7 +21,7 @@ from typing import Any
 import gpuclust
 from gpuclust.agglomerate import graph_route
 from gpuclust.agglomerate.duration import cpu_seconds
-from gpuclust.agglomerate.linkage import linkage_up_to
+from gpuclust.agglomerate.linkage import Options, linkage_up_to
 from gpuclust.agglomerate.methods import Method, read_method
 from gpuclust.agglomerate.route import choose_route
 from gpuclust.cli.arguments import (
@@ -98,8 +98,10 @@ def tree_of_data(job: Job, cuts: Cuts | None, height: float = math.inf) -> tuple
         require_sizes(cuts, source.n, source.dataset.weights)
     _begin(job, source, method, height)
     keywords = job.keywords("missing", "absent")
-    keywords.update(weights=source.dataset.weights, checkpoint=checkpoint, comm=job.ranks)
-    return linkage_up_to(source.X, method.name, source.metric, height, **keywords), source.dataset
+    options = Options(
+        weights=source.dataset.weights, checkpoint=checkpoint, comm=job.ranks, **keywords
+    )
+    return linkage_up_to(source.X, method.name, source.metric, height, options), source.dataset
 
 
 def draw_tree(arguments: argparse.Namespace, Z: Array, names: Any, cut: Array | None) -> None:
