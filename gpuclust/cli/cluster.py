@@ -17,12 +17,7 @@ import numpy as np
 
 from gpuclust.agglomerate.graph_route import read_absent
 from gpuclust.cli import log
-from gpuclust.cli.arguments import (
-    add_job_arguments,
-    count,
-    numbers,
-    positive,
-)
+from gpuclust.cli.arguments import add_job_arguments, count, numbers, positive
 from gpuclust.cli.files.dataset import Dataset
 from gpuclust.cli.files.formats import TEXT_OPTIONS
 from gpuclust.cli.files.reading import read_stored_tree

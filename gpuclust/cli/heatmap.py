@@ -16,11 +16,7 @@ import pandas as pd
 
 from gpuclust.agglomerate.methods import read_method
 from gpuclust.agglomerate.route import choose_route
-from gpuclust.cli.arguments import (
-    PLOT_FORMATS,
-    add_job_arguments,
-    add_metric,
-)
+from gpuclust.cli.arguments import PLOT_FORMATS, add_job_arguments, add_metric
 from gpuclust.cli.files.delimited import read_utf8
 from gpuclust.cli.files.selection import refuse_options
 from gpuclust.cli.job import Job, as_job

@@ -11,11 +11,7 @@ import argparse
 from pathlib import Path
 
 import gpuclust
-from gpuclust.cli.arguments import (
-    add_job_arguments,
-    add_partition,
-    positive,
-)
+from gpuclust.cli.arguments import add_job_arguments, add_partition, positive
 from gpuclust.cli.files.reading import read_numbers
 from gpuclust.cli.files.writing import ARRAY_FORMATS, Result, check_size, write_result
 from gpuclust.cli.job import Job, as_job
@@ -34,9 +30,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--start", metavar="FILE", type=Path, help="the k first centres (default: k-means++)")
     add("--replicates", metavar="N", type=positive, help="starts (default: 100 to 1, by size)")
     add("--max-iter", metavar="N", type=positive, help="the most iterations (default: 1000)")
-    add_job_arguments(
-        parser, "the labels", ARRAY_FORMATS, "the clusters on two principal components"
-    )
+    picture = "the clusters on two principal components"
+    add_job_arguments(parser, "the labels", ARRAY_FORMATS, picture)
 
 
 @as_job

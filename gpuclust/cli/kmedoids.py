@@ -14,11 +14,7 @@ from pathlib import Path
 import numpy as np
 
 import gpuclust
-from gpuclust.cli.arguments import (
-    add_job_arguments,
-    add_metric,
-    add_partition,
-)
+from gpuclust.cli.arguments import add_job_arguments, add_metric, add_partition
 from gpuclust.cli.files.dataset import Dataset
 from gpuclust.cli.files.writing import ARRAY_FORMATS, Result, check_size, write_result
 from gpuclust.cli.job import Job, as_job
@@ -79,5 +75,5 @@ def run(job: Job) -> None:
         write_result(arguments.medoids, _medoids_result(found, source.dataset))
     if arguments.plot is not None:
         metric = source.metric or ("euclidean" if source.has_rows else None)  # not its square
-        shown, keywords = (source.X, found.labels, metric), job.keywords("missing")
-        save_plot(arguments.plot, lambda plot: plot.silhouette(*shown, **keywords))
+        X, keywords = source.X, job.keywords("missing")
+        save_plot(arguments.plot, lambda plot: plot.silhouette(X, found.labels, metric, **keywords))

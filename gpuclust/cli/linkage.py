@@ -24,11 +24,7 @@ from gpuclust.agglomerate.duration import cpu_seconds
 from gpuclust.agglomerate.linkage import Options, linkage_up_to
 from gpuclust.agglomerate.methods import Method, read_method
 from gpuclust.agglomerate.route import choose_route
-from gpuclust.cli.arguments import (
-    add_job_arguments,
-    add_metric,
-    count,
-)
+from gpuclust.cli.arguments import add_job_arguments, add_metric, count
 from gpuclust.cli.files.dataset import Dataset
 from gpuclust.cli.files.selection import refuse_options
 from gpuclust.cli.files.writing import TREE_FORMATS, check_size, write_tree

@@ -172,8 +172,9 @@ def read_source(arguments: argparse.Namespace, takes_distances: bool) -> Source:
         compares_bits=name not in (None, "precomputed") and read_metric(name).family == "counts",
         holds=contents.get(name, "observations"),
     )
-    shape, has_names = dataset.X.shape, dataset.headers or dataset.names is not None
-    if name == "precomputed" and shape[:1] == shape[1:] and has_names:
+    shape = dataset.X.shape
+    is_matrix = name == "precomputed" and len(shape) == 2 and shape[0] == shape[1]
+    if is_matrix and (dataset.headers or dataset.names is not None):
         dataset = _names().with_matrix_names(dataset)
     if options.get("similarity") is not None:
         dataset = dataset._replace(X=_from_similarities(dataset.X, arguments.similarity))

@@ -64,7 +64,7 @@ def _driver() -> ctypes.CDLL:
 
 
 @cache
-def _ask_driver() -> tuple[int, int]:
+def ask_driver() -> tuple[int, int]:
     """The status of starting NVIDIA's driver, and the GPUs it shows. It needs no CUDA package."""
     try:
         driver = _driver()
@@ -78,7 +78,7 @@ def _ask_driver() -> tuple[int, int]:
 def _after_fork() -> None:
     """A child cannot use the CUDA that its parent started, and must not call into it."""
     global _was_forked
-    _was_forked = bool(_ask_driver.cache_info().currsize and gpu_count())
+    _was_forked = bool(ask_driver.cache_info().currsize and gpu_count())
     open_gpu.cache_clear()
 
 
@@ -89,13 +89,13 @@ if hasattr(os, "register_at_fork"):
 
 def gpu_count() -> int:
     """How many GPUs NVIDIA's driver shows to this process."""
-    return _ask_driver()[1]
+    return ask_driver()[1]
 
 
 @cache
 def open_gpu() -> Backend | str:
     """The GPU back end, or why there is none."""
-    status, count = _ask_driver()
+    status, count = ask_driver()
     if _was_forked or status == _NOT_INITIALISED:
         return (
             "CUDA cannot start in this process, as happens after a fork from one that has used it. "
@@ -128,7 +128,7 @@ def describe_gpu() -> str:
 
 
 @cache
-def _warn_once(cause: str) -> None:
+def warn_once(cause: str) -> None:
     warn_caller(f"gpuclust is using the CPU: {cause}", RuntimeWarning)
 
 
@@ -186,8 +186,8 @@ def choose_backend(
         return gpu
     if wanted == "gpu":
         raise ValueError(f'device="gpu" cannot be used: {gpu}')
-    if any(_ask_driver()):
-        _warn_once(gpu)
+    if any(ask_driver()):
+        warn_once(gpu)
     return CPU
 
 

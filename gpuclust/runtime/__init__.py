@@ -1,1 +1,1 @@
-"""What a call needs from the machine: a device, threads, memory and a progress bar."""
+"""What a call needs from the machine: threads, memory, signals, files and a progress bar."""

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-_PROC, _CGROUP_ROOT = Path("/proc"), Path("/sys/fs/cgroup")
+SYSTEM_ROOT = Path("/")  # the folder that holds proc/ and sys/
 # Asking the system takes about 0.1 ms, which only matters to calls that need less than this.
 _ALWAYS_AVAILABLE = 2**25
 _NO_LIMIT = 2**62  # version 1 of control groups writes about 2^63 for none
@@ -32,19 +32,19 @@ def _words(path: Path) -> list[str]:
         return []
 
 
-def _cgroups(controller: str) -> Iterator[Path]:
+def _cgroups(root: Path, controller: str) -> Iterator[Path]:
     """This process's control group and those above it: a limit on any of them binds."""
-    for entry in _words(_PROC / "self/cgroup"):
+    for entry in _words(root / "proc/self/cgroup"):
         controllers, _, name = entry.partition(":")[2].partition(":")
         if not controllers or controller in controllers.split(","):
-            group = Path(name.lstrip("/"))
-            yield from (_CGROUP_ROOT / controllers / path for path in (group, *group.parents))
+            group, top = Path(name.lstrip("/")), root / "sys/fs/cgroup" / controllers
+            yield from (top / path for path in (group, *group.parents))
 
 
 @cache
-def _cpu_quota() -> float:
+def _cpu_quota(root: Path) -> float:
     quotas = [math.inf]
-    for group in _cgroups("cpu"):
+    for group in _cgroups(root, "cpu"):
         version_1 = _words(group / "cpu.cfs_quota_us") + _words(group / "cpu.cfs_period_us")
         words = _words(group / "cpu.max") or version_1
         if len(words) == 2 and words[0].isdigit():
@@ -56,7 +56,7 @@ def thread_count() -> int:
     """Every core that the process may use, unless the environment asks for fewer."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     ranks = sharing.get().cores
-    limits = [max((cores or 1) // ranks, 1), max(_cpu_quota() / ranks, 1)]
+    limits = [max((cores or 1) // ranks, 1), max(_cpu_quota(SYSTEM_ROOT) / ranks, 1)]
     for name in "NUMBA_NUM_THREADS", "OMP_NUM_THREADS":
         outermost = os.environ.get(name, "").split(",")[0].strip()
         if outermost.isdigit() and int(outermost) > 0:
@@ -64,45 +64,32 @@ def thread_count() -> int:
     return int(min(limits))
 
 
-def _field(path: Path, name: str) -> int | None:
-    words = _words(path)
-    return int(words[words.index(name) + 1]) if name in words else None
-
-
 @cache
-def _memory_limits() -> list[tuple[Path, str]]:
+def _memory_limits(root: Path) -> list[tuple[Path, str]]:
     """Each control group's limit file, and the field of its memory.stat that counts against it."""
     kinds = ("memory.max", "anon"), ("memory.high", "anon"), ("memory.limit_in_bytes", "total_rss")
-    found = [(group / name, in_use) for group in _cgroups("memory") for name, in_use in kinds]
-    return [(path, in_use) for path, in_use in found if _words(path)]
-
-
-def _left_by_ulimit() -> float:
-    """By `ulimit -v` and `ulimit -d`, on the systems that enforce them."""
-    import psutil
-
-    if not hasattr(psutil, "RLIMIT_AS"):
-        return math.inf
-    process = psutil.Process()
-    kinds = (psutil.RLIMIT_AS, "vms"), (psutil.RLIMIT_DATA, "data")
-    left = [
-        limit - getattr(process.memory_info(), in_use)
-        for kind, in_use in kinds
-        if (limit := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY
-    ]
-    return min(left, default=math.inf)
+    found = [(group / name, field) for group in _cgroups(root, "memory") for name, field in kinds]
+    return [(path, field) for path, field in found if _words(path)]
 
 
 def available_memory() -> float:
     """Bytes that can be taken without swapping, or being refused, throttled or killed."""
     import psutil  # small calls never ask, and so are spared its import
 
-    limits = [psutil.virtual_memory().available]
-    for path, in_use in _memory_limits():
-        words = _words(path)
-        if words and words[0].isdigit() and int(words[0]) < _NO_LIMIT:
-            limits.append(int(words[0]) - (_field(path.with_name("memory.stat"), in_use) or 0))
-    return max(min(min(limits) / sharing.get().node, _left_by_ulimit()), 0)
+    left = psutil.virtual_memory().available
+    for path, field in _memory_limits(SYSTEM_ROOT):
+        limit = "".join(_words(path))
+        if limit.isdigit() and int(limit) < _NO_LIMIT:
+            stat = _words(path.with_name("memory.stat"))
+            in_use = int(stat[stat.index(field) + 1]) if field in stat else 0
+            left = min(left, int(limit) - in_use)
+    left /= sharing.get().node
+    if hasattr(psutil, "RLIMIT_AS"):  # the system enforces `ulimit -v` and `ulimit -d`
+        process = psutil.Process()
+        for kind, field in (psutil.RLIMIT_AS, "vms"), (psutil.RLIMIT_DATA, "data"):
+            if (most := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY:
+                left = min(left, most - getattr(process.memory_info(), field))
+    return max(left, 0)
 
 
 def require_memory(needed: float, job: str, advice: str = "") -> None:
@@ -118,7 +105,5 @@ def require_matrix_memory(n: int, job: str, advice: str = "", itemsize: int = 8)
     """`require_memory` for all pairs of n rows; the error says how many rows would fit."""
     needed = n * (n - 1) // 2 * itemsize
     if needed > _ALWAYS_AVAILABLE and needed > (available := available_memory()):
-        fitting = math.isqrt(max(0, int(2 * available / itemsize)))
-        require_memory(
-            needed, f"{job} on {n:,} rows", f"About {fitting:,} rows would fit. {advice}"
-        )
+        advice = f"About {math.isqrt(int(2 * available / itemsize)):,} rows would fit. {advice}"
+        require_memory(needed, f"{job} on {n:,} rows", advice)

@@ -12,9 +12,9 @@ from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any, Self
 
-_DELAY_SECONDS = 2.0
+DELAY_SECONDS = 2.0
 # The wait for the next line is a share of the time so far, so a job of days has a short log.
-_SHORTEST_WAIT, _WAIT_SHARE, _LONGEST_WAIT = 10.0, 0.25, 600.0
+SHORTEST_WAIT, _WAIT_SHARE, _LONGEST_WAIT = 10.0, 0.25, 600.0
 _LOG = logging.getLogger("gpuclust")
 
 is_silenced = ContextVar("is_silenced", default=False)  # within a call with progress=False
@@ -51,7 +51,7 @@ class Notice:
     def __enter__(self) -> None:
         now = time.monotonic()
         pause = now - self._last_ended
-        self._due = self._due + pause if pause < _SHORTEST_WAIT else now + self._delay
+        self._due = self._due + pause if pause < SHORTEST_WAIT else now + self._delay
         if self._due < math.inf and not is_silenced.get():
             self._timer = threading.Timer(self._due - now, self._say)
             with suppress(RuntimeError):  # the interpreter is shutting down
@@ -69,9 +69,9 @@ class Progress:
     def __init__(self, show: bool | None, label: str = "", total: int = 0, unit: str = "") -> None:
         if show is not None and not isinstance(show, bool):
             raise TypeError(f"progress must be None, True or False, not {show!r}")
-        self._show, self._label, self._total, self._unit = show, label, total, unit
+        self._show, self._label, self._total, self.unit = show, label, total, unit
         self._started = time.monotonic()
-        self._due = self._started + (0.0 if show else _DELAY_SECONDS)
+        self._due = self._started + (0.0 if show else DELAY_SECONDS)
         self._done = 0
         self._first_line: tuple[float, int] | None = None  # its time, and what was done by then
         self._bar: Any = None
@@ -82,7 +82,7 @@ class Progress:
     def part(self, label: str, total: int, unit: str) -> "Progress":
         """A second bar for one step of the work, shown only if that step is long by itself."""
         part = Progress(self._show, label, total, unit)
-        part._due, part._parent = time.monotonic() + _DELAY_SECONDS, self
+        part._due, part._parent = time.monotonic() + DELAY_SECONDS, self
         return part
 
     def advance(self, amount: int) -> None:
@@ -104,7 +104,7 @@ class Progress:
             desc=self._label,
             total=self._total,
             initial=self._done,
-            unit=f" {self._unit}",
+            unit=f" {self.unit}",
             unit_scale=True,
             miniters=0,
             leave=self._parent is None,
@@ -118,9 +118,9 @@ class Progress:
         now, done, total, step = time.monotonic(), self._done, self._total, self._step
         since, before = self._first_line or (self._started, 0)
         self._first_line = self._first_line or (now, done)
-        text = f"{done:,} {self._unit}"
+        text = f"{done:,} {self.unit}"
         if total:
-            text = f"{min(100 * done // total, 100)}%, {done:,} of {total:,} {self._unit}"
+            text = f"{min(100 * done // total, 100)}%, {done:,} of {total:,} {self.unit}"
         text = f"{self._label}: {text} after {duration(now - self._started)}"
         if before < done < total:
             text += f", about {duration((now - since) * (total - done) / (done - before))} left"
@@ -128,11 +128,11 @@ class Progress:
 
     def _log_until(self, ended: threading.Event) -> None:
         """On a thread of its own, so that lines also come from steps that count nothing."""
-        waited, wait = 0.0, _SHORTEST_WAIT
+        waited, wait = 0.0, SHORTEST_WAIT
         while not ended.wait(wait):
             _LOG.info("%s", self.line())
             waited += wait
-            wait = min(max(_WAIT_SHARE * waited, _SHORTEST_WAIT), _LONGEST_WAIT)
+            wait = min(max(_WAIT_SHARE * waited, SHORTEST_WAIT), _LONGEST_WAIT)
 
     def __enter__(self) -> Self:
         self._was_silenced = is_silenced.get()

@@ -38,9 +38,7 @@ from gpuclust.runtime.option_names import choose_by_name
 class _CentreEstimator(
     ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator
 ):
-    def _distances(self, X: Any) -> Array:
-        """As `transform`, but always an array, whatever `set_output` asks for."""
-        raise NotImplementedError
+    """A subclass's `_distances(X)` is `transform` as an array, whatever `set_output` asks for."""
 
     def _validated(self, X: Any, reset: bool) -> Array:
         return validate_data(self, X, accept_sparse="csr", reset=reset)

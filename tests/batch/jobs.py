@@ -89,7 +89,7 @@ def watch_progress(monkeypatch):
 
     def counted(progress, amount):
         advance(progress, amount)
-        merged.append(int(amount) * (progress._unit == "merges"))
+        merged.append(int(amount) * (progress.unit == "merges"))
 
     monkeypatch.setattr(Progress, "advance", counted)
     return merged

@@ -36,7 +36,7 @@ def signalled(number, after_merges):
 
     def counted(progress, amount):
         advance(progress, amount)
-        if progress._unit == "merges":
+        if progress.unit == "merges":
             if merges[0] < after_merges <= merges[0] + amount:
                 os.kill(os.getpid(), number)
             merges[0] += amount

@@ -15,8 +15,8 @@ X = [[0], [1]]
 @pytest.fixture(autouse=True)
 def fresh_machine(monkeypatch):
     monkeypatch.delenv("GPUCLUST_DEVICE", raising=False)
-    monkeypatch.setattr(device, "_ask_driver", lambda: (0, 0))
-    for name in "open_gpu", "_warn_once":
+    monkeypatch.setattr(device, "ask_driver", lambda: (0, 0))
+    for name in "open_gpu", "warn_once":
         monkeypatch.setattr(device, name, cache(getattr(device, name).__wrapped__))
 
 
@@ -44,7 +44,7 @@ def test_auto_is_silent_without_a_gpu(recwarn):
 
 
 def test_auto_warns_once_of_a_gpu_that_a_large_job_cannot_use(monkeypatch, recwarn):
-    monkeypatch.setattr(device, "_ask_driver", lambda: (0, 1))
+    monkeypatch.setattr(device, "ask_driver", lambda: (0, 1))
     monkeypatch.setitem(sys.modules, "gpuclust.kernels.backend", None)
     assert device.choose_backend("auto", 10) is CPU
     assert not recwarn

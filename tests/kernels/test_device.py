@@ -20,7 +20,7 @@ _LARGE_JOB = 10 * device.GPU_WORTHWHILE_WORK
 def fresh_process(monkeypatch):
     monkeypatch.delenv("GPUCLUST_DEVICE", raising=False)
     _has_cores(monkeypatch, 1)
-    device._warn_once.cache_clear()
+    device.warn_once.cache_clear()
     device.open_gpu.cache_clear()
     yield
     device.open_gpu.cache_clear()
@@ -36,7 +36,7 @@ def _assert_unusable(cause):
 
 
 def test_a_machine_without_a_gpu_uses_the_cpu_quietly(monkeypatch, capsys):
-    monkeypatch.setattr(device, "_ask_driver", lambda: (0, 0))
+    monkeypatch.setattr(device, "ask_driver", lambda: (0, 0))
     with warnings.catch_warnings(action="error"):
         assert device.choose_backend("auto", _LARGE_JOB) is CPU
     assert (main(["info"]), main(["check"])) == (0, 1)
@@ -47,12 +47,12 @@ def test_a_machine_without_a_gpu_uses_the_cpu_quietly(monkeypatch, capsys):
 
 @pytest.mark.parametrize(("status", "cause"), [(803, "CUDA error 803"), (3, "fork")])
 def test_a_driver_that_does_not_start_is_reported(monkeypatch, status, cause):
-    monkeypatch.setattr(device, "_ask_driver", lambda: (status, 0))
+    monkeypatch.setattr(device, "ask_driver", lambda: (status, 0))
     _assert_unusable(cause)
 
 
 def test_missing_packages_are_named(monkeypatch):
-    monkeypatch.setattr(device, "_ask_driver", lambda: (0, 1))
+    monkeypatch.setattr(device, "ask_driver", lambda: (0, 1))
     monkeypatch.delitem(sys.modules, "gpuclust.kernels.backend", raising=False)
     monkeypatch.setitem(sys.modules, "cupy", None)
     _assert_unusable("cupy.*cuda13")
@@ -132,12 +132,12 @@ def test_a_forked_child_leaves_its_parents_gpu_alone(run_python):
         import functools, os
         from gpuclust.device import choice as device
 
-        device._ask_driver = functools.cache(lambda: (0, 1))
+        device.ask_driver = functools.cache(lambda: (0, 1))
         for has_started in False, True:
             if has_started:
                 device.open_gpu()
             if os.fork() == 0:
-                print("fork" in str(device.open_gpu()) if has_started else device._was_forked)
+                print("fork" in str(device.open_gpu()))
                 raise SystemExit
             os.wait()
     """)

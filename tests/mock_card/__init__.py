@@ -56,7 +56,7 @@ def _install():
 
 def _forget_device():
     device = import_module("gpuclust.device.choice")
-    device._ask_driver.cache_clear()
+    device.ask_driver.cache_clear()
     device.open_gpu.cache_clear()
 
 

@@ -16,17 +16,15 @@ VERSION_1 = "4:memory:/job\n3:cpu,cpuacct:/job\n1:name=systemd:/other"
 @pytest.fixture
 def machine(tmp_path, monkeypatch):
     """16 cores and 8,192,000,000 free bytes, under the cgroup files that a test gives."""
-    monkeypatch.setattr(limits, "_PROC", tmp_path / "proc")
-    monkeypatch.setattr(limits, "_CGROUP_ROOT", tmp_path)
-    monkeypatch.setattr(limits, "_cpu_quota", limits._cpu_quota.__wrapped__)
-    monkeypatch.setattr(limits, "_memory_limits", limits._memory_limits.__wrapped__)
+    monkeypatch.setattr(limits, "SYSTEM_ROOT", tmp_path)
     monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=8_192_000_000))
-    monkeypatch.setattr(limits, "_left_by_ulimit", lambda: float("inf"))
+    monkeypatch.delattr("psutil.RLIMIT_AS", raising=False)
     monkeypatch.setattr(os, "sched_getaffinity", lambda process: range(16), raising=False)
     for name in "NUMBA_NUM_THREADS", "OMP_NUM_THREADS":
         monkeypatch.delenv(name, raising=False)
 
     def build(membership, files):
+        files = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
         for name, text in {"proc/self/cgroup": membership, **files}.items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(f"{text}\n")

@@ -26,7 +26,7 @@ class Terminal(io.StringIO):
 
 @pytest.fixture
 def no_delay(monkeypatch):
-    monkeypatch.setattr(progress, "_DELAY_SECONDS", 0.0)
+    monkeypatch.setattr(progress, "DELAY_SECONDS", 0.0)
 
 
 @pytest.mark.parametrize("label", CALLS)
@@ -104,7 +104,7 @@ def test_a_log_gets_lines_while_nothing_is_counted(
     monkeypatch, caplog, show, kind, level, is_logged
 ):
     monkeypatch.setattr(sys, "stderr", kind())
-    monkeypatch.setattr(progress, "_SHORTEST_WAIT", 0.001)
+    monkeypatch.setattr(progress, "SHORTEST_WAIT", 0.001)
     caplog.set_level(level, "gpuclust")
     before = set(threading.enumerate())
     with Progress(show, "work", 0, "steps"):
