@@ -46,8 +46,8 @@ if TYPE_CHECKING:
     from gpuclust.tree.cophenet import cophenet as cophenet
     from gpuclust.tree.cophenetic_distances import compare_trees as compare_trees
     from gpuclust.tree.cophenetic_distances import cophenetic_distances as cophenetic_distances
-    from gpuclust.tree.leaf_order import optimalleaforder as optimalleaforder
     from gpuclust.tree.newick import to_newick as to_newick
+    from gpuclust.tree.optimal_order import optimalleaforder as optimalleaforder
     from gpuclust.tree.statistics import agglomerative_coefficient as agglomerative_coefficient
     from gpuclust.tree.statistics import inconsistent as inconsistent
 

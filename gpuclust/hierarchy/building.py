@@ -19,7 +19,7 @@ from gpuclust.inputs.table import Table, outline, read_array
 from gpuclust.metrics.dissimilarities import Given, identify
 from gpuclust.runtime.warn import warn_caller
 from gpuclust.tree.convert import scipy_matrix
-from gpuclust.tree.leaf_order import optimally_turned
+from gpuclust.tree.optimal_order import optimally_turned
 from gpuclust.tree.record import Tree, read_tree
 
 

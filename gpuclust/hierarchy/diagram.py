@@ -124,7 +124,7 @@ def _mark_hidden(ax: Any, side: Orientation, tree: Tree, is_hidden: Array, shown
     rows = np.flatnonzero(label[tree.n :])
     along = _along_axis(first_places(shown)[label[tree.n + rows] - 1])
     place = {"offsets": side.points(along, tree.height[rows]), "offset_transform": ax.transData}
-    width, height = side.points(_LEAF_SPACING / 10, _HEADROOM * tree.height.max() / 100)
+    width, height = side.points(_LEAF_SPACING / 10, _HEADROOM * tree.highest / 100)
     marks = EllipseCollection(width, height, 0, units="xy", facecolors="k", alpha=0.5, **place)
     ax.add_collection(marks, autolim=False)
 
@@ -188,12 +188,12 @@ def dendrogram(
             f"There are {len(labels):,} labels for {len(Z) + 1:,} leaves"
         )
     tree = _sorted_children(read_linkage(Z), count_sort, distance_sort)
-    is_hidden, highest = _hidden_rows(tree, truncate_mode, p), float(tree.height.max())
+    is_hidden = _hidden_rows(tree, truncate_mode, p)
     shown, nodes = tree_above(tree, is_hidden, cluster_tops(tree, is_hidden))
     order, links = leaf_order(shown), in_post_order(shown, np.arange(shown.n - 1))
     if link_color_func is None:
         if color_threshold is None or color_threshold == "default":
-            color_threshold = canvas.DEFAULT_THRESHOLD * highest
+            color_threshold = canvas.DEFAULT_THRESHOLD * tree.highest
         colours = _link_colours(shown, float(color_threshold or 0), above_threshold_color)[links]
     else:
         colours = np.fromiter(map(link_color_func, nodes[shown.n + links].tolist()), object)
@@ -216,7 +216,7 @@ def dendrogram(
 
             ax = pyplot.gca()
         _draw_links(ax, side.points(xs, ys), colours)
-        side.set_limits(ax, (0, shown.n * _LEAF_SPACING), (0, _HEADROOM * (highest or 1)))
+        side.set_limits(ax, (0, shown.n * _LEAF_SPACING), (0, _HEADROOM * (tree.highest or 1)))
         if no_labels:
             side.leaf_axis(ax).set_ticks([])
         else:

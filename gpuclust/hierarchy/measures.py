@@ -12,7 +12,7 @@ from gpuclust.jit.decorators import Array
 from gpuclust.tree.convert import matlab_matrix
 from gpuclust.tree.cophenet import cophenet as matlab_cophenet
 from gpuclust.tree.cophenetic_distances import meeting_heights
-from gpuclust.tree.record import Tree, require_finite_heights
+from gpuclust.tree.record import Tree
 from gpuclust.tree.statistics import link_statistics
 from gpuclust.tree.walks import subtree_maxima
 
@@ -50,7 +50,7 @@ def read_statistics(R: Any, tree: Tree) -> Array:
 def statistics_of(tree: Tree, depth: Any) -> Array:
     if not (depth >= 0 and float(depth).is_integer()):
         raise ValueError(f"the depth must be a whole number, at least 0, not {depth}")
-    return link_statistics(require_finite_heights(tree, "inconsistent"), max(int(depth), 1))
+    return link_statistics(tree, max(int(depth), 1))
 
 
 def inconsistent(Z: Values, d: int = 2) -> Floats:

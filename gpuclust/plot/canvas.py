@@ -44,7 +44,7 @@ def colours_of(labels: Array, taken: Container[str] = ()) -> list[str]:
 
 
 def short_names(names: Iterable[Any], numbers: Iterable[int]) -> list[str]:
-    """Each on one line. A long one loses its middle, and gains its number if that was needed."""
+    """Each on one line. A long one loses its middle, and gains its number if two become alike."""
     whole, end = [_CONTROL.sub(" ", str(name)) for name in names], _LONGEST_NAME // 2
     short = {t: t if len(t) <= _LONGEST_NAME else f"{t[:end]}...{t[-end:]}" for t in whole}
     uses = Counter(short.values())
@@ -81,7 +81,7 @@ def draw_lines(ax: Any, lines: Array, **style: Any) -> Any:
 
 
 def add_legend(ax: Any, marks: Sequence[Any], texts: Sequence[str], **style: Any) -> Any:
-    """A legend right of the axes. Texts are set later, or those that start with _ are dropped."""
+    """A legend right of the axes. matplotlib would drop texts that start with _ if given them."""
     place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
     legend = ax.legend(marks, ["?"] * len(marks), **place, **style)
     for label, text in zip(legend.get_texts(), texts, strict=True):

@@ -32,11 +32,12 @@ def _matched_by_name(classes: Any, names: Any, name: str, unit: str) -> Any:
     if list(names) == list(classes.index):
         return classes
     entries = Counter(classes.index)
-    for own in (own for own in names if entries[own] != 1):
-        raise ValueError(
-            f"{name} has {'more than one' if entries[own] else 'no'} entry for the {unit} {own!r}. "
-            "To match them by position, pass .to_numpy()"
-        )
+    for own in names:
+        if entries[own] != 1:
+            raise ValueError(
+                f"{name} has {'more than one' if entries[own] else 'no'} entry for the {unit} "
+                f"{own!r}. To match them by position, pass .to_numpy()"
+            )
     return classes.loc[names]
 
 
@@ -60,7 +61,7 @@ def read_classes(
 def read_leaf_classes(
     classes: Any, n: int, names: list[Any] | None, cut: Classes | None
 ) -> Classes:
-    """Labels need not come from the index, and numbers among them may match it by chance."""
+    """They are matched by name only if all `names` are text, as numbers may match by chance."""
     index: Any = getattr(classes, "index", None)
     if names and _has_names(index) and all(isinstance(own, str) and own in index for own in names):
         classes = _matched_by_name(classes, names, "leaf_classes", "leaf")

@@ -15,7 +15,14 @@ from gpuclust.plot.canvas import ORIENTATIONS, Orientation
 from gpuclust.plot.classes import Classes, draw_strip, explain_strips, read_leaf_classes
 from gpuclust.plot.links import draw_clusters, draw_links, read_clusters, write_support
 from gpuclust.runtime.option_names import choose_by_name
-from gpuclust.tree.cuts import by_first_row, cluster_tops, first_rows, node_labels, tree_above
+from gpuclust.tree.cuts import (
+    by_first_row,
+    cluster_tops,
+    fewest_clusters,
+    first_rows,
+    node_labels,
+    tree_above,
+)
 from gpuclust.tree.layout import inverse, leaf_order, turned_as_in_matlab, turned_to
 from gpuclust.tree.record import (
     Tree,
@@ -77,7 +84,7 @@ def _default_count(n: int, is_named: bool, cut: Classes | None) -> int:
     """How many leaves to draw: enough to show every name or cluster, if a page has room."""
     if is_named and n <= _MOST_NAMED:
         return n
-    unmixed = 0 if cut is None else n - int(np.append(cut.codes[n:] == MIXED, True).argmax())
+    unmixed = 0 if cut is None else fewest_clusters(cut.codes[n:] == MIXED)
     return max(_USUAL_LEAVES, min(unmixed, _MOST_FOR_CLUSTERS))
 
 
@@ -85,10 +92,8 @@ def _read_threshold(color_threshold: Any, tree: Tree) -> float | None:
     if color_threshold is None:
         return None
     if isinstance(color_threshold, str):
-        share = choose_by_name(
-            color_threshold, {"default": canvas.DEFAULT_THRESHOLD}, "color_threshold"
-        )
-        return share * float(tree.height.max(initial=0))
+        named = {"default": canvas.DEFAULT_THRESHOLD * tree.highest}
+        return choose_by_name(color_threshold, named, "color_threshold")
     if not isinstance(color_threshold, Real) or isinstance(color_threshold, bool):
         raise TypeError(f'color_threshold must be a height or "default", not {color_threshold!r}')
     if not float(color_threshold) >= 0:
@@ -115,12 +120,12 @@ def _leaf_texts(leaves: _Leaves, names: list[Any] | None, order: Array) -> list[
     return [f"{t}{m if size > 1 else ''}" for t, m, size in zip(texts, more, sizes, strict=True)]
 
 
-def _frame(ax: Any, side: Orientation, top: Tree, cut: float | None, strip: float) -> None:
+def _frame(ax: Any, side: Orientation, top: Tree, threshold: float | None, strip: float) -> None:
     """Set the axes. `strip` is the share of the heights to leave free below the leaves."""
-    highest = float(top.height.max(initial=0)) or 1.0
-    if cut is not None and 0 < cut <= highest:
+    highest = top.highest or 1.0
+    if threshold is not None and 0 < threshold <= highest:
         line = ax.axvline if side.is_sideways else ax.axhline
-        line(cut, color="0.6", linewidth=0.7, linestyle=canvas.DASHED, zorder=1)
+        line(threshold, color="0.6", linewidth=0.7, linestyle=canvas.DASHED, zorder=1)
     margin = 0.6 + top.n / 200
     side.set_limits(ax, (-margin, top.n - 1 + margin), (-strip * highest, 1.03 * highest))
     (ax.xaxis if side.is_sideways else ax.yaxis).set_label_text("Height")

@@ -114,9 +114,9 @@ def _draw_values(ax: Any, bar_ax: Any, values: Array, is_standardised: bool) -> 
 
 def _draw_side(tree_ax: Any, strip_ax: Any, side: _Side, is_rows: bool) -> None:
     n, facing = len(side.order), canvas.ORIENTATIONS["left" if is_rows else "top"]
-    highest, edges = 0, np.arange(n + 1) - 0.5
+    highest, edges = 0.0, np.arange(n + 1) - 0.5
     if (tree := side.tree) is not None:
-        highest, is_wide = tree.height.max(initial=0), tree.size[n:] * _SHADES > n
+        highest, is_wide = tree.highest, tree.size[n:] * _SHADES > n
         corners = draw_links(tree_ax, facing, tree, canvas.INK, is_wide)
         if not is_wide.all():  # lines would run together, so the area under them is shaded
             tops, places = np.zeros(_SHADES), corners[~is_wide, 1, int(is_rows)]

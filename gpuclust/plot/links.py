@@ -62,7 +62,7 @@ def draw_clusters(ax: Any, side: Orientation, top: Tree, cut: Classes) -> None:
     for k in largest[codes[nodes[largest]] != NO_CLUSTER][:_MOST_NAMES]:
         code = codes[nodes[k]]
         if code not in named and all((abs(marks[k] - at) > size).any() for at in named.values()):
-            named[code], (name,) = marks[k], canvas.short_names([cut.names[code]], [code + 1])
+            named[code], name = marks[k], canvas.short_names([cut.names[code]], [code + 1])[0]
             box = {"boxstyle": "round,pad=0.2", "fc": "white", "ec": cut.colours[code]}
             style = {"ha": "center", "va": "center", "fontsize": "small", "bbox": box}
             ax.text(*marks[k], name, **style, **canvas.AS_TEXT)

@@ -73,13 +73,15 @@ def _draw_tree(ax: Any, tree: Tree, side: int) -> dict[float, str]:
     """Draw on the left (`side` is -1) or the right (1). Returns the ticks of the heights."""
     from matplotlib.ticker import MaxNLocator
 
-    top, (places, heights) = float(tree.height.max(initial=0)) or 1.0, link_corners(tree)
+    highest = tree.highest or 1.0
+    places, heights = link_corners(tree)
 
     def across(height: Any) -> Any:
-        return side * (_LEAVES + height / top * (_ROOT - _LEAVES))
+        return side * (_LEAVES + height / highest * (_ROOT - _LEAVES))
 
     canvas.draw_lines(ax, np.dstack([across(heights), places]), colors=canvas.INK, linewidths=0.9)
-    return {across(h): f"{h:g}" for h in MaxNLocator(4).tick_values(0, top) if 0 <= h <= top}
+    ticks = MaxNLocator(4).tick_values(0, highest)
+    return {across(height): f"{height:g}" for height in ticks if 0 <= height <= highest}
 
 
 def _join_leaves(ax: Any, places: Array) -> None:

@@ -38,15 +38,9 @@ def condense(tree: Tree, min_size: int, absent: float = math.inf) -> CondensedTr
     above, is_start = np.full(2 * n - 1, math.inf), np.ones(2 * n - 1, bool)
     above[tree.children], is_start[tree.children] = height[:, None], is_split[:, None]
     is_start[n:] &= height < absent
-    return CondensedTree(
-        tree,
-        np.append(np.zeros(n), height),
-        above,
-        is_large,
-        np.append(np.zeros(n, bool), is_split),
-        is_start & is_large,
-        np.append(np.full(n, _NO_SPLIT), next_split),
-    )
+    height, is_split = np.pad(height, (n, 0)), np.pad(is_split, (n, 0))  # entries for the leaves
+    next_split = np.pad(next_split, (n, 0), constant_values=_NO_SPLIT)
+    return CondensedTree(tree, height, above, is_large, is_split, is_start & is_large, next_split)
 
 
 @formula

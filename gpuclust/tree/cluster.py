@@ -14,8 +14,14 @@ from gpuclust.jit.decorators import Array
 from gpuclust.runtime.limits import require_memory
 from gpuclust.runtime.option_names import choose_by_name
 from gpuclust.tree.branches import chosen_branches, condense
-from gpuclust.tree.cuts import count_for_large, first_rows, node_labels, without_small
-from gpuclust.tree.record import Tree, read_tree, require_finite_heights
+from gpuclust.tree.cuts import (
+    count_for_large,
+    fewest_clusters,
+    first_rows,
+    node_labels,
+    without_small,
+)
+from gpuclust.tree.record import Tree, read_tree
 from gpuclust.tree.statistics import link_statistics
 from gpuclust.tree.walks import subtree_maxima, with_weights
 
@@ -104,29 +110,24 @@ def require_sizes(cuts: Cuts, n: int, weights: Any) -> None:
 
 def _kept_rows(tree: Tree, cuts: Cuts, absent: float) -> Iterator[Array]:
     if cuts.kind == "maxclust":
-        counts = cuts.limits.flat
+        counts = [int(count) for count in cuts.limits.flat]
+        fewest = fewest_clusters(tree.height >= absent)  # merges at `absent` come in any order
         if cuts.min_size > 1:
-            counts = [count_for_large(tree, int(k), cuts.min_size, absent) for k in counts]
-        return (first_rows(tree, int(count)) for count in counts)
+            counts = [count_for_large(tree, count, cuts.min_size, fewest) for count in counts]
+        if min(counts) < fewest:
+            raise ValueError(
+                f"maxclust={min(counts)} would keep a merge at {absent:g}, of parts that the "
+                f"distances do not join: there can be no fewer than {fewest:,} clusters"
+            )
+        return (first_rows(tree, count) for count in counts)
     if cuts.kind in _SELECTIONS:
         starts = chosen_branches(condense(tree, cuts.min_size, absent), cuts.kind == "stable")
         return iter([starts[tree.n :] > 0])
     values = tree.height
     if cuts.kind == "inconsistent":
-        require_finite_heights(tree, 'criterion="inconsistent"')
-        values = link_statistics(tree, cuts.depth)[:, 3]
+        values = link_statistics(tree, cuts.depth, 'criterion="inconsistent"')[:, 3]
     maxima = subtree_maxima(tree, values)
     return (maxima <= limit for limit in cuts.limits.flat)
-
-
-def _require_enough_clusters(tree: Tree, count: int, absent: float) -> None:
-    """Merges at `absent` come in an order that means nothing, so no count may keep some of them."""
-    is_arbitrary = tree.height[: max(tree.n - count, 0)] >= absent
-    if is_arbitrary.any():
-        raise ValueError(
-            f"maxclust={count} would keep a merge at {absent:g}, of parts that the distances do "
-            f"not join: there can be no fewer than {tree.n - is_arbitrary.argmax():,} clusters"
-        )
 
 
 def cut(tree: Tree, cuts: Cuts, absent: float = math.inf, weights: Any = None) -> Array:
@@ -134,8 +135,6 @@ def cut(tree: Tree, cuts: Cuts, absent: float = math.inf, weights: Any = None) -
     require_sizes(cuts, tree.n, weights)
     if weights is not None:
         tree = with_weights(tree, read_weights(weights, tree.n))
-    if cuts.kind == "maxclust" and cuts.min_size == 1:
-        _require_enough_clusters(tree, int(cuts.limits.min()), absent)
     count, n = cuts.limits.size, tree.n
     require_memory(8 * count * n, f"Making {count:,} cuts of {n:,} rows")
     labels = np.empty((count, n), np.int64)

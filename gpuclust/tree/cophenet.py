@@ -91,12 +91,10 @@ def _totals_of_distances(
     distances: Distances, table: Ancestors, backend: Backend, progress: Progress
 ) -> Array:
     (y, n), totals = distances.condensed, backend.xp.empty((distances.n, 3))
-    scaling, height = (
-        _scaling_for(backend, y, distances.largest),
-        _BANDS_A_STEP * backend.band_rows(n),
-    )
-    for top in range(0, n, height):
-        rows = min(height, n - top)
+    scaling = _scaling_for(backend, y, distances.largest)
+    step = _BANDS_A_STEP * backend.band_rows(n)
+    for top in range(0, n, step):
+        rows = min(step, n - top)
         backend.each(_sum_row, rows, top, distances.condensed, table, scaling, totals)
         progress.advance(rows * (2 * (n - top) - rows))
     return totals
@@ -121,7 +119,7 @@ def _totals_of_points(
     return totals
 
 
-def cophenetic_correlation(
+def _correlation(
     tree: Tree, data: Record | Distances, backend: Backend, progress: Progress
 ) -> float:
     """Pearson's r over all pairs, for a tree with finite heights. `progress` advances by n x n."""
@@ -191,4 +189,4 @@ def cophenet(
         Progress(progress, "cophenet", tree.n**2, "pairs") as bar,
         streamed(given, "cophenet", pair_count(tree.n), device, bar) as (backend, data),
     ):
-        return cophenetic_correlation(tree, data, backend, bar)
+        return _correlation(tree, data, backend, bar)

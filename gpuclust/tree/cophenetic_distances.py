@@ -108,7 +108,7 @@ def exact_sum(values: Array) -> float:
 def centred_heights(tree: Tree) -> tuple[Array, Array]:
     """For each row of Z, how many pairs of leaves meet there, and its scaled, centred height."""
     meeting = (tree.size[tree.children[:, 0]] * tree.size[tree.children[:, 1]]).astype(np.float64)
-    heights = (tree.height - tree.height[meeting.argmax()]) * scale_under(tree.height.max())
+    heights = (tree.height - tree.height[meeting.argmax()]) * scale_under(tree.highest)
     return meeting, heights - exact_sum(meeting * heights) / pair_count(tree.n)
 
 

@@ -41,9 +41,13 @@ def first_rows(tree: Tree, clusters: int) -> Array:
     return is_kept
 
 
-def count_for_large(tree: Tree, clusters: int, min_size: int, absent: float) -> int:
-    """The least count whose cut has this many clusters of `min_size`, and no merge at `absent`."""
-    fewest = tree.n - int(np.append(tree.height >= absent, True).argmax())
+def fewest_clusters(must_undo: Array) -> int:
+    """The least count of clusters for which `first_rows` keeps none of these rows."""
+    return len(must_undo) + 1 - int(np.append(must_undo, True).argmax())
+
+
+def count_for_large(tree: Tree, clusters: int, min_size: int, fewest: int) -> int:
+    """The least count, from `fewest` up, whose cut has this many clusters of `min_size`."""
     is_large = tree.size >= min_size
     gains = is_large[tree.children].sum(axis=1) - is_large[tree.n :]  # by undoing each row
     large = np.cumsum(np.append(1, gains[::-1]))[fewest - 1 :]

@@ -34,7 +34,7 @@ _TASK_ROWS, _TASK_COLUMNS, _DEPTH = 32, 128, 64
 _STEPS = _THROUGH_LEFT, _THROUGH_BOTH, _TRANSPOSE = 0, 1, 2
 # A row of Z with more additions than this is split among threads. Smaller rows are batched.
 THREADED_WORK = 2**22
-# Ctrl-C is heard only between calls, and a core does about 2^33 additions a second.
+# Ctrl-C gets through only between calls, and a core does about 2^33 additions a second.
 WORK_A_CALL, WORK_A_LAUNCH = 2**28, 2**31
 # What moving one entry costs, in additions.
 _WORK_AN_ENTRY = 32

@@ -25,6 +25,10 @@ class Tree(NamedTuple):
         return len(self.height) + 1
 
     @property
+    def highest(self) -> float:
+        return float(self.height.max(initial=0))
+
+    @property
     def node_heights(self) -> Array:
         return np.append(np.zeros(self.n), self.height)
 
@@ -120,7 +124,7 @@ def read_tree(Z: Any, name: str = "Z", form: Format = MATLAB) -> Tree:
 
 
 def require_finite_heights(tree: Tree, job: str) -> Tree:
-    if tree.height.max(initial=0) == math.inf:
+    if tree.highest == math.inf:
         raise ValueError(
             f"row {tree.height.argmax()} of Z has height inf, which {job} cannot use. If it joins "
             "parts of a graph, set absent to a finite distance, or lower such heights to one"

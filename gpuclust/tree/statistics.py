@@ -52,9 +52,10 @@ def _finish(height: Array, scale: float, moments: Array) -> None:
         moments[row, 3] = (0.0 - offset) / deviation if deviation > 0.0 else 0.0
 
 
-def link_statistics(tree: Tree, depth: int) -> Array:
-    """`inconsistent` of a tree with finite heights, for a depth of at least 1."""
-    scale = scale_under(tree.height.max(initial=0), TOP_EXPONENT)
+def link_statistics(tree: Tree, depth: int, job: str = "inconsistent") -> Array:
+    """`inconsistent` of a checked tree, for a depth of at least 1."""
+    require_finite_heights(tree, job)
+    scale = scale_under(tree.highest, TOP_EXPONENT)
     moments = np.zeros((tree.n - 1, 4))
     moments[:, _COUNT] = 1
     reaches_all = depth >= tree.n - 1
@@ -96,8 +97,7 @@ def inconsistent(Z: Values, depth: int = 2) -> Floats:
     >>> inconsistent([[1, 2, 1], [3, 4, 1], [5, 6, 4]]).round(2)[-1]
     array([2.  , 1.73, 3.  , 1.15])
     """
-    tree = require_finite_heights(read_tree(Z), "inconsistent")
-    return link_statistics(tree, read_count(depth, "depth"))
+    return link_statistics(read_tree(Z), read_count(depth, "depth"))
 
 
 def agglomerative_coefficient(Z: Values) -> float:
@@ -129,7 +129,7 @@ def agglomerative_coefficient(Z: Values) -> float:
     0.8125
     """
     tree = require_finite_heights(read_tree(Z), "agglomerative_coefficient")
-    if (top := tree.height.max(initial=0)) == 0:
+    if tree.highest == 0:
         return math.nan
     leaves = (tree.children[:, 0] < tree.n).astype(float) + (tree.children[:, 1] < tree.n)
-    return float((leaves * (1 - tree.height / top)).sum() / tree.n)
+    return float((leaves * (1 - tree.height / tree.highest)).sum() / tree.n)

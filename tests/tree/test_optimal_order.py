@@ -6,7 +6,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist, squareform
 
 from gpuclust import linkage, optimalleaforder, to_scipy
-from gpuclust.tree import leaf_order, path_costs
+from gpuclust.tree import optimal_order, path_costs
 from tests.tree.shapes import balanced, chain, members, random_tree
 
 
@@ -82,7 +82,7 @@ def test_larger_trees_however_the_work_is_split(shape, monkeypatch):
     monkeypatch.setattr(path_costs, "THREADED_WORK", 5000)
     monkeypatch.setattr(path_costs, "WORK_A_CALL", 3000)
     monkeypatch.setattr(path_costs, "WORK_A_LAUNCH", 3000)
-    monkeypatch.setattr(leaf_order, "PAIRS_A_CALL", 10)
+    monkeypatch.setattr(optimal_order, "PAIRS_A_CALL", 10)
     np.testing.assert_array_equal(optimalleaforder(Z, X), order)
 
 
