@@ -12,7 +12,7 @@ from gpuclust.agglomerate.running import build_tree
 from gpuclust.aliases import Data, Floats, Int32s, MetricLike, Values
 from gpuclust.distance.metrics import identify_as_scipy, named_if_scipys
 from gpuclust.distance.pairwise import pdist
-from gpuclust.hierarchy.flat_clusters import flat_labels
+from gpuclust.hierarchy.flat_clusters import fcluster
 from gpuclust.hierarchy.matrix import read_linkage
 from gpuclust.inputs.square import as_floats, diagonal_of, survey
 from gpuclust.inputs.table import Table, outline, read_array
@@ -187,4 +187,4 @@ def fclusterdata(
         raise TypeError(f"X must be 2-D, rows x columns, but its shape is {shape}")
     chosen = read_method(method)
     tree = _tree_of(read_observations(X, metric, chosen), chosen, None, None)
-    return flat_labels(tree, t, criterion, depth, R, None)
+    return fcluster(scipy_matrix(tree), t, criterion, depth, R)

@@ -59,28 +59,6 @@ def _number_clusters(tree: Tree, is_kept: Array, label: Array) -> None:
         label[first] = label[n + row]
 
 
-def flat_labels(tree: Tree, t: Any, criterion: str, depth: Any, R: Any, monocrit: Any) -> Array:
-    measure, counts_clusters = choose_by_name(criterion, _CRITERIA, "criterion")
-    limit = float(t)
-    if np.isnan(limit) or (counts_clusters and limit < 1):
-        raise ValueError(f"t must be {'at least 1' if counts_clusters else 'a number'}, not {t}")
-    if measure == "monocrit":
-        values = _read_monocrit(monocrit, tree)
-    elif measure == "height":
-        values = subtree_maxima(tree, tree.height)
-    else:
-        statistics = statistics_of(tree, depth) if R is None else read_statistics(R, tree)
-        values = subtree_maxima(tree, statistics[:, 3])
-    if counts_clusters:
-        if limit >= tree.n:
-            return np.arange(1, tree.n + 1, dtype=np.int32)
-        last_kept = tree.n - int(limit) - 1
-        limit = np.partition(values, last_kept)[last_kept]
-    label = np.ones(len(tree.size), np.int32)
-    call(_number_clusters, tree, values <= limit, label)
-    return label[: tree.n].copy()
-
-
 def fcluster(
     Z: Values,
     t: float,
@@ -113,7 +91,26 @@ def fcluster(
     >>> fcluster([[0, 1, 1, 2], [2, 3, 4, 3]], 2, "distance")
     array([1, 1, 2], dtype=int32)
     """
-    return flat_labels(read_linkage(Z), t, criterion, depth, R, monocrit)
+    tree = read_linkage(Z)
+    measure, counts_clusters = choose_by_name(criterion, _CRITERIA, "criterion")
+    limit = float(t)
+    if np.isnan(limit) or (counts_clusters and limit < 1):
+        raise ValueError(f"t must be {'at least 1' if counts_clusters else 'a number'}, not {t}")
+    if measure == "monocrit":
+        values = _read_monocrit(monocrit, tree)
+    elif measure == "height":
+        values = subtree_maxima(tree, tree.height)
+    else:
+        statistics = statistics_of(tree, depth) if R is None else read_statistics(R, tree)
+        values = subtree_maxima(tree, statistics[:, 3])
+    if counts_clusters:
+        if limit >= tree.n:
+            return np.arange(1, tree.n + 1, dtype=np.int32)
+        last_kept = tree.n - int(limit) - 1
+        limit = np.partition(values, last_kept)[last_kept]
+    label = np.ones(len(tree.size), np.int32)
+    call(_number_clusters, tree, values <= limit, label)
+    return label[: tree.n].copy()
 
 
 def _rows_by_height(tree: Tree, heights: Array) -> Array:

@@ -11,7 +11,7 @@ from gpuclust.inputs.counts import read_count
 from gpuclust.jit.decorators import Array
 from gpuclust.tree.convert import matlab_matrix
 from gpuclust.tree.cophenet import cophenet as matlab_cophenet
-from gpuclust.tree.cophenetic_distances import meeting_heights
+from gpuclust.tree.cophenetic_distances import cophenetic_distances
 from gpuclust.tree.record import Tree
 from gpuclust.tree.statistics import link_statistics
 from gpuclust.tree.walks import subtree_maxima
@@ -31,11 +31,11 @@ def cophenet(Z: Values, Y: Data | None = None) -> Floats | tuple[np.float64, Flo
     >>> cophenet([[0, 1, 1, 2], [2, 3, 4, 3]])
     array([1., 4., 4.])
     """
-    tree = read_linkage(Z)
+    Z = matlab_matrix(read_linkage(Z))
     if Y is None:
-        return meeting_heights(tree)
+        return cophenetic_distances(Z)
     rows_of_distances(Y)
-    return np.float64(matlab_cophenet(matlab_matrix(tree), Y)), meeting_heights(tree)
+    return np.float64(matlab_cophenet(Z, Y)), cophenetic_distances(Z)
 
 
 def read_statistics(R: Any, tree: Tree) -> Array:

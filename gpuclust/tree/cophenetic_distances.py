@@ -58,17 +58,6 @@ def _fill_row(i: int, table: Ancestors, y: Array) -> None:
         row[j] = meeting_height(table, own, later[j])
 
 
-def meeting_heights(tree: Tree, progress: bool | None = None) -> Array:
-    """`cophenetic_distances` of a checked tree."""
-    advice = "cophenet gives their correlation without holding them."
-    require_matrix_memory(tree.n, "Listing the cophenetic distances", advice)
-    y = np.empty(pair_count(tree.n))
-    with Progress(progress, "cophenetic distances", len(y), "pairs") as bar:
-        tick = ticker(bar, tree.n, len(y), triangular=True)
-        each(_fill_row, tree.n, ancestors(tree), y, tick=tick)
-    return y
-
-
 def cophenetic_distances(Z: Values, *, progress: bool | None = None) -> Floats:
     """For each pair of rows, the height of the merge that first joins them.
 
@@ -98,7 +87,14 @@ def cophenetic_distances(Z: Values, *, progress: bool | None = None) -> Floats:
     >>> cophenetic_distances([[1, 2, 0.5], [3, 4, 2.0]])
     array([0.5, 2. , 2. ])
     """
-    return meeting_heights(read_tree(Z), progress)
+    tree = read_tree(Z)
+    advice = "cophenet gives their correlation without holding them."
+    require_matrix_memory(tree.n, "Listing the cophenetic distances", advice)
+    y = np.empty(pair_count(tree.n))
+    with Progress(progress, "cophenetic distances", len(y), "pairs") as bar:
+        tick = ticker(bar, tree.n, len(y), triangular=True)
+        each(_fill_row, tree.n, ancestors(tree), y, tick=tick)
+    return y
 
 
 def exact_sum(values: Array) -> float:
