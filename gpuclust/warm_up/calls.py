@@ -111,7 +111,9 @@ def _trees() -> None:
     for criterion in "maxclust", "distance", "inconsistent":
         hierarchy.fcluster(hierarchy.linkage(X, "ward"), 3, criterion)
     # What a dendrogram computes. To draw one, a wheel's build would have to install matplotlib.
-    layout.link_corners(layout.turned_as_in_matlab(walks.with_weights(read_tree(Z), 1)))
+    tree = walks.with_weights(read_tree(Z), 1)
+    layout.link_corners(layout.turned_as_in_matlab(tree))
+    walks.common_labels(tree, order)
     with suppress(ImportError):  # Windows on ARM has no pyarrow
         gpuclust.to_newick(Z)
 
