@@ -75,11 +75,15 @@ def _raise_to_children(node: int, left: int, right: int, value: Array) -> None:
     value[node] = max(value[node], value[left], value[right])
 
 
+def handed_up(tree: Tree, values: Array) -> Array:
+    """Each node takes the largest value at or under it. It works in place."""
+    walk(_raise_to_children, tree, values)
+    return values
+
+
 def subtree_maxima(tree: Tree, values: Array) -> Array:
     """For each row of Z, the largest of `values` over that row and every row under it."""
-    maxima = np.pad(np.asarray(values, np.float64), (tree.n, 0), constant_values=-np.inf)
-    walk(_raise_to_children, tree, maxima)
-    return maxima[tree.n :]
+    return handed_up(tree, np.append(np.full(tree.n, -np.inf), values))[tree.n :]
 
 
 @formula
