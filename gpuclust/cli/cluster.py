@@ -18,10 +18,9 @@ import numpy as np
 from gpuclust.agglomerate.graph_route import read_absent
 from gpuclust.cli import log
 from gpuclust.cli.arguments import add_job_arguments, count, numbers, positive
-from gpuclust.cli.files.dataset import Dataset
+from gpuclust.cli.files.dataset import Dataset, read_stored_tree
 from gpuclust.cli.files.formats import TEXT_OPTIONS
-from gpuclust.cli.files.reading import read_stored_tree
-from gpuclust.cli.files.selection import refuse_options
+from gpuclust.cli.files.options import refuse_options
 from gpuclust.cli.files.writing import ARRAY_FORMATS, check_size
 from gpuclust.cli.job import Job, as_job
 from gpuclust.cli.linkage import add_tree_arguments, draw_tree, tree_of_data

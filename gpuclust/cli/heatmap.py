@@ -17,8 +17,8 @@ import pandas as pd
 from gpuclust.agglomerate.methods import read_method
 from gpuclust.agglomerate.route import choose_route
 from gpuclust.cli.arguments import PLOT_FORMATS, add_job_arguments, add_metric
-from gpuclust.cli.files.delimited import read_utf8
-from gpuclust.cli.files.selection import refuse_options
+from gpuclust.cli.files.formats import naming, read_utf8
+from gpuclust.cli.files.options import refuse_options
 from gpuclust.cli.job import Job, as_job
 from gpuclust.cli.results import save_plot
 from gpuclust.inputs.arrow import from_texts
@@ -43,7 +43,8 @@ def _read_classes(path: Path | None, names: Any, unit: str) -> Any:
         return None
     if names is None:
         raise ValueError(f"--{unit}-classes goes by name, but DATA's {unit}s have no names")
-    text = read_utf8(path, None).decode()
+    with naming(path):
+        text = read_utf8(path).decode()
     separator = max("\t,;", key=text.partition("\n")[0].count)
     # Spreadsheets leave empty cells at the ends of lines, and typists leave spaces in cells.
     lines = io.StringIO("\n".join(line.rstrip(f"{separator} \r") for line in text.split("\n")))

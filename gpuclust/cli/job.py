@@ -11,9 +11,9 @@ from typing import Any
 from gpuclust.batch.ranks import joined
 from gpuclust.cli import log
 from gpuclust.cli.arguments import PLOT_FORMATS
-from gpuclust.cli.files.destination import AN_INPUT, check_destinations
-from gpuclust.cli.files.formats import STANDARD_STREAM, require_package
-from gpuclust.cli.files.writing import ARRAY_FORMATS, check_size
+from gpuclust.cli.files.formats import require_package
+from gpuclust.cli.files.options import STANDARD_STREAM
+from gpuclust.cli.files.writing import AN_INPUT, ARRAY_FORMATS, check_destinations, check_size
 from gpuclust.cli.source import Source, read_source
 from gpuclust.device import choice
 from gpuclust.runtime import limits

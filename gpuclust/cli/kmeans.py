@@ -12,7 +12,7 @@ from pathlib import Path
 
 import gpuclust
 from gpuclust.cli.arguments import add_job_arguments, add_partition, positive
-from gpuclust.cli.files.reading import read_numbers
+from gpuclust.cli.files.dataset import read_numbers
 from gpuclust.cli.files.writing import ARRAY_FORMATS, Result, check_size, write_result
 from gpuclust.cli.job import Job, as_job
 from gpuclust.cli.results import save_plot, write_labels

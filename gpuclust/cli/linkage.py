@@ -26,7 +26,7 @@ from gpuclust.agglomerate.methods import Method, read_method
 from gpuclust.agglomerate.route import choose_route
 from gpuclust.cli.arguments import add_job_arguments, add_metric, count
 from gpuclust.cli.files.dataset import Dataset
-from gpuclust.cli.files.selection import refuse_options
+from gpuclust.cli.files.options import refuse_options
 from gpuclust.cli.files.writing import TREE_FORMATS, check_size, write_tree
 from gpuclust.cli.job import Job, as_job
 from gpuclust.cli.results import save_plot

@@ -18,11 +18,11 @@ import numpy as np
 import gpuclust
 from gpuclust.cli import log
 from gpuclust.cli.arguments import add_job_arguments, add_metric
-from gpuclust.cli.files.destination import extension_of
 from gpuclust.cli.files.writing import (
     ARRAY_FORMATS,
     Result,
     check_size,
+    extension_of,
     mapped_vector,
     write_result,
 )

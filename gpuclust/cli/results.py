@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpuclust.cli.files.dataset import Dataset
-from gpuclust.cli.files.destination import extension_of, opened
-from gpuclust.cli.files.writing import Result, write_result
+from gpuclust.cli.files.writing import Result, extension_of, opened, write_result
 from gpuclust.cli.log import LOG
 from gpuclust.jit.decorators import Array
 

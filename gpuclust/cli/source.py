@@ -2,7 +2,6 @@
 
 import argparse
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,10 +9,17 @@ import numpy as np
 
 from gpuclust.agglomerate.graph_route import holds_sparse_distances
 from gpuclust.cli.arguments import numbers
-from gpuclust.cli.files.dataset import PAIR_LIST_ADVICE, Dataset
+from gpuclust.cli.files.dataset import (
+    PAIR_LIST_ADVICE,
+    Dataset,
+    read_dataset,
+    read_numbers,
+    transposed,
+    with_matrix_names,
+    with_names_from,
+)
 from gpuclust.cli.files.formats import PHYLIP, input_format
-from gpuclust.cli.files.reading import read_dataset, read_numbers
-from gpuclust.cli.files.selection import Selection, Storage, refuse_options
+from gpuclust.cli.files.options import FileOptions, refuse_options
 from gpuclust.device.choice import WORK_A_DISTANCE
 from gpuclust.inputs.square import as_floats, filled_triangle
 from gpuclust.inputs.table import Table
@@ -58,25 +64,18 @@ class Source(NamedTuple):
 
 
 def read_data(arguments: argparse.Namespace, **expected: Any) -> Dataset:
-    """Read DATA as the options say. `expected` sets the fields of `Selection` that they do not."""
+    """Read DATA as the options say. `expected` sets the other fields of `FileOptions`."""
     given = {k: v for k, v in vars(arguments).items() if v is not None}
-    storage = Storage(**{k: given[k] for k in Storage._fields if k in given})
-    selection = Selection(**{k: given[k] for k in Selection._fields if k in given}, **expected)
-    is_matrix = selection.holds == "distances" and not selection.pairs
-    dataset = read_dataset(arguments.data, storage._replace(is_matrix=is_matrix), selection)
-    return _names().transposed(dataset) if "transpose" in given else dataset
-
-
-def _names() -> Any:
-    """It imports Arrow, which a job on a plain array does without."""
-    return import_module("gpuclust.cli.files.names")
+    options = FileOptions(**{k: given[k] for k in FileOptions._fields if k in given}, **expected)
+    dataset = read_dataset(options)
+    return transposed(dataset) if "transpose" in given else dataset
 
 
 def with_names_file(arguments: argparse.Namespace, dataset: Dataset, n: int) -> Dataset:
     if arguments.names_file is None or getattr(arguments, "pairs", None):
         return dataset
     refuse_options(arguments, ["names"], "does not go with --names-file")
-    return _names().with_names_from(arguments.names_file, dataset, n)
+    return with_names_from(arguments.names_file, dataset, n)
 
 
 def _read_parameter(word: str | None) -> Any:
@@ -173,9 +172,8 @@ def read_source(arguments: argparse.Namespace, takes_distances: bool) -> Source:
         holds=contents.get(name, "observations"),
     )
     shape = dataset.X.shape
-    is_matrix = name == "precomputed" and len(shape) == 2 and shape[0] == shape[1]
-    if is_matrix and (dataset.headers or dataset.names is not None):
-        dataset = _names().with_matrix_names(dataset)
+    if name == "precomputed" and len(shape) == 2 and shape[0] == shape[1]:
+        dataset = with_matrix_names(dataset)
     if options.get("similarity") is not None:
         dataset = dataset._replace(X=_from_similarities(dataset.X, arguments.similarity))
     X, name = _as_meant(dataset, name, takes_distances)

@@ -1,68 +1,131 @@
 """Arrays from .npy, .npz, .mat and HDF5 files. Nothing is unpickled."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from contextlib import suppress
 from math import prod
-from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO
 from zipfile import ZipFile
 
 import numpy as np
 import scipy  # which loads its submodules on first use
 
+from gpuclust.cli.files.dataset import Dataset, FileTable
 from gpuclust.cli.files.formats import decoding, require_package
-from gpuclust.cli.files.selection import Storage
+from gpuclust.cli.files.identifiers import holds_observations, refuse_identifier
+from gpuclust.cli.files.options import (
+    FileOptions,
+    assign_roles,
+    column_title,
+    gower_options,
+    list_columns,
+    listing,
+    refuse_options,
+)
+from gpuclust.inputs.table import is_sparse, read_array
+from gpuclust.jit.decorators import Array
 
 _MATLAB_NUMBERS = {"double", "single", "logical", "sparse"} | {
     f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
 }
-_ANNDATA_SPARSE = {"csr_matrix": "csr", "csc_matrix": "csc"}
-_MOST_LISTED = 20
-
-Shapes = Mapping[str, tuple[int, ...]]
+_ANNDATA_SPARSE = {"csr_matrix": "csr_array", "csc_matrix": "csc_array"}
 # For AnnData's arrays and groups of arrays: the tables that name their rows and their columns.
 _ANNDATA_AXES = {
-    "X": ("obs", "var"),
-    "layers": ("obs", "var"),
-    "raw/X": ("obs", "raw/var"),
+    **dict.fromkeys(["X", "layers"], ("obs", "var")),
     **dict.fromkeys(["obsm", "obsp"], ("obs", "")),
     **dict.fromkeys(["varm", "varp"], ("var", "")),
+    "raw/X": ("obs", "raw/var"),
 }
+_MOST_LISTED = 20
 
 
-class StoredArray(NamedTuple):
-    values: Any  # a NumPy array or a sparse matrix
-    variable: str | None = None  # its name, in a file that can hold several
-    row_names: list[str] | None = None
-    headers: list[str] | None = None
-    names_origin: str = "AnnData's index"
+def _checked_values(values: Any, options: FileOptions) -> Any:
+    # A pair that a sparse matrix of distances holds twice must not be added up.
+    if options.holds != "distances" or options.names_a_column or not is_sparse(values):
+        values = read_array(values, "the array").values
+    if values.ndim not in (1, 2):
+        raise ValueError(f"the array must be rows x columns, but its shape is {values.shape}")
+    if options.ordered:
+        raise ValueError("--ordered lists the levels of text; for numbers, pass --type N=ordinal")
+    for_tables = "drop_rows", "keep_rows", "bits", "pairs"
+    refuse_options(options, for_tables, "applies to tables, not arrays")
+    if values.ndim == 1 and options.names_a_column:
+        raise ValueError("the array is a vector, which has no columns to choose from")
+    return values if values.dtype.isnative else values.astype(values.dtype.newbyteorder("="))
 
-    @property
-    def notes(self) -> list[str]:
-        return [] if self.variable is None else [f"took the variable {self.variable!r}"]
+
+def _column(values: Any, k: int) -> Array:
+    return read_array(values[:, [k]], "the array").dense().ravel()
 
 
-def _choose(shapes: Shapes, path: Path, storage: Storage) -> str:
+def _refuse_first_column(values: Any, options: FileOptions) -> None:
+    """An array has no headers, so only its first column can be recognised as an identifier."""
+    is_table = isinstance(values, np.ndarray) and values.shape[1] > 1
+    is_unlisted = options.columns is None and not options.type
+    if is_table and is_unlisted and holds_observations(values, options):
+        refuse_identifier(values[:, 0], [""], 0, is_first=True)
+
+
+def dataset_of_array(
+    values: Any,
+    options: FileOptions,
+    variable: str = "",
+    row_names: Sequence[str] = (),
+    headers: Sequence[str] = (),
+) -> Dataset:
+    """`variable` is the array's name, in a file that can hold several."""
+    notes = [f"took the variable {variable!r}"] if variable else []
+    if values.dtype.names:
+        from gpuclust.cli.files.tabular import dataset_of_records
+
+        return dataset_of_records(values, options, notes)
+    values = _checked_values(values, options)
+    whole = Dataset(FileTable(values, options.file_name), notes=notes)
+    if values.ndim == 1 or 0 in values.shape:
+        return whole
+    if not (options.names_a_column or row_names):  # sparse rows may have millions of columns
+        _refuse_first_column(values, options)
+        return whole
+    titles = headers or [""] * values.shape[1]
+    data, names, weights = assign_roles(titles, options)
+    if 0 in data and not row_names:
+        _refuse_first_column(values, options)
+    is_whole = data == list(range(len(titles)))
+    chosen = values if is_whole else values[:, data]  # indexing would load a mapped array
+    dataset = Dataset(
+        FileTable(chosen, options.file_name, title=lambda k: column_title(titles, data[k])),
+        [headers[k] for k in data] if headers else (),
+        weights=None if weights is None else _column(values, weights),
+        gower=gower_options(options, titles, {k: place for place, k in enumerate(data)}),
+        notes=notes,
+        clustered=list_columns(titles, data),
+        has_other_columns=not is_whole,
+    )
+    if names is None:
+        return dataset.named(list(row_names), "the file") if row_names else dataset
+    from gpuclust.inputs.arrow import printed
+
+    labels = printed(_column(values, names) + 0)  # flags become 0 and 1
+    return dataset.named(labels, column_title(titles, names))
+
+
+def _choose(shapes: dict[str, tuple[int, ...]], options: FileOptions) -> str:
     """The array that was asked for, or else the only one that is more than a single number."""
-    wanted, usual = storage.variable, storage.usual_variable
-    if wanted is not None:
-        key = wanted.strip("/")
-        found = [key] if key in shapes else [n for n in shapes if n.lower() == key.lower()]
-    else:
-        found = [n for n in shapes if n == usual] or [n for n in shapes if prod(shapes[n]) != 1]
-        found = found or list(shapes)
-    if len(found) == 1:
-        return found[0]
     if not shapes:
         raise ValueError(
-            f"{path} holds no array of numbers. Tables, cells, structs and pickles are not read"
+            "holds no array of numbers. Tables, cells, structs and pickles are not read"
         )
-    listed = [f"{name} ({' x '.join(map(str, shape)) or 1})" for name, shape in shapes.items()]
+    if (wanted := options.variable) is not None:
+        key = wanted.strip("/")
+        found = [key] if key in shapes else [name for name in shapes if name.lower() == key.lower()]
+    elif options.usual_variable in shapes:
+        found = [options.usual_variable]
+    else:
+        found = [name for name in shapes if prod(shapes[name]) != 1] or list(shapes)
+    if len(found) == 1:
+        return found[0]
+    listed = (f"{name} ({' x '.join(map(str, shape)) or 1})" for name, shape in shapes.items())
     fault = "several arrays" if wanted is None else f"no array of numbers named {wanted!r}"
-    more = ", ..." if listed[_MOST_LISTED:] else ""
-    raise ValueError(
-        f"{path} holds {fault}. Choose with --variable: {', '.join(listed[:_MOST_LISTED])}{more}"
-    )
+    raise ValueError(f"holds {fault}. Choose with --variable: {listing(listed, _MOST_LISTED)}")
 
 
 def _checked(values: Any) -> Any:
@@ -72,30 +135,32 @@ def _checked(values: Any) -> Any:
     return values
 
 
-def _sparse_array(layout: str, parts: tuple[Any, Any, Any], shape: tuple[int, ...]) -> Any:
-    return _checked(getattr(scipy.sparse, f"{layout}_array")(parts, shape=shape))
+def read_npy(options: FileOptions) -> Dataset:
+    with decoding("a .npy array of numbers"):
+        values = np.lib.format.open_memmap(options.data, "r")
+    return dataset_of_array(values, options)
 
 
-def read_npy(path: Path, storage: Storage) -> StoredArray:
-    with decoding(path, "a .npy array of numbers"):
-        return StoredArray(np.lib.format.open_memmap(path, "r"))
-
-
-def read_npz(path: Path, storage: Storage) -> StoredArray:
+def _npz_shapes(archive: ZipFile) -> dict[str, tuple[int, ...]]:
+    """Only the arrays' headers are read."""
     shapes = {}
-    with decoding(path, "a .npz archive"), ZipFile(path) as archive:
-        if {"format.npy", "shape.npy", "data.npy"} <= set(archive.namelist()):
-            return StoredArray(_checked(scipy.sparse.load_npz(path)))
-        for name in (entry[:-4] for entry in archive.namelist() if entry.endswith(".npy")):
-            with archive.open(f"{name}.npy") as member:
-                is_first = np.lib.format.read_magic(member) == (1, 0)
-                read = getattr(np.lib.format, f"read_array_header_{1 if is_first else 2}_0")
-                shape, _, dtype = read(member)
-            if dtype.kind in "biufcV" and not dtype.hasobject:
-                shapes[name] = shape
-    name = _choose(shapes, path, storage)
-    with decoding(path, "a .npz archive"), np.load(path, allow_pickle=False) as archive:
-        return StoredArray(archive[name], name)
+    for name in (entry[:-4] for entry in archive.namelist() if entry.endswith(".npy")):
+        with archive.open(f"{name}.npy") as member:
+            version = min(np.lib.format.read_magic(member)[0], 2)
+            shape, _, dtype = getattr(np.lib.format, f"read_array_header_{version}_0")(member)
+        if dtype.kind in "biufcV" and not dtype.hasobject:
+            shapes[name] = shape
+    return shapes
+
+
+def read_npz(options: FileOptions) -> Dataset:
+    with decoding("a .npz archive"), ZipFile(options.data) as archive:
+        holds_sparse = {"format.npy", "shape.npy", "data.npy"} <= set(archive.namelist())
+        shapes = _npz_shapes(archive)
+    name = "" if holds_sparse else _choose(shapes, options)
+    with decoding("a .npz archive"), np.load(options.data, allow_pickle=False) as arrays:
+        values = arrays[name] if name else _checked(scipy.sparse.load_npz(options.data))
+    return dataset_of_array(values, options, name)
 
 
 def _attribute(node: Any, name: str) -> str:
@@ -103,31 +168,32 @@ def _attribute(node: Any, name: str) -> str:
     return value.decode() if isinstance(value, bytes) else str(value)
 
 
-def _hdf5_shape(node: Any, is_matlab: bool) -> tuple[int, ...] | None:
-    """None unless the node is an array of numbers. MATLAB stores its arrays transposed."""
-    if is_matlab:
-        if _attribute(node, "MATLAB_class") not in _MATLAB_NUMBERS:
-            return None
-        if "MATLAB_sparse" in node.attrs:
-            return int(node.attrs["MATLAB_sparse"]), len(node["jc"]) - 1
-        # In place of an empty array it stores that array's dimensions.
-        return tuple(map(int, node[()])) if "MATLAB_empty" in node.attrs else node.shape[::-1]
+def _hdf5_shape(node: Any) -> tuple[int, ...] | None:
+    """None unless the node is an array of numbers."""
     if _attribute(node, "encoding-type") in _ANNDATA_SPARSE:
         return tuple(map(int, node.attrs["shape"]))
-    return node.shape if hasattr(node, "dtype") and node.dtype.kind in "biufcV" else None
+    if "MATLAB_class" not in node.attrs:
+        return node.shape if hasattr(node, "dtype") and node.dtype.kind in "biufcV" else None
+    if _attribute(node, "MATLAB_class") not in _MATLAB_NUMBERS:
+        return None
+    if "MATLAB_sparse" in node.attrs:
+        return int(node.attrs["MATLAB_sparse"]), len(node["jc"]) - 1
+    # MATLAB stores an array transposed, and in place of an empty one its dimensions.
+    return tuple(map(int, node[()])) if "MATLAB_empty" in node.attrs else node.shape[::-1]
 
 
-def _hdf5_values(node: Any, shape: tuple[int, ...], is_matlab: bool) -> Any:
+def _hdf5_values(node: Any, shape: tuple[int, ...]) -> Any:
     if 0 in shape:
         return np.empty(shape)
-    if not is_matlab:
-        if layout := _ANNDATA_SPARSE.get(_attribute(node, "encoding-type")):
-            parts = node["data"][()], node["indices"][()], node["indptr"][()]
-            return _sparse_array(layout, parts, shape)
+    if layout := _ANNDATA_SPARSE.get(_attribute(node, "encoding-type")):
+        parts = node["data"][()], node["indices"][()], node["indptr"][()]
+        return _checked(getattr(scipy.sparse, layout)(parts, shape))
+    if "MATLAB_class" not in node.attrs:
         return node[()]
     if "MATLAB_sparse" in node.attrs:
         data, rows = (node[key][()] if key in node else np.empty(0, int) for key in ("data", "ir"))
-        values = _sparse_array("csc", (data, rows.astype(int), node["jc"][()].astype(int)), shape)
+        parts = data, rows.astype(int), node["jc"][()].astype(int)
+        values = _checked(scipy.sparse.csc_array(parts, shape))
     else:
         values = node[()].T
     if values.dtype.names:  # MATLAB's complex numbers
@@ -135,10 +201,10 @@ def _hdf5_values(node: Any, shape: tuple[int, ...], is_matlab: bool) -> Any:
     return values.astype(bool) if _attribute(node, "MATLAB_class") == "logical" else values
 
 
-def _anndata_names(file: Any, table: str, length: int) -> list[str] | None:
+def _anndata_names(file: Any, table: str, length: int) -> list[str]:
     """The names of the cells (in the table "obs") or of the genes (in "var")."""
     if not table or table not in file or "_index" not in file[table].attrs:
-        return None
+        return []
     index = file[table][file[table].attrs["_index"]]
     # Text that may have gaps is stored as a group, of values and a mask.
     names = (index if hasattr(index, "dtype") else index["values"]).asstr("utf-8")[()].tolist()
@@ -147,30 +213,28 @@ def _anndata_names(file: Any, table: str, length: int) -> list[str] | None:
     return names
 
 
-def read_hdf5(path: Path, storage: Storage, is_matlab: bool = False) -> StoredArray:
-    require_package("h5py", f"reading {path}")
+def read_hdf5(options: FileOptions) -> Dataset:
+    require_package("h5py", "reading HDF5")
     import h5py
 
     shapes: dict[str, tuple[int, ...]] = {}
 
     def note(name: str, node: Any) -> None:
         is_part = name.startswith("#") or name.rpartition("/")[0] in shapes
-        if not is_part and (shape := _hdf5_shape(node, is_matlab)) is not None:
+        if not is_part and (shape := _hdf5_shape(node)) is not None:
             shapes[name] = shape
 
     # Many shared file systems have no locks, and reading needs none.
-    with decoding(path, "HDF5"), h5py.File(path, "r", locking=False) as file:
-        is_matlab = is_matlab or any("MATLAB_class" in node.attrs for node in file.values() if node)
+    with decoding("HDF5"), h5py.File(options.data, "r", locking=False) as file:
         file.visititems(note)
-    is_anndata = path.suffix.lower() == ".h5ad"
-    name = _choose(shapes, path, storage._replace(usual_variable="X") if is_anndata else storage)
-    with decoding(path, "HDF5"), h5py.File(path, "r", locking=False) as file:
-        values = _hdf5_values(file[name], shapes[name], is_matlab)
-        tables = _ANNDATA_AXES.get(name) or _ANNDATA_AXES.get(name.rpartition("/")[0])
-        if not (is_anndata and tables and values.ndim == 2):
-            return StoredArray(values, name)
-        rows, headers = (_anndata_names(file, tables[k], values.shape[k]) for k in (0, 1))
-        return StoredArray(values, name, rows, headers)
+    is_anndata = options.data.suffix.lower() == ".h5ad"
+    name = _choose(shapes, options._replace(usual_variable="X") if is_anndata else options)
+    tables = _ANNDATA_AXES.get(name) or _ANNDATA_AXES.get(name.rpartition("/")[0])
+    with decoding("HDF5"), h5py.File(options.data, "r", locking=False) as file:
+        values, names = _hdf5_values(file[name], shapes[name]), []
+        if is_anndata and tables and values.ndim == 2:
+            names = [_anndata_names(file, tables[k], values.shape[k]) for k in (0, 1)]
+    return dataset_of_array(values, options, name, *names)
 
 
 def _matlab_variables(file: BinaryIO) -> list[tuple[str, tuple[int, ...], str]]:
@@ -184,16 +248,16 @@ def _matlab_variables(file: BinaryIO) -> list[tuple[str, tuple[int, ...], str]]:
     return variables
 
 
-def read_mat(path: Path, storage: Storage) -> StoredArray:
-    with decoding(path, "a MATLAB file"), path.open("rb") as file:
+def read_mat(options: FileOptions) -> Dataset:
+    with decoding("a MATLAB file"), options.data.open("rb") as file:
         is_hdf5 = scipy.io.matlab.matfile_version(file)[0] == 2  # v7.3
         variables = [] if is_hdf5 else _matlab_variables(file)
     if is_hdf5:
-        return read_hdf5(path, storage, is_matlab=True)
+        return read_hdf5(options)
     shapes = {name: shape for name, shape, kind in variables if kind in _MATLAB_NUMBERS}
     shapes.pop("__function_workspace__", None)  # the objects' contents, stored as bytes
-    name = _choose(shapes, path, storage)
-    with decoding(path, "a MATLAB file"), path.open("rb") as file:
+    name = _choose(shapes, options)
+    with decoding("a MATLAB file"), options.data.open("rb") as file:
         values = _checked(scipy.io.matlab.loadmat(file, variable_names=[name])[name])
     is_logical = (name, shapes[name], "logical") in variables
-    return StoredArray(values.astype(bool) if is_logical else values, name)
+    return dataset_of_array(values.astype(bool) if is_logical else values, options, name)

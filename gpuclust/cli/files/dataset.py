@@ -1,26 +1,17 @@
-"""A file's data, ready for the library. tabular.py makes it from a sheet, and this from an array.
+"""A file's data, ready for the library, and the names of its rows."""
 
-Arrow is imported only if there are names, because its import would slow a job on plain arrays.
-"""
-
+from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuclust.cli.files.arrays import StoredArray
-from gpuclust.cli.files.identifiers import holds_observations, refuse_identifier
-from gpuclust.cli.files.selection import (
-    Selection,
-    assign_roles,
-    column_title,
-    gower_options,
-    list_columns,
-    refuse_options,
-    row_number,
-)
-from gpuclust.inputs.table import Table, is_sparse, read_array
+from gpuclust.cli.files.formats import NEWICK_FORMATS, TEXT_OPTIONS, input_format, naming, read_utf8
+from gpuclust.cli.files.options import FileOptions, refuse_options, row_number
+from gpuclust.inputs.table import Table
 from gpuclust.jit.decorators import Array
 
 PAIR_LIST_ADVICE = (
@@ -55,67 +46,99 @@ class Dataset(NamedTuple):
     clustered: str = ""  # the file's columns that X holds, for the log
     has_other_columns: bool = False  # whether the file has columns besides X and a row counter
 
+    def named(self, names: Any, origin: str = "", header: str = "") -> "Dataset":
+        """With a list or an Arrow array as the rows' names. `origin` is for the log."""
+        from gpuclust.inputs.arrow import from_texts  # which a job without names is spared
 
-def _checked_values(stored: StoredArray, selection: Selection) -> Any:
-    values = stored.values
-    # A pair that a sparse matrix of distances holds twice must not be added up.
-    if selection.holds != "distances" or selection.names_a_column or not is_sparse(values):
-        values = read_array(values, "the array").values
-    if values.ndim not in (1, 2):
-        raise ValueError(f"the array must be rows x columns, but its shape is {values.shape}")
-    if selection.ordered:
-        raise ValueError("--ordered lists the levels of text; for numbers, pass --type N=ordinal")
-    refuse_options(
-        selection, ["drop_rows", "keep_rows", "bits", "pairs"], "applies to tables, not arrays"
-    )
-    if values.ndim == 1 and selection.names_a_column:
-        raise ValueError("the array is a vector, which has no columns to choose from")
-    return values if values.dtype.isnative else values.astype(values.dtype.newbyteorder("="))
+        X, names = self.X, from_texts(names) if isinstance(names, list) else names
+        if isinstance(X, FileTable) and X.shape[0] == len(names):  # unlike a vector of distances
+            X = replace(X, row_labels=names)
+        notes = [*self.notes, f"{origin} names the rows"] if origin else self.notes
+        return self._replace(X=X, names=names, names_header=header, notes=notes)
 
 
-def _column(values: Any, k: int) -> Array:
-    return read_array(values[:, [k]], "the array").dense().ravel()
+def read_dataset(options: FileOptions) -> Dataset:
+    found = input_format(options.data, bool(options.pairs))
+    unused = (option for option in ("variable", *TEXT_OPTIONS) if option not in found.options)
+    refuse_options(options, unused, f"does not apply to a file such as {options.data}")
+    with naming(options.file_name):
+        return resolve_name(f"{__package__}.{found.reader}")(options)
 
 
-def _refuse_first_column(values: Any, selection: Selection) -> None:
-    """An array has no headers, so only its first column can be recognised as an identifier."""
-    is_unlisted = selection.columns is None and not selection.type
-    is_table = isinstance(values, np.ndarray) and values.shape[1] > 1
-    if is_unlisted and is_table and holds_observations(values, selection):
-        refuse_identifier(values[:, 0], [""], 0, is_first=True)
+def read_numbers(path: Path, usual: str | None = None, variable: str | None = None) -> Array:
+    """All the numbers in a file, such as a tree or a covariance matrix."""
+    return np.asarray(read_dataset(FileOptions(path, variable, usual, holds="numbers")).X.dense())
 
 
-def dataset_of_array(stored: StoredArray, selection: Selection, name: str) -> Dataset:
-    values = _checked_values(stored, selection)
-    if values.ndim == 1 or 0 in values.shape:
-        return Dataset(FileTable(values, name), notes=stored.notes)
-    if not (
-        selection.names_a_column or stored.row_names
-    ):  # sparse rows may have millions of columns
-        _refuse_first_column(values, selection)
-        return Dataset(FileTable(values, name), notes=stored.notes)
-    headers = stored.headers or [""] * values.shape[1]
-    data, names, weights = assign_roles(headers, selection)
-    if 0 in data and stored.row_names is None:
-        _refuse_first_column(values, selection)
-    labels = None
-    if names is not None or stored.row_names:
-        from gpuclust.inputs.arrow import as_texts, from_numpy, from_texts
+def read_stored_tree(path: Path, variable: str | None) -> Array:
+    """Z, checked, from MATLAB's three columns or SciPy's four."""
+    from gpuclust.tree.convert import from_scipy
+    from gpuclust.tree.record import read_tree
 
-        if names is None:
-            labels = from_texts(stored.row_names or [])
-        else:
-            labels = as_texts(from_numpy(_column(values, names) + 0))  # flags become 0 and 1
-    is_whole = data == list(range(len(headers)))
-    chosen = values if is_whole else values[:, data]  # indexing would load a mapped array
-    origin = stored.names_origin if names is None else column_title(headers, names)
+    if path.suffix.lower() in NEWICK_FORMATS:
+        raise ValueError(
+            f"{path} is Newick, which keeps neither the order of the merges nor their exact "
+            "heights. To cut a tree later, save it as .npy, .mat, .csv or .parquet"
+        )
+    Z = read_numbers(path, "Z", variable)
+    try:
+        Z = from_scipy(Z) if Z.shape[1:] == (4,) else Z
+        read_tree(Z)
+    except ValueError as error:
+        raise ValueError(f"{path} is not a whole tree: {error} (rows count from 0)") from None
+    return Z
+
+
+def _refuse_repeats(names: list[str], origin: str) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            first = names.index(name)
+            raise ValueError(
+                f"{origin} repeats the name {name!r}, in rows {first + 1:,} and "
+                f"{names.index(name, first + 1) + 1:,}"
+            )
+
+
+def read_names(path: Path) -> list[str]:
+    """One name a line, perhaps in quotes, as R writes them."""
+    with naming(path):
+        lines = [line.decode().strip() for line in read_utf8(path).splitlines()]
+    names = [line[1:-1] if line[0] == line[-1] == '"' else line for line in lines if line]
+    _refuse_repeats(names, str(path))
+    return names
+
+
+def with_names_from(path: Path, dataset: Dataset, n: int) -> Dataset:
+    if len(names := read_names(path)) != n:
+        raise ValueError(
+            f"{path} has {len(names):,} names, for {n:,} rows. It takes one name a line, and no "
+            "header"
+        )
+    return dataset.named(names)
+
+
+def with_matrix_names(dataset: Dataset) -> Dataset:
+    """A square matrix's rows are named by its header, unless they have names of their own."""
+    headers = list(dataset.headers)
+    names = headers if dataset.names is None else dataset.names.to_pylist()
+    _refuse_repeats(names, dataset.X.name)
+    if names != headers and sorted(names) == sorted(headers):
+        raise ValueError(f"{dataset.X.name} has its columns in another order than its rows")
+    return dataset.named(headers) if headers and dataset.names is None else dataset
+
+
+def transposed(dataset: Dataset) -> Dataset:
+    """The columns become the rows, and are named by the header."""
+    from gpuclust.inputs.arrow import from_texts
+
+    X = dataset.X
+    if len(X.shape) != 2:
+        raise ValueError(f"{X.name} holds a vector, which --transpose cannot turn")
+    values = X.values.T if X.is_dense else X.values.T.tocsr()
     return Dataset(
-        FileTable(chosen, name, labels, title=lambda k: column_title(headers, data[k])),
-        [headers[k] for k in data] if stored.headers else (),
-        labels,
-        weights=None if weights is None else _column(values, weights),
-        gower=gower_options(selection, headers, data, range(len(data))),
-        notes=stored.notes + [f"{origin} names the rows"] * (labels is not None),
-        clustered=list_columns(headers, data),
-        has_other_columns=not is_whole,
+        FileTable(values, X.name, place=X.column, title=X.row),
+        () if dataset.names is None else dataset.names.to_pylist(),
+        from_texts(dataset.headers) if dataset.headers else None,
+        notes=[*dataset.notes, "transposed, so that its columns are clustered"],
+        clustered="all its rows",
     )

@@ -1,29 +1,31 @@
-"""The table of input formats. A new format is one row here, and its reader."""
+"""The table of input formats, and what their readers share. A new format is one row here."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
+from gpuclust.cli.files.options import STANDARD_STREAM
+
 TEXT_OPTIONS = "separator", "decimal", "header", "skip", "comment", "encoding"
 PARQUET_FORMATS = ".parquet", ".pq"
 NEWICK_FORMATS = ".nwk", ".newick", ".tre", ".tree"
-COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
-STANDARD_STREAM = Path("-")
+_COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 
 
 class Format(NamedTuple):
-    # "module:function" in this folder, imported on first use. The function takes a path and a
-    # `Storage`, and returns a `Sheet` or a `StoredArray`.
+    # "module:function" in this folder, which makes a `Dataset` from `FileOptions`. It is imported
+    # on first use, because Arrow's import would slow a job on a plain array.
     reader: str
     extensions: Sequence[str]
-    options: Sequence[str] = ()  # the fields of `Storage` that apply to it
+    options: Sequence[str] = ()  # which of --variable and the `TEXT_OPTIONS` apply to it
 
 
 _TEXT = Format("delimited:read_delimited", (".csv", ".tsv", ".tab", ".txt", ".dat"), TEXT_OPTIONS)
 _PARQUET = Format("parquet:read_parquet", PARQUET_FORMATS)
-PHYLIP = Format("phylip:read_phylip", (".phy", ".phylip", ".dist"), ["encoding"])
+PHYLIP = Format("distances:read_phylip", (".phy", ".phylip", ".dist"), ["encoding"])
 _FORMATS = (
     _TEXT,
     PHYLIP,
@@ -43,11 +45,11 @@ def input_format(path: Path, holds_pairs: bool = False) -> Format:
         raise ValueError(f"there is no file {path}")
     if path.is_dir():
         return _PARQUET
-    is_compressed = path.suffix.lower() in COMPRESSIONS
+    is_compressed = path.suffix.lower() in _COMPRESSIONS
     extension = Path(path.stem if is_compressed else path).suffix.lower()
     for candidate in [_TEXT, PHYLIP] if is_compressed else _FORMATS:
-        if extension in candidate.extensions:
-            return _TEXT if holds_pairs and candidate is PHYLIP else candidate
+        if extension in candidate.extensions and not (holds_pairs and candidate is PHYLIP):
+            return candidate
     if holds_pairs:
         return _TEXT
     known = " ".join(extension for each in _FORMATS for extension in each.extensions)
@@ -65,15 +67,42 @@ def require_package(name: str, purpose: str, extra: str = "files") -> None:
 
 
 @contextmanager
-def decoding(path: Path, kind: str) -> Iterator[None]:
-    """Name the file in any error. A library may raise nearly anything on a damaged file."""
+def naming(file: Path | str) -> Iterator[None]:
+    """Start each refusal with the name of the file."""
+    try:
+        yield
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"{file}: {error}") from None
+
+
+@contextmanager
+def decoding(kind: str) -> Iterator[None]:
+    """Make a refusal of any error, since a library may raise nearly anything on a damaged file."""
     try:
         yield
     except MemoryError:
         raise
     except Exception as error:
-        cause = str(error) or type(error).__name__
         raise ValueError(
-            f"cannot read {path} as {kind}; it may be cut short, damaged or of another format "
-            f"({cause})"
+            f"cannot be read as {kind}; it may be cut short, damaged or of another format "
+            f"({str(error) or type(error).__name__})"
+        ) from None
+
+
+def read_utf8(path: Path, encoding: str | None = None) -> bytes:
+    data = sys.stdin.buffer.read() if path == STANDARD_STREAM else path.read_bytes()
+    if compression := _COMPRESSIONS.get(path.suffix.lower()):
+        import pyarrow as pa
+
+        with decoding(compression):
+            data = pa.input_stream(pa.py_buffer(data), compression).read()
+    try:
+        return data.decode(encoding or "utf-8").removeprefix("\ufeff").encode()
+    except LookupError as error:
+        raise ValueError(str(error)) from None
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise ValueError(
+            f"line {line} is not {encoding or 'UTF-8'} text: pass the file's --encoding, such as "
+            "cp1252 or utf-16"
         ) from None

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gpuclust.cli.files.selection import Selection, column_title
+from gpuclust.cli.files.options import FileOptions, column_title
 from gpuclust.inputs.square import why_not_points
 from gpuclust.jit.decorators import Array
 
@@ -34,11 +34,11 @@ def words_of(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name))).casefold()
 
 
-def holds_observations(X: Array, selection: Selection) -> bool:
+def holds_observations(X: Array, options: FileOptions) -> bool:
     """Whether X's rows are observations. Distances are exempt from the checks for identifiers."""
-    if selection.holds == "either":
+    if options.holds == "either":
         return X.shape[0] != X.shape[1] or why_not_points(X) is None
-    return selection.holds == "observations"
+    return options.holds == "observations"
 
 
 def _is_whole(values: Array) -> bool:

@@ -11,13 +11,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuclust.cli.files.selection import Storage
+from gpuclust.cli.files.options import FileOptions
 from gpuclust.cli.files.spelling import FLAG, is_number, is_word
 
 # In order of preference: commas also occur in numbers, and blanks in any text.
 _SEPARATORS = "\t;|,"
 _SAMPLED_ROWS, _SAMPLED_CELLS, _FEWEST_SAMPLED = 200, 20_000, 12
 _QUOTED = re.compile(rb'"[^"]*"')
+# In aligned columns: a quoted cell, which is kept, or blanks at a line's ends or after a blank.
+_PADDING = re.compile(rb'(?m)("[^"]*")|^[ \t]+|[ \t]+(?=\r?$)|(?<= )[ \t]+')
 _YEARS = 1800, 2200
 _COULD_BE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
 
@@ -30,44 +32,48 @@ class TextRow(NamedTuple):
     cells: list[str]
 
 
-def lines_of(data: bytes) -> Iterator[str]:
-    return io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
+def lines_of(data: bytes, skip: int = 0) -> Iterator[str]:
+    return islice(io.TextIOWrapper(io.BytesIO(data), "utf-8", newline=""), skip, None)
 
 
-def text_rows(data: bytes, separator: str, skip: int, strict: bool = False) -> Iterator[TextRow]:
-    """The rows that are not empty, after `skip` lines. `strict` refuses a misplaced quote."""
-    lines = islice(lines_of(data), skip, None)
-    reader, line = csv.reader(lines, delimiter=separator, strict=strict), skip + 1
-    try:
-        for cells in reader:
-            if any(stripped := [cell.strip() for cell in cells]):
-                yield TextRow(line, skip + reader.line_num, stripped)
-            line = skip + reader.line_num + 1
-    except csv.Error as error:
-        raise ValueError(f"line {line} opens a quote that is not closed ({error})") from None
+class Text(NamedTuple):
+    data: bytes
+    separator: str
+    skip: int  # how many lines at the top are left out
+
+    def rows(self, strict: bool = False) -> Iterator[TextRow]:
+        """Those that are not empty. `strict` refuses a misplaced quote."""
+        reader = csv.reader(lines_of(self.data, self.skip), delimiter=self.separator, strict=strict)
+        line = self.skip + 1
+        try:
+            for cells in reader:
+                if any(stripped := [cell.strip() for cell in cells]):
+                    yield TextRow(line, self.skip + reader.line_num, stripped)
+                line = self.skip + reader.line_num + 1
+        except csv.Error as error:
+            raise ValueError(f"line {line} opens a quote that is not closed ({error})") from None
 
 
 class Layout(NamedTuple):
-    separator: str
+    body: Text  # from the first row of data
     decimal: str
     headers: list[str]  # empty for a column without a name
     has_header: bool
-    lines_above: int  # how many lines come before the first row of data
     notes: list[str]
 
 
-def _sample(data: bytes, separator: str, skip: int) -> list[TextRow]:
+def _sample(text: Text) -> list[TextRow]:
     sample, cells = [], 0
-    for record in islice(text_rows(data, separator, skip), _SAMPLED_ROWS):
-        sample.append(record)
-        if (cells := cells + len(record.cells)) > _SAMPLED_CELLS and sample[_FEWEST_SAMPLED:]:
+    for row in islice(text.rows(), _SAMPLED_ROWS):
+        sample.append(row)
+        if (cells := cells + len(row.cells)) > _SAMPLED_CELLS and sample[_FEWEST_SAMPLED:]:
             break
     return sample
 
 
-def find_separator(data: bytes, skip: int) -> str:
+def _find_separator(data: bytes, skip: int) -> str:
     """The separator that splits the most lines into equally many fields."""
-    lines = islice(filter(str.strip, islice(lines_of(data), skip, None)), _SAMPLED_ROWS)
+    lines = islice(filter(str.strip, lines_of(data, skip)), _SAMPLED_ROWS)
     bare = [line for line in re.sub(r'"[^"]*"', "q", "".join(lines)).splitlines() if line.strip()]
     scores = {}
     for separator in _SEPARATORS:
@@ -166,83 +172,83 @@ def _find_decimal(rows: list[TextRow]) -> str:
     return "." if sum("." in cell and is_number(cell) for cell in cells) > len(with_comma) else ","
 
 
-def _are_row_names(data: bytes, rows: list[TextRow], separator: str) -> bool:
+def _are_row_names(text: Text, rows: list[TextRow]) -> bool:
     """Whether the first fields are as R writes them, below a header that is one field short."""
     cells = [row.cells[0] for row in rows]
     if not cells or len(set(cells)) < len(cells):
         return False
-    if next(islice(lines_of(data), rows[0].line - 1, None)).startswith('"'):
+    if next(lines_of(text.data, rows[0].line - 1)).startswith('"'):
         return True
     are_whole = all(map(str.isdecimal, cells))
-    if separator == ",":  # a field too many may also be half of a number, as in 1,5 or 45,000
+    if text.separator == ",":  # a field too many may also be half of a number, as in 1,5 or 45,000
         are_whole = are_whole and sorted(cells, key=int) == cells
         return len(rows[0].cells) > 2 and (are_whole or any(map(is_word, cells)))
     return are_whole or any(map(is_word, cells))
 
 
-def _fill_out_triangle(lines: list[bytes], filled: list[int], separators: str) -> None:
+def _squared_off(data: bytes, skip: int, separators: str) -> bytes:
     """If each line has one field more than the last, give them all as many as a square has."""
-    last = lines[filled[-1]]
-    mark = next(
-        (mark for mark in map(str.encode, separators) if mark in _QUOTED.sub(b"", last)), b" "
-    )
+    lines = data.splitlines()
+    filled = [k for k in range(skip, len(lines)) if lines[k].strip()]
+    if len(filled) < 3:
+        return data
+    last = _QUOTED.sub(b"q", lines[filled[-1]])
+    mark = next((mark for mark in map(str.encode, separators) if mark in last), b" ")
 
     def width(k: int) -> int:
         return len(_QUOTED.sub(b"q", lines[k]).split(None if mark == b" " else mark))
 
-    if all(width(k) + 1 == width(after) for k, after in pairwise(filled[1:])):
-        rows = filled[1:] if width(filled[0]) >= width(filled[1]) else filled
-        has_names = is_word(last.split(mark)[0].decode())
-        widest = max(width(filled[0]), width(filled[-1]), len(rows) + has_names)
-        for k in rows:
-            lines[k] = lines[k].rstrip(b"\r\n") + (mark + b"NA") * (widest - width(k)) + b"\n"
+    if any(width(k) + 1 != width(after) for k, after in pairwise(filled[1:])):
+        return data
+    rows = filled[1:] if width(filled[0]) >= width(filled[1]) else filled
+    has_names = is_word(last.split(mark)[0].decode())
+    widest = max(width(filled[0]), width(filled[-1]), len(rows) + has_names)
+    for k in rows:
+        lines[k] += (mark + b"NA") * (widest - width(k))
+    return b"\n".join(lines)
 
 
-def squared_off(data: bytes, storage: Storage) -> tuple[bytes, Storage]:
-    """For a square matrix: fill out the short lines of a lower triangle, and settle the header.
+def _heads_matrix(text: Text, sample: list[TextRow]) -> bool:
+    """Whether a square matrix has a header, even of numbers, which look like data.
 
-    Names that are numbers look like data. But a header makes one line more than there are columns,
-    or else it repeats the first column after a corner that is no number.
+    A header makes one line more than there are columns, or else it repeats the first column after
+    a corner that is no number.
     """
-    skip, lines = storage.skip or 0, data.splitlines(keepends=True)
-    filled = [k for k in range(skip, len(lines)) if lines[k].strip()]
-    if len(filled) < 3:
-        return data, storage
-    _fill_out_triangle(lines, filled, storage.separator or _SEPARATORS)
-    data = b"".join(lines)
-    separator = storage.separator or find_separator(data, skip)
-    rows = islice(text_rows(data, separator, skip), _FEWEST_SAMPLED)
-    first, *below = [[c for c in row.cells if c or separator != " "] for row in rows] or [[""]]
-    is_repeated = is_word(first[0]) and [row[0] for row in below] == first[1:_FEWEST_SAMPLED]
-    if storage.header is None and (is_repeated or len(filled) == len(first) + 1 > 2):
-        storage = storage._replace(header=True)
-    return data, storage
+    first, *below = (row.cells for row in sample[:_FEWEST_SAMPLED])
+    is_repeated = is_word(first[0]) and [cells[0] for cells in below] == first[1:_FEWEST_SAMPLED]
+    count = sum(not line.isspace() for line in lines_of(text.data, text.skip))
+    return count > 2 and (is_repeated or count == len(first) + 1)
 
 
-def find_layout(data: bytes, separator: str, storage: Storage) -> Layout:
-    sample, notes = _sample(data, separator, storage.skip or 0), []
-    if not sample:
+def find_layout(data: bytes, options: FileOptions) -> Layout:
+    skip, is_matrix = options.skip or 0, options.holds == "distances" and not options.pairs
+    if is_matrix:
+        data = _squared_off(data, skip, options.separator or _SEPARATORS)
+    separator = options.separator or _find_separator(data, skip)
+    if options.separator is None and options.decimal == separator == "," and b'"' not in data:
+        separator = ";"  # one column of numbers with decimal commas
+    text = Text(_PADDING.sub(rb"\1", data) if separator == " " else data, separator, skip)
+    if not (sample := _sample(text)):
         raise ValueError("there are no rows" if data.strip() else "the file is empty")
+    has_header, notes = options.header, []
+    if has_header is None and is_matrix and _heads_matrix(text, sample):
+        has_header = True
     width = max(multimode(len(row.cells) for row in sample))
-    if storage.skip is None and (start := _first_of_table(sample, width, separator)):
+    if options.skip is None and (start := _first_of_table(sample, width, separator)):
         notes.append(f"skipped the text above line {sample[start].line}")
         sample = sample[start:]
-    first, below = sample[0], sample[1:]
+    first, *below = sample
     cells = [first.cells[0].removeprefix("#").strip(), *first.cells[1:]]  # as np.savetxt writes
     if separator == " " and first.cells[0] == "#":
         cells = cells[1:]
-    is_named = storage.header or not any(map(is_number, cells))
-    if len(cells) == width - 1 and is_named and _are_row_names(data, below, separator):
+    is_named = has_header or not any(map(is_number, cells))
+    if len(cells) == width - 1 and is_named and _are_row_names(text, below):
         cells = ["", *cells]  # R's write.table
     first = first._replace(cells=cells if any(cells) else first.cells)
-    has_header = _has_header(first, below) if storage.header is None else storage.header
-    if storage.header is None and not has_header:
+    if has_header or (has_header is None and _has_header(first, below)):
+        decimal = options.decimal or _find_decimal(below)
+        return Layout(text._replace(skip=first.last_line), decimal, first.cells, True, notes)
+    if has_header is None:
         notes.append(f"found no header, so line {first.line} is the first row")
-    return Layout(
-        separator,
-        storage.decimal or _find_decimal(below if has_header else sample),
-        first.cells if has_header else [""] * len(sample[0].cells),
-        has_header,
-        first.last_line if has_header else first.line - 1,
-        notes,
-    )
+    decimal, headers = options.decimal or _find_decimal(sample), [""] * len(sample[0].cells)
+    return Layout(text._replace(skip=first.line - 1), decimal, headers, False, notes)

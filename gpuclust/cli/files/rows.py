@@ -9,11 +9,17 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gpuclust.cli.files.identifiers import CLASS_NAME, words_of
-from gpuclust.cli.files.selection import Roles, Selection, find_column, listing, positions_of
-from gpuclust.cli.files.sheet import Sheet, first_texts, holds_words, is_text, names_of, texts_of
+from gpuclust.cli.files.identifiers import (
+    CLASS_NAME,
+    holds_observations,
+    refuse_identifier,
+    words_of,
+)
+from gpuclust.cli.files.options import FileOptions, Roles, by_column, find_all, find_column, listing
+from gpuclust.cli.files.sheet import Sheet
 from gpuclust.inputs.arrow import from_numpy, matches
 from gpuclust.jit.decorators import Array
+from gpuclust.runtime.limits import require_memory
 
 # Cluster 3.0 and TreeView keep each column's weight and place in rows of these names.
 _SETTING = r"(?i)^\s*e(weight|order)\s*$"
@@ -34,48 +40,31 @@ _BY_CHANCE = 1e-3
 Strays = Iterator[tuple[int | np.integer, str]]  # rows, each with what is odd about it
 
 
-def _row_keys(sheet: Sheet, selection: Selection) -> Any:
+def _row_names(sheet: Sheet, options: FileOptions) -> list[str]:
     """The names by which options find rows: --names, the first column of words, or the index."""
-    if selection.names is not None:
-        return names_of(sheet, find_column(selection.names, sheet.headers, "--names"))
-    for k, column in enumerate(sheet.columns):
-        if holds_words(column):
-            return names_of(sheet, k)
-    return names_of(sheet, sheet.row_index[0]) if sheet.row_index else None
+    if options.names is not None:
+        return sheet.names(find_column(options.names, sheet.headers, "--names")).to_pylist()
+    k = next(chain(filter(sheet.holds_words, range(len(sheet.headers))), sheet.row_index), None)
+    return [""] * sheet.n if k is None else sheet.names(k).to_pylist()
 
 
-def _word_for_row(sheet: Sheet, selection: Selection, row: int) -> str:
-    """What to pass to --drop-rows for this row: its name if that is unique, or its number."""
-    keys = _row_keys(sheet, selection)
-    if keys is not None and keys.to_pylist().count(name := keys[row].as_py()) == 1:
-        return name
-    return str(row + 1)
-
-
-def _find_rows(sheet: Sheet, selection: Selection, words: str, option: str) -> set[int]:
+def _find_rows(sheet: Sheet, options: FileOptions, words: str, option: str) -> set[int]:
     """From a list with commas. A name stands for every row that has it, and may be empty."""
-    keys = _row_keys(sheet, selection)
-    names = [""] * len(sheet.columns[0]) if keys is None else keys.to_pylist()
+    names = _row_names(sheet, options)
+    unnamed = [row for row, name in enumerate(names) if not name] if any(names) else []
     found: set[int] = set()
     for word in [words] if words in names else words.split(","):
-        is_empty = keys is not None and not word.strip()
-        rows = [k for k, name in enumerate(names) if not name] if is_empty else []
-        if not (rows := rows or positions_of(word, names)):
-            named = "" if keys is None else f" and named {listing(map(repr, names))}"
-            raise ValueError(
-                f"{option}: there is no row {word!r}. The rows are numbered 1 to "
-                f"{len(names):,}{named}"
-            )
-        found.update(rows)
+        found.update(
+            unnamed if unnamed and not word.strip() else find_all(word, names, option, "row")
+        )
     return found
 
 
-def without_dropped_rows(sheet: Sheet, selection: Selection) -> Sheet:
-    if selection.drop_rows is None:
+def without_dropped_rows(sheet: Sheet, options: FileOptions) -> Sheet:
+    if options.drop_rows is None:
         return sheet
-    dropped = sorted(_find_rows(sheet, selection, selection.drop_rows, "--drop-rows"))
-    kept = np.delete(np.arange(len(sheet.columns[0])), dropped)
-    if not len(kept):
+    dropped = sorted(_find_rows(sheet, options, options.drop_rows, "--drop-rows"))
+    if not len(kept := np.delete(np.arange(sheet.n), dropped)):
         raise ValueError("--drop-rows leaves no row")
     note = f"dropped {len(dropped):,} row(s): {listing(map(sheet.place, dropped))}"
     return sheet._replace(
@@ -115,7 +104,7 @@ def _by_name(sheet: Sheet, k: int, roles: Roles, X: Array) -> Strays:
     for row in np.flatnonzero(matches(names, _SETTING)):
         yield row, "holds settings of Cluster 3.0"
     yield from _summaries(names, X)
-    first, *others = first_texts(names)
+    first, *others = sheet.sample(k)
     if not sheet.has_header or not others or first in others:
         return
     if k == roles.names and not first:
@@ -136,25 +125,45 @@ def _by_numbers(sheet: Sheet, roles: Roles, X: Array) -> Strays:
 
 def _by_categories(sheet: Sheet, roles: Roles) -> Strays:
     """Header rows in a table that is all text, where their words do not stand out as words."""
-    if not sheet.has_header or not all(is_text(sheet.columns[k]) for k in roles.data):
+    if not sheet.has_header or not all(map(sheet.is_text, roles.data)):
         return
-    is_header = [texts_of(sheet, k).to_numpy(False) == sheet.headers[k] for k in roles.data]
+    is_header = [sheet.texts(k).to_numpy(False) == sheet.headers[k] for k in roles.data]
     yield from ((row, "repeats the header") for row in np.flatnonzero(np.all(is_header, axis=0)))
-    columns = [first_texts(sheet.columns[k]) for k in roles.data]
+    columns = map(sheet.sample, roles.data)
     if _is_improbable(np.array([[cells.count(c) == 1 for c in cells] for cells in columns]).T):
         yield 0, "shares no value with another row, as a second header would"
 
 
-def refuse_stray_rows(sheet: Sheet, roles: Roles, selection: Selection, X: Array) -> None:
-    """`X` has those of the clustered columns that hold numbers."""
-    words, data = selection.keep_rows, set(roles.data)
-    kept = set() if words is None else _find_rows(sheet, selection, words, "--keep-rows")
-    texts = [k for k, column in enumerate(sheet.columns) if k not in data and is_text(column)]
+def _refuse_stray_rows(sheet: Sheet, roles: Roles, options: FileOptions, X: Array) -> None:
+    words = options.keep_rows
+    kept = set() if words is None else _find_rows(sheet, options, words, "--keep-rows")
+    others = sorted(set(range(len(sheet.headers))) - set(roles.data))
+    by_name = (_by_name(sheet, k, roles, X) for k in others if sheet.is_text(k))
     by_value = _by_numbers(sheet, roles, X) if X.size else _by_categories(sheet, roles)
-    for row, oddity in chain(*(_by_name(sheet, k, roles, X) for k in texts), by_value):
+    for row, oddity in chain(*by_name, by_value):
         if row not in kept:
-            word = shlex.quote(_word_for_row(sheet, selection, int(row)))
+            names = _row_names(sheet, options)
+            word = names[row] if names.count(names[row]) == 1 else str(row + 1)
             raise ValueError(
-                f"{sheet.place(int(row))} {oddity}. Add {word} to --drop-rows, or to --keep-rows "
-                "if it is an observation"
+                f"{sheet.place(int(row))} {oddity}. Add {shlex.quote(word)} to --drop-rows, or to "
+                "--keep-rows if it is an observation"
             )
+
+
+def checked_numbers(
+    sheet: Sheet, roles: Roles, options: FileOptions, numbers: dict[int, Array]
+) -> Array:
+    """The clustered columns of numbers side by side, unless a row or column seems to be no data."""
+    require_memory(
+        sum(values.nbytes for values in numbers.values()), f"Reading {options.file_name}"
+    )
+    X = np.column_stack(list(numbers.values())) if numbers else np.empty((sheet.n, 0))
+    if not holds_observations(X, options):
+        return X
+    _refuse_stray_rows(sheet, roles, options, X)
+    if options.columns is None and len(sheet.headers) > 1:
+        typed = by_column(options.type, sheet.headers, roles.data, "--type")
+        first = next((k for k in range(len(sheet.headers)) if not sheet.is_counter(k)), None)
+        for k in sorted(numbers.keys() - typed.keys()):
+            refuse_identifier(numbers[k], sheet.headers, k, k in (0, first))
+    return X

@@ -1,5 +1,6 @@
 """A sheet is a table as a file stores it, in Arrow columns. Here its cells get their types."""
 
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -8,28 +9,30 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpuclust.cli.files.selection import column_title, row_number
-from gpuclust.cli.files.spelling import (
-    ESCAPED_FORMULA,
-    FLAG,
-    MISSING,
-    QUANTITY,
-    is_number,
-    is_word,
-    number_pattern,
-)
+from gpuclust.cli.files import spelling
+from gpuclust.cli.files.options import FileOptions, column_title, row_number
 from gpuclust.inputs.arrow import as_texts, matches, to_numpy
 from gpuclust.jit.decorators import Array
 
 _LONGEST_QUOTED = 40
 _SAMPLED_ROWS = 200
-_TEXT_TYPES = {
-    kind.id
-    for kind in (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary())
-}
+_FIRST_LOOK = 10  # rows. These are enough to rule out bits in most columns
+_TEXT_TYPES = pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary()
+_LIST_TYPES = pa.ListType, pa.LargeListType, pa.FixedSizeListType
+_BITS = re.compile("[01]+")
+# A leading zero, or more digits than a float64 always holds.
+_UNLIKE_A_NUMBER = re.compile("0[0-9]+|[0-9]{16,}")
+
+
+def _bits_if_most(cells: list[str]) -> list[str]:
+    """The strings of bits, or none unless they are most of the cells that are not empty."""
+    strings = list(filter(_BITS.fullmatch, cells))
+    return strings if 2 * len(strings) > len(cells) - cells.count("") else []
 
 
 class Sheet(NamedTuple):
+    """Its methods take a column by its position, k."""
+
     headers: list[str]  # empty for a column without a name
     columns: list[Any]  # chunked arrays; from a text file, all are strings
     has_header: bool = True
@@ -38,112 +41,156 @@ class Sheet(NamedTuple):
     place: Callable[[int], str] = row_number  # names a row in messages, such as "line 7"
     notes: Sequence[str] = ()
     after_empty: int | None = None  # the first row that had an empty one above it
-    advice: Callable[[], str] = str  # gives a hint to append to any error about the file
 
+    @property
+    def n(self) -> int:
+        return len(self.columns[0])
 
-def is_text(column: Any) -> bool:
-    kind = column.type
-    return (kind.value_type if pa.types.is_dictionary(kind) else kind).id in _TEXT_TYPES
+    def title(self, k: int) -> str:
+        return column_title(self.headers, k)
 
+    def is_text(self, k: int) -> bool:
+        kind = self.columns[k].type
+        return (kind.value_type if pa.types.is_dictionary(kind) else kind) in _TEXT_TYPES
 
-def texts_of(sheet: Sheet, k: int) -> Any:
-    try:
-        return pc.utf8_trim_whitespace(as_texts(sheet.columns[k]))
-    except pa.ArrowException:
-        title, kind = column_title(sheet.headers, k), sheet.columns[k].type
-        raise ValueError(f"{title} holds {kind} values: leave it out with --exclude") from None
+    def texts(self, k: int) -> Any:
+        try:
+            return pc.utf8_trim_whitespace(as_texts(self.columns[k]))
+        except pa.ArrowException:
+            kind = self.columns[k].type
+            raise ValueError(
+                f"{self.title(k)} holds {kind} values: leave it out with --exclude"
+            ) from None
 
+    def names(self, k: int) -> Any:
+        """The texts, without the apostrophes that keep a spreadsheet from running them."""
+        return pc.replace_substring_regex(self.texts(k), spelling.ESCAPED_FORMULA, r"\1")
 
-def first_texts(column: Any) -> list[str]:
-    """Enough cells to tell what kind a column is."""
-    cells = column[:_SAMPLED_ROWS].to_pylist()
-    texts = (cell.decode(errors="replace") if isinstance(cell, bytes) else cell for cell in cells)
-    return ["" if text is None else str(text).strip() for text in texts]
+    def sample(self, k: int, rows: int = _SAMPLED_ROWS) -> list[str]:
+        """Enough cells to tell what kind a column is."""
+        cells = self.columns[k][:rows].to_pylist()
+        texts = (c.decode(errors="replace") if isinstance(c, bytes) else c for c in cells)
+        return ["" if text is None else str(text).strip() for text in texts]
 
+    def holds_words(self, k: int) -> bool:
+        cells = self.sample(k) if self.is_text(k) else []
+        return 2 * sum(map(spelling.is_word, cells)) > len(cells)
 
-def holds_words(column: Any) -> bool:
-    return is_text(column) and 2 * sum(map(is_word, cells := first_texts(column))) > len(cells)
+    def is_counter(self, k: int) -> bool:
+        """Whether it is an index that R or pandas saved for rows that had no names."""
+        return k in self.row_index and all(map(str.isdecimal, self.sample(k)))
 
+    def is_unique(self, k: int) -> bool:
+        return pc.count_distinct(self.texts(k)).as_py() == self.n
 
-def is_unique(texts: Any) -> bool:
-    return pc.count_distinct(texts).as_py() == len(texts)
+    def could_name_rows(self, k: int) -> bool:
+        """Whether it has distinct texts that are mostly not quantities such as "12 kg"."""
+        if not self.is_text(k):
+            return False
+        is_quantity = matches(self.texts(k), f"{spelling.QUANTITY}|{spelling.MISSING}")
+        return 2 * is_quantity.sum() < self.n and self.is_unique(k)
 
+    def require(self, is_right: Array, k: int, wanted: str, advice: str = "") -> None:
+        """Refuse the first cell that is not right. `wanted` says what it should be."""
+        if np.all(is_right):
+            return
+        row = int(np.argmin(is_right))
+        cell = self.texts(k)[row].as_py()
+        if not advice and row == 0 and self.has_header:
+            advice = (
+                "Mend it. If the header has two lines, leave one out with --drop-rows or --skip"
+            )
+        elif not advice:
+            advice = "Mend it, or leave the column out with --exclude, or the row with --drop-rows"
+        if wanted == "a number" and spelling.is_number(cell):
+            advice = "If that is its decimal mark, pass --decimal; remove any thousands separators"
+        shown = cell if len(cell) <= _LONGEST_QUOTED else f"{cell[:_LONGEST_QUOTED]}..."
+        raise ValueError(f"{self.place(row)}, {self.title(k)}: {shown!r} is not {wanted}. {advice}")
 
-def could_name_rows(sheet: Sheet, k: int) -> bool:
-    """Whether a column's texts are distinct, and mostly not quantities such as "12 kg"."""
-    if not is_text(sheet.columns[k]):
-        return False
-    is_quantity = matches(texts := texts_of(sheet, k), QUANTITY) | matches(texts, MISSING)
-    return 2 * is_quantity.sum() < len(texts) and is_unique(texts)
-
-
-def names_of(sheet: Sheet, k: int) -> Any:
-    """A column's texts, without the apostrophes that keep a spreadsheet from running them."""
-    return pc.replace_substring_regex(texts_of(sheet, k), ESCAPED_FORMULA, r"\1")
-
-
-def cell_error(
-    sheet: Sheet, k: int, row: int, wanted: str = "a number", advice: str | None = None
-) -> ValueError:
-    cell = texts_of(sheet, k)[row].as_py()
-    if wanted == "a number" and is_number(cell):
-        advice = "If that is its decimal mark, pass --decimal; remove any thousands separators"
-    elif advice is None and row == 0 and sheet.has_header:
-        advice = "Mend it. If the header has two lines, leave one out with --drop-rows or --skip"
-    elif advice is None:
-        advice = "Mend it, or leave the column out with --exclude, or the row with --drop-rows"
-    shown = cell if len(cell) <= _LONGEST_QUOTED else f"{cell[:_LONGEST_QUOTED]}..."
-    return ValueError(
-        f"{sheet.place(row)}, {column_title(sheet.headers, k)}: {shown!r} is not {wanted}. {advice}"
-    )
-
-
-def _parsed(sheet: Sheet, k: int) -> Array | None:
-    """A column of text as numbers or flags. None if it is neither, and an error if only partly."""
-    if sheet.decimal == "." and not pa.types.is_dictionary(sheet.columns[k].type):
-        with suppress(pa.ArrowException):
-            return to_numpy(sheet.columns[k].cast(pa.float64()))
-    texts = texts_of(sheet, k)
-    is_missing = matches(texts, MISSING)
-    is_readable = is_missing | matches(texts, number_pattern(sheet.decimal))
-    if is_readable.all():
-        texts = pc.replace_substring_regex(texts, MISSING, "nan") if is_missing.any() else texts
-        return to_numpy(pc.replace_substring(texts, ",", ".").cast(pa.float64()))
-    if matches(texts, number_pattern(".,")).any():
-        raise cell_error(sheet, k, int(is_readable.argmin()))
-    if (is_missing | matches(texts, FLAG)).all():
+    def _parsed(self, k: int) -> Array | None:
+        """Text as numbers or flags. None if it is neither, and an error if only partly."""
+        if self.decimal == "." and not pa.types.is_dictionary(self.columns[k].type):
+            with suppress(pa.ArrowException):
+                return to_numpy(self.columns[k].cast(pa.float64()))
+        texts = self.texts(k)
+        is_missing = matches(texts, spelling.MISSING)
+        is_readable = is_missing | matches(texts, spelling.number_pattern(self.decimal))
+        if is_readable.all() or matches(texts, spelling.number_pattern(".,")).any():
+            self.require(is_readable, k, "a number")
+            if is_missing.any():
+                texts = pc.replace_substring_regex(texts, spelling.MISSING, "nan")
+            return to_numpy(pc.replace_substring(texts, ",", ".").cast(pa.float64()))
+        if not (is_missing | matches(texts, spelling.FLAG)).all():
+            return None
         flags = matches(texts, "(?i)true")
         return np.where(is_missing, np.nan, flags) if is_missing.any() else flags
-    return None
 
+    def _vectors(self, k: int) -> Array | None:
+        """A column of lists, as embeddings are stored."""
+        flat = self._replace(columns=[pc.list_flatten(self.columns[k])])
+        if flat.is_text(0) or (values := flat.numbers(0)) is None or values.ndim != 1:
+            return None
+        lengths = to_numpy(pc.list_value_length(self.columns[k]))
+        if not (is_even := lengths == lengths[0]).all():
+            raise ValueError(
+                f"{self.place(int(is_even.argmin()))}, {self.title(k)}: the list is missing, or "
+                "differs in length from that of the first row"
+            )
+        return values.reshape(self.n, int(lengths[0]))
 
-def _vectors(sheet: Sheet, k: int) -> Array | None:
-    """A column of lists, as embeddings are stored."""
-    column = sheet.columns[k]
-    flat, lengths = pc.list_flatten(column), to_numpy(pc.list_value_length(column))
-    values = parse_numbers(sheet._replace(columns=[flat]), 0) if not is_text(flat) else None
-    if values is None or values.ndim != 1:
-        return None
-    if not (is_even := lengths == lengths[0]).all():
-        row = int(is_even.argmin())
-        raise ValueError(
-            f"{sheet.place(row)}, {column_title(sheet.headers, k)}: the list is missing, or "
-            "differs in length from that of the first row"
-        )
-    return values.reshape(len(lengths), int(lengths[0]))
+    def numbers(self, k: int) -> Array | None:
+        """n numbers or n x m, NaN where missing. None for a column that has no numbers in it."""
+        if self.is_text(k):
+            return self._parsed(k)
+        column, kind = self.columns[k], self.columns[k].type
+        if type(kind) in _LIST_TYPES:
+            return self._vectors(k)
+        if pa.types.is_dictionary(kind):
+            column, kind = column.cast(kind.value_type), kind.value_type
+        if pa.types.is_decimal(kind) or pa.types.is_null(kind):  # a direct cast would round wrongly
+            return to_numpy(column.cast(pa.string()).cast(pa.float64()))
+        is_real = pa.types.is_integer(kind) or pa.types.is_floating(kind) or kind == pa.bool_()
+        return to_numpy(column) if is_real else None
 
+    def holds_bits(self, k: int, options: FileOptions, is_alone: bool) -> bool:
+        """Whether its cells are strings of bits. It is an error if they could be numbers as well.
 
-def parse_numbers(sheet: Sheet, k: int) -> Array | None:
-    """n numbers or n x m, NaN where missing. None for a column that has no numbers in it."""
-    column = sheet.columns[k]
-    if is_text(column):
-        return _parsed(sheet, k)
-    kind = column.type
-    if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
-        return _vectors(sheet, k)
-    if pa.types.is_dictionary(kind):
-        column, kind = column.cast(kind.value_type), kind.value_type
-    if pa.types.is_decimal(kind) or pa.types.is_null(kind):  # a direct cast would round wrongly
-        return to_numpy(column.cast(pa.string()).cast(pa.float64()))
-    is_real = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)
-    return to_numpy(column) if is_real else None
+        `is_alone` says that no other column is clustered.
+        """
+        may_be_digits = self.is_text(k) or pa.types.is_integer(self.columns[k].type)
+        if options.bits is False or not may_be_digits:
+            return False
+        is_wanted, first = options.bits or options.compares_bits, self.sample(k, _FIRST_LOOK)
+        if is_wanted and is_alone and any(map(_UNLIKE_A_NUMBER.fullmatch, first)):
+            return True  # even with other digits, which `bits` then refuses
+        if not any(len(string) > 1 for string in _bits_if_most(first)):
+            return False
+        cells = list(filter(None, self.sample(k)))
+        if not (strings := _bits_if_most(cells)):
+            return False
+        is_unlike_numbers = any(map(_UNLIKE_A_NUMBER.fullmatch, strings))
+        is_even = strings == cells and len(set(map(len, strings))) == 1
+        if (is_wanted and (is_alone or is_unlike_numbers)) or (options.bits and is_even):
+            return True
+        if is_unlike_numbers or (is_wanted and is_even):
+            raise ValueError(
+                f"{self.title(k)} may hold strings of bits, such as {strings[0][:40]!r}. "
+                "Pass --bits if it does, or --no-bits if they are numbers"
+            )
+        return False
+
+    def bits(self, k: int) -> Array:
+        """A column of n strings of m bits, as an n x m boolean array."""
+        texts = self.texts(k)
+        lengths = to_numpy(pc.binary_length(texts))
+        width = int(np.bincount(lengths)[1:].argmax()) + 1
+        is_right = matches(texts, "^[01]+$") & (lengths == width)
+        advice = "Mend it (a spreadsheet drops leading zeros), or pass --no-bits for numbers"
+        self.require(is_right, k, f"a string of {width} bits", advice)
+        digits = np.frombuffer(texts.buffers()[2], np.uint8, self.n * width)
+        return digits.reshape(-1, width) == ord("1")
+
+    def vector(self, k: int) -> Array:
+        """One number for each row, which is NaN where the cell has none."""
+        values = self.numbers(k)
+        return np.full(self.n, np.nan) if values is None or values.ndim > 1 else values

@@ -1,27 +1,100 @@
-"""Writing trees, labels, tables and distances in the format that a path's extension names."""
+"""Writing a result in the format that a path's extension names, whole or not at all."""
 
 import errno
 import os
 import re
 import shutil
 import sys
+import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import scipy
 
-from gpuclust.cli.files.destination import extension_of, opened, replacing
-from gpuclust.cli.files.formats import NEWICK_FORMATS
+from gpuclust.cli.files.formats import NEWICK_FORMATS, PARQUET_FORMATS
+from gpuclust.cli.files.options import STANDARD_STREAM
 from gpuclust.jit.decorators import Array
+from gpuclust.runtime.signals import handling
+from gpuclust.runtime.whole_file import written_whole
 
 TABLE_FORMATS = ".csv", ".tsv", ".parquet"
 ARRAY_FORMATS = ".npy", ".mat", *TABLE_FORMATS
 TREE_FORMATS = *ARRAY_FORMATS, *NEWICK_FORMATS
 _MOST_MAT_BYTES = 2**31 - 2**10  # the limit of one variable in MATLAB's v7 format
+AN_INPUT = "an input"
+
+
+def extension_of(path: Path) -> str:
+    return ".csv" if path == STANDARD_STREAM else path.suffix.lower()
+
+
+def _why_unwritable(path: Path, taken: Mapping[Path, str]) -> str | None:
+    """`taken` gives the role of each file that must not be overwritten."""
+    target = Path(os.path.realpath(path))
+    for other, role in taken.items():
+        real = Path(os.path.realpath(other))
+        if target == real or (target.exists() and real.exists() and target.samefile(real)):
+            return f"that is also {role}, and would be overwritten"
+        if role == AN_INPUT and real in target.parents and extension_of(path) in PARQUET_FORMATS:
+            return f"it would become a part of the table {other}"
+    if path == STANDARD_STREAM:
+        return None
+    if not target.parent.is_dir():
+        return f"there is no folder {target.parent}"
+    if target.exists() and not target.is_file():
+        return "that is a folder or a device, not a file"
+    if target.exists() and not os.access(target, os.W_OK):
+        return "that file is read-only"
+    try:
+        tempfile.TemporaryFile(dir=target.parent).close()
+    except OSError as error:
+        return f"cannot write in {target.parent} ({error.strerror})"
+    return None
+
+
+def check_destinations(
+    outputs: Mapping[str, tuple[Path, Sequence[str]]], others: Mapping[Path, str]
+) -> None:
+    """`outputs` maps options to paths and allowed extensions. `others` must not be overwritten."""
+    taken = {path: role for path, role in others.items() if path != STANDARD_STREAM}
+    for option, (path, extensions) in outputs.items():
+        if extension_of(path) not in extensions:
+            raise ValueError(f"{option} {path}: the name must end in one of {' '.join(extensions)}")
+        if fault := _why_unwritable(path, taken):
+            raise ValueError(f"{option} {path}: {fault}")
+        taken[path] = f"where {option} goes"
+
+
+def _terminate(number: int) -> None:
+    raise SystemExit(128 + number)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a temporary path, which then replaces `path` or the file that `path` links to."""
+    try:
+        # A job that is stopped at its time limit must not leave the temporary file behind.
+        with handling("SIGTERM", _terminate), written_whole(path) as temporary:
+            yield temporary
+    except OSError as error:
+        kept = ". The older file is unchanged" if path.exists() else ""
+        raise OSError(f"cannot write {path}: {error.strerror or error}{kept}") from None
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[BinaryIO]:
+    if path == STANDARD_STREAM:
+        sys.stdout.flush()
+        # Under PYTHONUNBUFFERED, sys.stdout.buffer may write only part of what it is given.
+        with open(sys.stdout.fileno(), "wb", closefd=False) as file:
+            yield file
+        return
+    with replacing(path) as temporary, temporary.open("wb") as file:
+        yield file
 
 
 class Result(NamedTuple):

@@ -1,7 +1,7 @@
 import pytest
 
-from gpuclust.cli.files.reading import read_dataset
-from gpuclust.cli.files.selection import Selection, Storage
+from gpuclust.cli.files.dataset import read_dataset
+from gpuclust.cli.files.options import FileOptions
 
 
 @pytest.fixture
@@ -12,7 +12,6 @@ def read(tmp_path, monkeypatch):
     def read(name, content=None, **options):
         if content is not None:
             (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        storage = Storage(**{k: options.pop(k) for k in Storage._fields if k in options})
-        return read_dataset(tmp_path / name, storage, Selection(**options))
+        return read_dataset(FileOptions(tmp_path / name, **options))
 
     return read

@@ -76,7 +76,7 @@ def test_a_file_cut_short_is_refused_by_name(read, name):
     SAVERS[name](name)
     whole = Path(name).read_bytes()
     for length in 0, 20, len(whole) // 2, len(whole) - 9:
-        with pytest.raises(ValueError, match=f"cannot read .*{name}"):
+        with pytest.raises(ValueError, match=f"{name}: cannot be read"):
             read(name, whole[:length])
 
 

@@ -30,7 +30,7 @@ def test_a_folder_that_is_not_one_table_is_refused(read):
     with pytest.raises(ValueError, match=r"only one of .* has the column 'y'"):
         read("parts")
     Path("parts/b.parquet").write_bytes(b"PAR1")
-    with pytest.raises(ValueError, match=r"cannot read .*b\.parquet"):
+    with pytest.raises(ValueError, match=r"parts: b\.parquet: cannot be read"):
         read("parts")
     Path("parts/_delta_log").mkdir()
     with pytest.raises(ValueError, match="deleted rows"):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from gpuclust import linkage, to_newick
-from gpuclust.cli.files.reading import read_numbers
+from gpuclust.cli.files.dataset import read_numbers
 from gpuclust.cli.files.writing import Result, write_result, write_tree
 from gpuclust.inputs.arrow import from_texts
 

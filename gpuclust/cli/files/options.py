@@ -1,4 +1,4 @@
-"""The options about a file, and finding the columns that they name."""
+"""The options about a file, and finding the rows and columns that they name."""
 
 import difflib
 import unicodedata
@@ -7,26 +7,23 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+STANDARD_STREAM = Path("-")
 _MOST_LISTED = 12
+_MOST_COMPARED = 50_000  # names, with a misspelt one. These take difflib about a second
 
 
-class Storage(NamedTuple):
-    """How the table is stored. Fields are named as the options are, and None is "not given"."""
+class FileOptions(NamedTuple):
+    """How to read a file. Fields are named as the command's options, and None is "not given"."""
 
+    data: Path
     variable: str | None = None
+    usual_variable: str | None = None  # taken from a file of several, unless `variable` is given
     separator: str | None = None
     decimal: str | None = None
     header: bool | None = None
     skip: int | None = None
     comment: str | None = None
     encoding: str | None = None
-    usual_variable: str | None = None  # taken from a file of several, unless `variable` is given
-    is_matrix: bool = False  # whether a square matrix is expected
-
-
-class Selection(NamedTuple):
-    """Which rows and columns are clustered, and which name or weigh the rows."""
-
     columns: str | None = None
     exclude: str | None = None
     names: str | None = None
@@ -47,6 +44,10 @@ class Selection(NamedTuple):
     holds: Literal["observations", "distances", "either", "numbers", "names"] = "observations"
 
     @property
+    def file_name(self) -> str:
+        return "the input" if self.data == STANDARD_STREAM else str(self.data)
+
+    @property
     def names_a_column(self) -> bool:
         roles = self.columns, self.exclude, self.names, self.weights
         return any(role is not None for role in roles) or bool(self.type or self.column_weight)
@@ -56,8 +57,8 @@ class Roles(NamedTuple):
     """The positions of the clustered columns, and of those that name and weigh the rows."""
 
     data: list[int]
-    names: int | None
-    weights: int | None
+    names: int | None = None
+    weights: int | None = None
 
 
 def refuse_options(given: Any, options: Iterable[str], reason: str) -> None:
@@ -76,9 +77,9 @@ def column_title(headers: Sequence[str], k: int) -> str:
     return f"column {headers[k]!r}" if headers[k] else f"column {k + 1}"
 
 
-def listing(words: Iterable[str]) -> str:
-    first = list(islice(words, _MOST_LISTED + 1))
-    return ", ".join(first[:_MOST_LISTED]) + (", ..." if first[_MOST_LISTED:] else "")
+def listing(words: Iterable[str], most: int = _MOST_LISTED) -> str:
+    first = list(islice(words, most + 1))
+    return ", ".join(first[:most]) + (", ..." if first[most:] else "")
 
 
 def list_columns(headers: Sequence[str], chosen: Sequence[int]) -> str:
@@ -93,67 +94,68 @@ def normalised_name(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
-def positions_of(word: str, headers: Sequence[str]) -> list[int]:
+def _positions_of(word: str, names: Sequence[str]) -> list[int]:
     """Match a word as an exact name, or else in any letter case, or else as a number from 1."""
     if not (key := normalised_name(word)):
         return []
     return (
-        [k for k, header in enumerate(headers) if header == word]
-        or [k for k, header in enumerate(headers) if header and normalised_name(header) == key]
-        or ([int(key) - 1] if key.isdecimal() and 1 <= int(key) <= len(headers) else [])
+        [k for k, name in enumerate(names) if name == word]
+        or [k for k, name in enumerate(names) if name and normalised_name(name) == key]
+        or ([int(key) - 1] if key.isdecimal() and 1 <= int(key) <= len(names) else [])
+    )
+
+
+def find_all(word: str, names: Sequence[str], option: str, unit: str) -> list[int]:
+    """The rows or the columns that a word stands for. There must be one at least."""
+    if found := _positions_of(word, names):
+        return found
+    named = list(filter(None, names))
+    nearest = difflib.get_close_matches(word, named[:_MOST_COMPARED], n=1)
+    raise ValueError(
+        f"{option}: there is no {unit} {word!r}. "
+        + (f"Did you mean {nearest[0]!r}? " if nearest else "")
+        + f"The {unit}s are numbered 1 to {len(names):,}"
+        + (f" and named {listing(map(repr, named))}" if named else "")
     )
 
 
 def find_column(word: str, headers: Sequence[str], option: str) -> int:
-    found = positions_of(word, headers)
-    if len(found) == 1:
-        return found[0]
-    if found:
+    if len(found := find_all(word, headers, option, "column")) > 1:
         numbers = " and ".join(str(k + 1) for k in found)
         raise ValueError(f"{option} {word}: columns {numbers} have that name. Give a number")
-    named = [header for header in headers if header]
-    nearest = difflib.get_close_matches(word, named, n=1)
-    raise ValueError(
-        f"{option}: there is no column {word!r}. "
-        + (f"Did you mean {nearest[0]!r}? " if nearest else "")
-        + f"The columns are numbered 1 to {len(headers):,}"
-        + (f" and named {listing(named)}" if named else "")
-    )
+    return found[0]
 
 
-def find_columns(words: str, headers: Sequence[str], option: str) -> list[int]:
+def _find_columns(words: str, headers: Sequence[str], option: str) -> list[int]:
     """From a list with commas, in which FIRST:LAST is a range and either end may be left out."""
     found: list[int] = []
-    for word in [words] if positions_of(words, headers) else words.split(","):
-        if ":" not in word or positions_of(word, headers):
+    for word in [words] if _positions_of(words, headers) else words.split(","):
+        if ":" not in word or _positions_of(word, headers):
             found.append(find_column(word, headers, option))
             continue
-        first, last = (
-            find_column(end, headers, option) if end.strip() else default
-            for end, default in zip(word.split(":", 1), (0, len(headers) - 1), strict=True)
-        )
+        start, end = word.split(":", 1)
+        first = find_column(start, headers, option) if start.strip() else 0
+        last = find_column(end, headers, option) if end.strip() else len(headers) - 1
         if first > last:
             raise ValueError(f"{option}: the range {word} runs backwards")
         found += range(first, last + 1)
     return list(dict.fromkeys(found))
 
 
-def assign_roles(headers: Sequence[str], selection: Selection, index: Sequence[int] = ()) -> Roles:
+def assign_roles(headers: Sequence[str], options: FileOptions, index: Sequence[int] = ()) -> Roles:
     """The `index` columns name the rows, unless the user says otherwise."""
-    names = None if selection.names is None else find_column(selection.names, headers, "--names")
-    weights = (
-        None if selection.weights is None else find_column(selection.weights, headers, "--weights")
+    names, weights = (
+        None if word is None else find_column(word, headers, option)
+        for option, word in (("--names", options.names), ("--weights", options.weights))
     )
-    unwanted = (
-        [] if selection.exclude is None else find_columns(selection.exclude, headers, "--exclude")
-    )
-    if selection.columns is None:
+    others = {names, weights}
+    if options.exclude is not None:
+        others.update(_find_columns(options.exclude, headers, "--exclude"))
+    if options.columns is None:
         wanted = [k for k in range(len(headers)) if k not in index]
     else:
-        wanted = find_columns(selection.columns, headers, "--columns")
-    others = {names, weights, *unwanted}
-    data = [k for k in wanted if k not in others]
-    if not data:
+        wanted = _find_columns(options.columns, headers, "--columns")
+    if not (data := [k for k in wanted if k not in others]):
         raise ValueError("no column is left to cluster")
     if names is None:
         names = next((k for k in index if k not in data and k not in others), None)
@@ -171,13 +173,12 @@ def by_column(
 
 
 def gower_options(
-    selection: Selection, headers: Sequence[str], data: Sequence[int], keys: Sequence[Any]
+    options: FileOptions, headers: Sequence[str], keys: dict[int, Any]
 ) -> dict[str, Any]:
-    """The Gower metric's parameter. `keys` are the labels of the `data` columns in X."""
-    key = dict(zip(data, keys, strict=True))
-    types = by_column(selection.type, headers, data, "--type")
-    weights = by_column(selection.column_weight, headers, data, "--column-weight")
+    """The Gower metric's parameter. `keys` has each clustered column's label in X."""
+    types = by_column(options.type, headers, list(keys), "--type")
+    weights = by_column(options.column_weight, headers, list(keys), "--column-weight")
     return {
-        "types": {key[k]: kind for k, kind in types.items()},
-        "weights": {key[k]: float(weight) for k, weight in weights.items()},
+        "types": {keys[k]: kind for k, kind in types.items()},
+        "weights": {keys[k]: float(weight) for k, weight in weights.items()},
     }
