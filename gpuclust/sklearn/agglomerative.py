@@ -31,7 +31,7 @@ def _haversine(X: Any) -> Any:
 
 @dataclass(repr=False, eq=False)
 class _TreeParameters:
-    """The constructor that the two estimators share."""
+    """The parameters that the two estimators share."""
 
     n_clusters: int | None = 2
     _: KW_ONLY
@@ -53,6 +53,7 @@ class _TreeParameters:
     }
 
 
+@dataclass(repr=False, eq=False)
 class AgglomerativeClustering(_TreeParameters, cluster.AgglomerativeClustering):
     """Exact agglomerative clustering, without the matrix of all distances.
 

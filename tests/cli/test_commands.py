@@ -418,3 +418,9 @@ def test_cuts_by_size(command, X, words, options):
 def test_a_cut_needs_a_place_and_sizes_that_fit(refusal, X):
     assert "--min-size or --max-size" in refusal("cluster x.npy")
     assert "only 12 rows" in refusal("cluster x.npy --min-size 13 --quiet")
+
+
+def test_a_height_of_zero_is_a_cut_and_one_limit_gives_a_vector(command):
+    np.save("x.npy", [[3.0], [1.0], [3.0]])
+    command("cluster x.npy --height 0 -o t.npy")
+    assert np.load("t.npy").tolist() == [1, 2, 1]
