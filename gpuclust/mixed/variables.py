@@ -14,8 +14,7 @@ from gpuclust.inputs.columns import (
 from gpuclust.inputs.frames import as_pandas, is_frame
 from gpuclust.jit.decorators import Array
 from gpuclust.metrics.missing import dense_ranks
-from gpuclust.mixed.association import chi_squared_p, one_less_kendall
-from gpuclust.mixed.pearson import one_less_pearson
+from gpuclust.mixed.association import chi_squared_p, one_less_kendall, one_less_pearson
 from gpuclust.pairs.condensed import pair_count
 from gpuclust.pairwise.pdist import pdist
 from gpuclust.runtime.limits import require_memory

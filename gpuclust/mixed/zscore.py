@@ -1,4 +1,8 @@
-"""The public `zscore`."""
+"""The public `zscore`.
+
+A panel of neighbouring columns is read as one SIMD vector, in any memory layout. Each lane goes
+down its own column in order, so the layout changes no bit of a sum.
+"""
 
 import numpy as np
 
@@ -6,11 +10,11 @@ from gpuclust.aliases import Data, Floats, Values
 from gpuclust.inputs.counts import read_count, read_weights
 from gpuclust.inputs.table import Table, read_array, require_rows
 from gpuclust.jit.arithmetic import fma, larger, mul, smaller, where
-from gpuclust.jit.decorators import Array, formula
-from gpuclust.jit.simd import WIDTH, repeated
+from gpuclust.jit.decorators import Array, Real, formula
+from gpuclust.jit.hints import natural
+from gpuclust.jit.simd import WIDTH, lane, load, repeated, store, with_lane
 from gpuclust.jit.threads import each
 from gpuclust.metrics.prepared import scales_under
-from gpuclust.mixed.column_lanes import panel_count, read_lanes, write_lanes
 from gpuclust.runtime.limits import require_memory
 
 # Sums are taken block by block, so the number of threads changes no bit.
@@ -24,9 +28,40 @@ _TASK_PANELS = 2048 // WIDTH
 
 
 @formula
+def _column(rows: Array, panel: int, place: int) -> int:
+    """Spare lanes repeat the last column."""
+    return natural(min(panel * WIDTH + place, rows.shape[1] - 1))
+
+
+@formula
+def _is_one_vector(rows: Array, panel: int) -> bool:
+    (down, along), d = rows.strides, rows.shape[1]
+    return (along == rows.itemsize) & (down == along * d) & ((panel + 1) * WIDTH <= d)
+
+
+@formula
+def _read(rows: Array, i: int, panel: int) -> Real:
+    if _is_one_vector(rows, panel):
+        return load(rows, i * rows.shape[1] + panel * WIDTH, WIDTH)
+    lanes = repeated(0.0, WIDTH)
+    for place in range(WIDTH):
+        lanes = with_lane(lanes, place, rows[natural(i), _column(rows, panel, place)])
+    return lanes
+
+
+@formula
+def _write(rows: Array, i: int, panel: int, lanes: Real) -> None:
+    if _is_one_vector(rows, panel):
+        store(rows, i * rows.shape[1] + panel * WIDTH, lanes)
+        return
+    for place in range(WIDTH):
+        rows[natural(i), _column(rows, panel, place)] = lane(lanes, place)
+
+
+@formula
 def _share_of(task: int, rows: Array) -> tuple[int, int, int, int, range]:
     """The task's block, its first and end rows, the rows to read in one run, and its panels."""
-    count = panel_count(rows.shape[1])
+    count = -(-rows.shape[1] // WIDTH)
     block, part = divmod(task, -(-count // _TASK_PANELS))
     run = _RUN_ROWS if rows.strides[0] > _LONG_ROW_BYTES else _BLOCK_ROWS
     panels = range(part * _TASK_PANELS, min((part + 1) * _TASK_PANELS, count))
@@ -38,12 +73,12 @@ def _find_ends(task: int, rows: Array, lows: Array, highs: Array) -> None:
     block, first, end, run, panels = _share_of(task, rows)
     for top in range(first, end, run):
         for panel in panels:
-            low, high = read_lanes(lows, block, panel), read_lanes(highs, block, panel)
+            low, high = _read(lows, block, panel), _read(highs, block, panel)
             for i in range(top, min(top + run, end)):
-                x = read_lanes(rows, i, panel)
+                x = _read(rows, i, panel)
                 low, high = smaller(x, low), larger(x, high)
-            write_lanes(lows, block, panel, low)
-            write_lanes(highs, block, panel, high)
+            _write(lows, block, panel, low)
+            _write(highs, block, panel, high)
 
 
 @formula
@@ -53,18 +88,17 @@ def _sum_powers(task: int, rows: Array, counts: Array, recipe: Array, sums: Arra
     own = sums[block]
     for top in range(first, end, run):
         for panel in panels:
-            scale, shift = read_lanes(recipe, 0, panel), read_lanes(recipe, 1, panel)
-            count, total = read_lanes(own, 0, panel), read_lanes(own, 1, panel)
-            squares = read_lanes(own, 2, panel)
+            scale, shift = _read(recipe, 0, panel), _read(recipe, 1, panel)
+            count, total, squares = _read(own, 0, panel), _read(own, 1, panel), _read(own, 2, panel)
             for i in range(top, min(top + run, end)):
-                x = mul(read_lanes(rows, i, panel), scale) - shift
+                x = mul(_read(rows, i, panel), scale) - shift
                 known, times = where(x == x, x, 0.0), repeated(counts[i], WIDTH)
                 weighted = mul(times, known)
                 count, total = count + where(x == x, times, 0.0), total + weighted
                 squares = fma(weighted, known, squares)
-            write_lanes(own, 0, panel, count)
-            write_lanes(own, 1, panel, total)
-            write_lanes(own, 2, panel, squares)
+            _write(own, 0, panel, count)
+            _write(own, 1, panel, total)
+            _write(own, 2, panel, squares)
 
 
 @formula
@@ -73,11 +107,11 @@ def _write_scores(task: int, rows: Array, recipe: Array, scores: Array) -> None:
     _, first, end, run, panels = _share_of(task, rows)
     for top in range(first, end, run):
         for panel in panels:
-            scale, shift = read_lanes(recipe, 0, panel), read_lanes(recipe, 1, panel)
-            rest, deviation = read_lanes(recipe, 2, panel), read_lanes(recipe, 3, panel)
+            scale, shift = _read(recipe, 0, panel), _read(recipe, 1, panel)
+            rest, deviation = _read(recipe, 2, panel), _read(recipe, 3, panel)
             for i in range(top, min(top + run, end)):
-                centred = (mul(read_lanes(rows, i, panel), scale) - shift) - rest
-                write_lanes(scores, i, panel, centred / deviation)
+                centred = (mul(_read(rows, i, panel), scale) - shift) - rest
+                _write(scores, i, panel, centred / deviation)
 
 
 def _require_spread(low: Array, high: Array, table: Table, axis: int) -> None:
@@ -134,7 +168,7 @@ def zscore(X: Data, axis: int = 0, *, weights: Values | None = None) -> Floats:
     counts = read_weights(weights, table.shape[0])
     counts = np.ones(len(rows)) if axis else counts  # a row's own scores are its copies' too
     blocks, d = -(-len(rows) // _BLOCK_ROWS), rows.shape[1]
-    tasks = blocks * -(-panel_count(d) // _TASK_PANELS)
+    tasks = blocks * -(-d // (_TASK_PANELS * WIDTH))
     lows, highs = np.full((blocks, d), np.inf), np.full((blocks, d), -np.inf)
     each(_find_ends, tasks, rows, lows, highs)
     low, high = lows.min(axis=0), highs.max(axis=0)

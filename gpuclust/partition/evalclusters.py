@@ -14,9 +14,9 @@ from gpuclust.divisive.diana import diana
 from gpuclust.inputs.labels import read_labels
 from gpuclust.jit.decorators import Array
 from gpuclust.metrics.dissimilarities import Given, identify
+from gpuclust.partition.costs import refuse_too_few
 from gpuclust.partition.kmeans import kmeans
 from gpuclust.partition.kmedoids import kmedoids
-from gpuclust.partition.refusals import refuse_too_few
 from gpuclust.partition.seeding import read_cluster_count
 from gpuclust.partition.silhouette import silhouette_scores
 from gpuclust.runtime.option_names import choose_by_name

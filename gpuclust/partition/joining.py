@@ -9,33 +9,34 @@ import copy
 import math
 from collections.abc import Iterator
 from contextlib import ExitStack
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from gpuclust.agglomerate.methods import Method
 from gpuclust.backend.protocol import Backend
-from gpuclust.clusters.bounds import Bounds, bound_of
-from gpuclust.clusters.quantised import Quantised, encode_slot, key_terms, quantised_key
+from gpuclust.clusters.quantised import square_under
 from gpuclust.clusters.updates import AVERAGE, COMPLETE, SINGLE, WARD
 from gpuclust.cpu_fallback.backend import CPU
+from gpuclust.cpu_fallback.code_panels import CodePanels, four_from, one_dot, panel_squares
 from gpuclust.device.choice import choose_backend
 from gpuclust.inputs.columns import require_same_columns
 from gpuclust.inputs.labels import NO_CLUSTER, Partition
 from gpuclust.inputs.table import Table, require_finite, require_rows
 from gpuclust.jit.arithmetic import larger, mul, smaller
-from gpuclust.jit.code_dot import code_dot
 from gpuclust.jit.decorators import Array, Record, formula
+from gpuclust.jit.products import HAS_BYTE_PRODUCTS, PANEL_ROWS
+from gpuclust.jit.simd import as_float64, store
 from gpuclust.metrics.compact import prepare_compactly
 from gpuclust.metrics.dissimilarities import Given, Rows, read_compared
 from gpuclust.metrics.distfun import call_distfun
 from gpuclust.metrics.registry import Metric, read_metric
-from gpuclust.pairs.formulas import Euclidean, Squared
-from gpuclust.pairs.points import Points
+from gpuclust.pairs.formulas import Euclidean, Squared, finish
+from gpuclust.pairs.points import Points, four_values
+from gpuclust.partition.coded_rows import against, coded_panels
 from gpuclust.runtime.progress import Progress
 from gpuclust.runtime.slices import row_slices
-from gpuclust.search.filter import has_squares, quantised_rows
-from gpuclust.search.screen import blank_copy
 from gpuclust.tiles.defined import defined_points, require_defined
 from gpuclust.tiles.row_sets import tiles
 
@@ -58,11 +59,17 @@ def _fold(j: int, tile: Array, cluster: Array, method: tuple[int, bool], totals:
 
 
 @formula
-def _bound(i: int, bounds: Bounds, out: Array) -> None:
-    """A lower bound on the distance from the one row of `bounds.keys` to old row i."""
-    new, old = bounds.keys, bounds.quantised
-    dot = float(code_dot(new.codes[0], old.codes[i]))
-    out[i, 0] = bound_of(bounds, quantised_key(dot, key_terms(new, 0), key_terms(old, i)))
+def _bound_panel(panel: int, panels: CodePanels, pair: Record, bounds: Array) -> None:
+    """Lower bounds on the distances to the one row that the panels are `against`."""
+    keys = as_float64(panel_squares(panels, panel, one_dot(panels, panel, 0), 0))
+    store(bounds, panel * PANEL_ROWS, finish(pair, (square_under(panels.quantised, keys),)))
+
+
+@formula
+def _measure_four(four: int, old: Points, rows: Array, new: Points, out: Array) -> None:
+    found = four_values(new, 0, old, four_from(rows, 4 * four, len(rows) - 1))
+    for r in range(min(4, len(rows) - 4 * four)):
+        out[4 * four + r, 0] = found[r]
 
 
 def _centres(points: Points, partition: Partition) -> tuple[Points, Array]:
@@ -108,9 +115,9 @@ class Joining:
         self._offset, self._factor = np.zeros(len(sizes)), np.ones(len(sizes))
         is_alone = given.metric.family in _ROW_BY_ROW and table.is_dense and self._missing is None
         old = defined_points(Rows(table.on_host(), given.metric)) if is_alone else copy.deepcopy(X)
-        self._coded: Quantised | None = None
         self._old, kind = old, Euclidean if method.on_squares else Squared
-        if is_alone and code > COMPLETE and isinstance(old.pair, kind):
+        self._has_centres = is_alone and code > COMPLETE and isinstance(old.pair, kind)
+        if self._has_centres:
             self._old, spreads = _centres(old, partition)
             self._cluster, self._count = np.arange(len(sizes)), np.ones(len(sizes))
             self._sums_squares = False
@@ -122,11 +129,19 @@ class Joining:
                 own[part] = means[np.arange(len(means)), partition.cluster[part]]
             sums = np.add.reduceat(own[partition.members], partition.start[:-1])
             self._offset = -sums / (2 * sizes)  # a spread is half the members' mean value
-        elif is_alone and has_squares(old):
-            self._coded = quantised_rows(CPU, old)
         if code == WARD:
             is_root = method.on_squares and not self._sums_squares
             self._factor = np.sqrt(2 * sizes / (sizes + 1)) if is_root else 2 * sizes / (sizes + 1)
+
+    @cached_property
+    def _panels(self) -> CodePanels | None:
+        """The old rows' quantised copy. It is made when one new row first comes alone."""
+        dtype = np.int8 if HAS_BYTE_PRODUCTS else np.int16
+        return coded_panels(self._old, np.arange(len(self._cluster)), dtype)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The panels are laid out for this processor, and so are not pickled."""
+        return {name: part for name, part in vars(self).items() if name != "_panels"}
 
     def _read(self, new: Any) -> tuple[list[Table], Metric]:
         old = self._header if isinstance(self._old, Points) else self._old
@@ -153,25 +168,27 @@ class Joining:
             backend.each(_fold, tile.shape[1], tile, cluster[top:], how, totals[first:])
         return (backend.get(totals) / self._count + self._offset) * self._factor
 
-    def _values_of_one(self, new: Points, coded: Quantised) -> Array:
-        """The least is exact. Others may be lower bounds, which read a quarter of the memory."""
-        own = Quantised(*blank_copy(np, 1, new.shape[1], np.int16), *coded[4:])
-        CPU.each(encode_slot, 1, np.arange(1), own, new)
-        bounds = np.empty((len(self._cluster), 1))
-        CPU.each(_bound, len(bounds), Bounds(own, coded, new.pair), bounds)
-        values, done = self._folded(CPU, [(bounds, 0, 0)], self._cluster, 1), set()
-        while (best := values.argmin()) not in done:
-            members = np.flatnonzero(self._cluster == best)
-            found = tiles(CPU, self._old.take(members), new)
-            values[0, best] = self._folded(CPU, found, self._cluster[members], 1)[0, best]
-            done.add(best)
-        return values
+    def _values_of_one(self, new: Points, panels: CodePanels) -> Array:
+        """The least is exact. Others may be lower bounds, which read far less memory."""
+        bounds, cluster = np.empty((panels.first_totals.size, 1)), self._cluster
+        CPU.each(_bound_panel, len(panels.words), against(panels, new), new.pair, bounds)
+        (values,) = self._folded(CPU, [(bounds[: len(cluster)], 0, 0)], cluster, 1)
+        is_exact, limit = np.zeros(len(values), bool), values.min()
+        while len(in_doubt := np.flatnonzero((values <= limit) & ~is_exact)):
+            rows = np.flatnonzero(np.isin(cluster, in_doubt))
+            exact = np.empty((len(rows), 1))
+            CPU.each(_measure_four, -(-len(rows) // 4), self._old, rows, new, exact)
+            values[in_doubt] = self._folded(CPU, [(exact, 0, 0)], cluster[rows], 1)[0, in_doubt]
+            is_exact[in_doubt] = True
+            limit = values[is_exact].min()
+        return values[None]
 
     def _values(self, new: Any, device: Any, progress: Any) -> Iterator[tuple[slice, Array]]:
         """Some of the new rows at a time, with their value to each cluster."""
         tables, metric = self._read(new)
         (m, d), n = tables[1].shape, len(self._cluster)
         backend = CPU if metric.function else choose_backend(device, n * m * d)
+        may_bound = m == 1 and backend is CPU and self._code <= AVERAGE and not self._has_centres
         with Progress(progress, "predict", m, "rows") as bar, ExitStack() as stack:
             stack.callback(backend.release)
             if not metric.function:
@@ -181,8 +198,8 @@ class Joining:
                 if metric.function:
                     found = _called(metric.function, tables, part)
                     values = self._folded(CPU, found, cluster, rows)
-                elif m == 1 and backend is CPU and self._coded is not None:
-                    values = self._values_of_one(points, self._coded)
+                elif may_bound and self._panels is not None:
+                    values = self._values_of_one(points, self._panels)
                 else:
                     found = tiles(backend, old, points.take(part))
                     values = self._folded(backend, found, cluster, rows)

@@ -1,10 +1,8 @@
 """The public `kmeans`."""
 
-import math
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -14,20 +12,18 @@ from gpuclust.device.choice import USUAL_ITERATIONS, choose_backend
 from gpuclust.inputs.columns import require_same_columns
 from gpuclust.inputs.counts import read_count, refuse_zero_weights
 from gpuclust.inputs.table import Table, read_array, read_table, require_finite
-from gpuclust.jit.decorators import Array, Record
+from gpuclust.jit.decorators import Array
 from gpuclust.metrics.dissimilarities import Rows
 from gpuclust.metrics.registry import Metric, read_metric
 from gpuclust.pairs.formulas import Squared
 from gpuclust.pairs.points import Points
 from gpuclust.pairs.power import scale_under
-from gpuclust.partition.means.assignment import Assigner
 from gpuclust.partition.means.centres import Directions, Means, Medians
-from gpuclust.partition.means.lloyd import Lloyd, Run
+from gpuclust.partition.means.lloyd import Assigner, Lloyd, read_tolerance
 from gpuclust.partition.means.starts import best_run, require_distinct
 from gpuclust.partition.seeding import read_cluster_count
 from gpuclust.runtime.option_names import choose_by_name
 from gpuclust.runtime.progress import Progress
-from gpuclust.runtime.slices import interruptibly
 from gpuclust.tiles.defined import defined_points
 
 _CENTRES: dict[str, type[Means | Medians]] = {
@@ -71,16 +67,6 @@ def _read_rows(data: Any, name: str) -> Table:
     return table
 
 
-def _read_metric(metric: Any) -> Metric:
-    chosen = read_metric(metric)
-    if chosen.name not in _CENTRES:
-        raise ValueError(
-            f"kmeans has no centre for {chosen.name}: choose sqeuclidean, cityblock, cosine or "
-            "correlation, or use kmedoids, which takes any metric"
-        )
-    return chosen
-
-
 def _prepare_both(table: Table, centres: Table, metric: Metric) -> tuple[Points, Array]:
     """Prepare the rows and the centres for the metric, at one scale."""
     n, d = table.shape
@@ -102,32 +88,14 @@ def nearest_centres(
     X: Any, centres: Array, metric: str, device: str | None, columns: Any = None
 ) -> Array:
     """Each row's nearest centre, counting from 0."""
-    table = _read_rows(X, "X")
-    points, prepared = _prepare_both(
-        table, Table(centres, "centers", None, columns), read_metric(metric)
-    )
+    known = Table(centres, "centers", None, columns)
+    points, prepared = _prepare_both(_read_rows(X, "X"), known, read_metric(metric))
     backend = choose_backend(device, points.rows.size * len(prepared))
     try:
         assigner = Assigner(backend.put(_unscaled(points)), backend)
         return assigner.nearest(prepared).astype(np.int64)
     finally:
         backend.release()
-
-
-def _mean_variance(rows: Array, weights: Array | None) -> float:
-    """Shifted first, or the rounded mean of a vast constant column would count as its spread."""
-    gaps = rows - rows[0]
-    gaps -= np.average(gaps, 0, weights)
-    squares = np.square(gaps, out=gaps)
-    return float((squares if weights is None else np.average(squares, 0, weights)).mean())
-
-
-def _least_move(rows: Array, weights: Array | None, tol: Any) -> float:
-    if not isinstance(tol, Real) or isinstance(tol, bool):
-        raise TypeError(f"tol must be a number, not {tol!r}")
-    if not 0 <= float(tol) < math.inf:
-        raise ValueError(f"tol must be finite and not negative, not {tol}")
-    return float(tol) * interruptibly(rows.size, _mean_variance, rows, weights) if tol else 0.0
 
 
 def _read_weights(weights: Any, table: Table, metric: Metric) -> tuple[Array | None, float]:
@@ -152,17 +120,6 @@ def _read_weights(weights: Any, table: Table, metric: Metric) -> tuple[Array | N
             f"hold: drop {table.row(int(values.argmin()))}, or raise its weight"
         )
     return values * scale, 1 / scale
-
-
-def _result(
-    run: Run, pair: Record, metric: Metric, weight_unit: float, table: Table
-) -> KMeansResult:
-    withinss = run.costs * pair.unit * (pair.unit if isinstance(pair, Squared) else 1.0)
-    labels, sizes = run.cluster.astype(np.int64) + 1, np.bincount(run.cluster)
-    centers, withinss = run.centres * pair.unit, withinss * weight_unit
-    return KMeansResult(
-        labels, centers, sizes, withinss, run.iterations, metric.name, table.column_labels
-    )
 
 
 def kmeans(
@@ -235,7 +192,13 @@ def kmeans(
     >>> found.predict([[9]])
     array([2])
     """
-    chosen, table = _read_metric(metric), _read_rows(X, "X")
+    chosen = read_metric(metric)
+    if chosen.name not in _CENTRES:
+        raise ValueError(
+            f"kmeans has no centre for {chosen.name}: choose sqeuclidean, cityblock, cosine or "
+            "correlation, or use kmedoids, which takes any metric"
+        )
+    table = _read_rows(X, "X")
     k, seed = read_cluster_count(k, table.shape[0]), read_count(seed, "seed", 0)
     max_iter = _MAX_ITER if max_iter is None else read_count(max_iter, "max_iter")
     weights, weight_unit = _read_weights(weights, table, chosen)
@@ -253,7 +216,7 @@ def kmeans(
         if (replicates or 1) > 1:
             raise ValueError("replicates of a given start would all be the same: leave one out")
         require_distinct(prepared.rows, k)
-    points, least_move = _unscaled(prepared), _least_move(prepared.rows, weights, tol)
+    points, least_move = _unscaled(prepared), read_tolerance(tol, prepared.rows, weights)
     backend = choose_backend(device, points.rows.size * k * USUAL_ITERATIONS)
     try:
         with Progress(progress, "kmeans", 0, "iterations") as bar:
@@ -268,4 +231,9 @@ def kmeans(
     if not best.has_converged:
         message = f"rows were still changing cluster after {max_iter:,} iterations: raise max_iter"
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
-    return _result(best, prepared.pair, chosen, weight_unit, table)
+    unit, sizes = prepared.pair.unit, np.bincount(best.cluster)
+    withinss = best.costs * unit * (unit if isinstance(points.pair, Squared) else 1.0) * weight_unit
+    labels, centers = best.cluster.astype(np.int64) + 1, best.centres * unit
+    return KMeansResult(
+        labels, centers, sizes, withinss, best.iterations, chosen.name, table.column_labels
+    )

@@ -8,7 +8,7 @@ import numpy as np
 from gpuclust.aliases import Data, Floats, Integers, MetricLike
 from gpuclust.inputs.counts import read_count
 from gpuclust.metrics.dissimilarities import identify
-from gpuclust.partition.medoids.medoid_set import Outcome
+from gpuclust.partition.medoids.medoid_set import MedoidSet
 from gpuclust.partition.medoids.pam import pam
 from gpuclust.partition.medoids.search import search_medoids
 from gpuclust.partition.seeding import read_cluster_count
@@ -16,7 +16,7 @@ from gpuclust.partition.tiles import open_tiles
 from gpuclust.runtime.option_names import choose_by_name
 from gpuclust.runtime.progress import Progress
 
-_ALGORITHMS = {name: name for name in ("auto", "pam", "fasterpam")}
+_IS_PAM = {"auto": False, "pam": True, "fasterpam": False}
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,8 @@ class KMedoidsResult:
     cost: float
 
 
-def _result(found: Outcome) -> KMedoidsResult:
-    place, least, k = found.cluster, found.least, len(found.medoids)
+def _result(found: MedoidSet) -> KMedoidsResult:
+    (place, least, _), k = found.standing, len(found.medoids)
     appearance = np.argsort(np.unique(place, return_index=True)[1])
     cluster = np.argsort(appearance)[place]
     max_diss, diameter, separation = np.zeros(k), np.zeros(k), np.full(k, math.inf)
@@ -103,13 +103,12 @@ def kmedoids(
     (array([1, 1, 1, 2, 2, 2]), array([1, 4]), array([8., 8.]))
     """
     given = identify(X_or_y, metric, resident=True, missing=missing)
-    algorithm = choose_by_name(algorithm, _ALGORITHMS, "algorithm")
+    is_pam = choose_by_name(algorithm, _IS_PAM, "algorithm")
     k, seed = read_cluster_count(k, given.n), read_count(seed, "seed", 0)
-    pairs = given.n**2 * (2 * k if algorithm == "pam" else 2)
+    pairs = given.n**2 * (2 * k if is_pam else 2)
     with (
         Progress(progress, "kmedoids", 0, "pairs") as bar,
         open_tiles(given, "kmedoids", pairs, device, bar) as tiles,
     ):
-        if algorithm == "pam":
-            return _result(pam(tiles, k, bar).outcome())
-        return _result(search_medoids(tiles, k, seed, bar))
+        found = pam(tiles, k, bar) if is_pam else search_medoids(tiles, k, seed, bar)
+    return _result(found)

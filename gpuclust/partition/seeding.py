@@ -13,7 +13,7 @@ import numpy as np
 from gpuclust.inputs.counts import read_count
 from gpuclust.jit.arithmetic import smaller
 from gpuclust.jit.decorators import Array, formula
-from gpuclust.partition.refusals import refuse_too_few, require_finite_cost
+from gpuclust.partition.costs import refuse_too_few, require_finite_cost
 from gpuclust.partition.tiles import Tiles
 
 _SAMPLE_SIZE, _ROWS_A_PASS = 4096, 8

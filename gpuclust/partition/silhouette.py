@@ -1,19 +1,17 @@
-"""The public `silhouette`."""
+"""The public `silhouette` (Rousseeuw, 1987)."""
 
 import numpy as np
 
 from gpuclust.aliases import Data, Floats, MetricLike, Noise, Values
 from gpuclust.backend.protocol import Backend
-from gpuclust.inputs.labels import Partition, read_labels
-from gpuclust.jit.decorators import Array, Record
+from gpuclust.inputs.labels import NO_CLUSTER, Partition, read_labels
+from gpuclust.jit.arithmetic import larger, mul
+from gpuclust.jit.decorators import Array, Record, formula
 from gpuclust.metrics.dissimilarities import Distances, Given, identify
 from gpuclust.pairs.formulas import Squared
 from gpuclust.pairs.points import Points
 from gpuclust.pairs.sparse import SparsePoints
-from gpuclust.partition.silhouettes.centres import scores_from_centres
-from gpuclust.partition.silhouettes.means import scores_from_distances, scores_from_groups
-from gpuclust.partition.silhouettes.sparse import scores_from_sums
-from gpuclust.partition.silhouettes.tiles import scores_from_tiles
+from gpuclust.partition.silhouettes import centres, pairs
 from gpuclust.runtime.progress import Progress
 from gpuclust.tiles.defined import streamed
 from gpuclust.tiles.row_sets import take, widened
@@ -26,30 +24,39 @@ _MOST_GROUPED_COLUMNS = 32
 _WITH_CENTRES = "squaredeuclidean", "cosine", "correlation", "spearman"
 
 
-def _suits_group_distances(points: Record) -> bool:
-    if isinstance(points, SparsePoints) or points.shape[1] > _MOST_GROUPED_COLUMNS:
-        return False
-    # Under russellrao, whose rows are integers, a row is not at 0 from itself.
-    return not isinstance(points, Points) or points.rows.dtype == np.float64
+@formula
+def _score(i: int, own: Array, nearest: Array, sizes: Array, scores: Array) -> None:
+    """`own` is the mean distance to all the rows of a row's cluster, itself among them."""
+    within = mul(own[i], sizes[i] / max(sizes[i] - 1, 1))
+    widest = larger(within, nearest[i])
+    scores[i] = (nearest[i] - within) / widest if widest > 0.0 and sizes[i] > 1 else 0.0
 
 
-def _scores_of_members(
-    points: Record, partition: Partition, backend: Backend, progress: Progress
-) -> Array:
+def _means(
+    data: Record, partition: Partition, backend: Backend, progress: Progress
+) -> tuple[Array | slice, tuple[Array, Array]]:
+    """Some rows, with their mean distances to their own cluster and to the nearest other."""
+    (cluster, members, start), n = partition, len(partition.cluster)
+    if isinstance(data, Distances):
+        return slice(n), pairs.means_from_distances(data, partition, backend, progress)
+    is_sparse, is_squared = isinstance(data, SparsePoints), isinstance(data.pair, Squared)
+    if is_squared and is_sparse and (means := centres.means_from_sums(data, partition, progress)):
+        return slice(n), backend.put(means)
+    if is_squared and not is_sparse and len(members) == n:  # which spares a copy
+        return slice(n), centres.means_from_centres(data, partition, backend, progress)
     # A silhouette is a ratio, so the prepared rows' scale, at which no sum overflows, can stay.
-    if hasattr(points.pair, "unit"):
-        points = points._replace(pair=points.pair._replace(unit=1.0))
-    cluster, members, start = partition
-    points, scores = take(backend, points, members), np.full(len(cluster), np.nan)
+    if hasattr(data.pair, "unit"):
+        data = data._replace(pair=data.pair._replace(unit=1.0))
+    points, find = take(backend, data, members), pairs.means_from_tiles
+    # Under russellrao, whose rows are integers, a row is not at 0 from itself.
+    is_integer = isinstance(points, Points) and points.rows.dtype != np.float64
+    if is_squared and not is_sparse:
+        find = centres.means_from_centres
+    elif points.shape[1] <= _MOST_GROUPED_COLUMNS and not (is_sparse or is_integer):
+        points, find = widened(backend, points), pairs.means_from_groups
+    progress.advance(n**2 - len(members) ** 2)
     in_order = Partition(cluster[members], np.arange(len(members)), start)
-    if isinstance(points.pair, Squared) and not isinstance(points, SparsePoints):
-        scores[members] = scores_from_centres(points, in_order, backend, progress)
-    elif _suits_group_distances(points):
-        scores[members] = scores_from_groups(widened(backend, points), in_order, backend, progress)
-    else:
-        scores[members] = scores_from_tiles(points, in_order, backend, progress)
-    progress.advance(len(cluster) ** 2 - len(members) ** 2)
-    return scores
+    return members, find(points, in_order, backend, progress)
 
 
 def silhouette_scores(
@@ -59,20 +66,17 @@ def silhouette_scores(
     n, clusters = given.n, len(partition.start) - 1
     if clusters < 2:
         raise ValueError("a silhouette compares clusters, and all the labels are the same")
-    pairs = n * (clusters if given.metric.name in _WITH_CENTRES else n / 2)
+    work = n * (clusters if given.metric.name in _WITH_CENTRES else n / 2)
     with (
         Progress(progress, "silhouette", n * n, "pairs") as bar,
-        streamed(given, "silhouette", pairs, device, bar) as (backend, data),
+        streamed(given, "silhouette", work, device, bar) as (backend, data),
     ):
-        if isinstance(data, Distances):
-            return scores_from_distances(data, partition, backend, bar)
-        if isinstance(data.pair, Squared):
-            if isinstance(data, SparsePoints):
-                if (scores := scores_from_sums(data, partition, bar)) is not None:
-                    return scores
-            elif len(partition.members) == n:  # which spares a copy of the rows
-                return scores_from_centres(data, partition, backend, bar)
-        return _scores_of_members(data, partition, backend, bar)
+        rows, means = _means(data, partition, backend, bar)
+        sizes = backend.put(np.diff(partition.start)[partition.cluster[rows]])
+        backend.each(_score, len(sizes), *means, sizes, found := backend.xp.empty(len(sizes)))
+        scores = np.empty(n)
+        scores[rows] = backend.get(found)
+    return np.where(partition.cluster == NO_CLUSTER, np.nan, scores)
 
 
 def silhouette(

@@ -21,17 +21,6 @@ def _read_entry(i: int, j: int, source: Record, rows: Array, columns: Array, out
     out[i, j] = 0.0 if rows[i] == columns[j] else value(source, rows[i], columns[j])
 
 
-@formula
-def _measure_to(i: int, source: Record, row: int, out: Array) -> None:
-    out[i] = 0.0 if i == row else value(source, i, row)
-
-
-@formula
-def _zero_self_distance(j: int, places: Array, out: Array) -> None:
-    if places[j] >= 0:
-        out[places[j], j] = 0.0
-
-
 def strips_of(array: Array) -> tuple[int, int]:
     """The number and width of the strips into which threads cut an array's last axis.
 
@@ -47,7 +36,7 @@ class Tiles:
         self.backend, self.source = backend, backend.put(source)
         self._is_held = not hasattr(source, "pair")
         self.n = source.n if self._is_held else source.shape[0]
-        self.is_plain = isinstance(source, Points) and source.rows.dtype == np.float64
+        self._is_plain = isinstance(source, Points) and source.rows.dtype == np.float64
         self.all_rows = np.arange(self.n)
         self._buffer = backend.xp.empty(0)
 
@@ -67,10 +56,9 @@ class Tiles:
         left = source.take(slice(first, end) if end - first == len(rows) else backend.put(rows))
         right = source.take(backend.put(columns))
         row_sets.distances(backend, left, right, out.reshape(-1), Progress(False))
-        if not self.is_plain:  # under russellrao a row is not at 0 from itself
-            places = np.searchsorted(rows, columns).clip(max=len(rows) - 1)
-            places[rows[places] != columns] = -1
-            backend.each(_zero_self_distance, len(columns), backend.put(places), out)
+        if not self._is_plain:  # under russellrao a row is not at 0 from itself
+            own = np.flatnonzero(rows[rows.searchsorted(columns) % len(rows)] == columns)
+            out[backend.put(rows.searchsorted(columns[own])), backend.put(own)] = 0.0
         return out
 
     def bands(self, rows: Array, columns: Array, multiple: int = 1) -> Iterator[tuple[int, Array]]:
@@ -81,9 +69,10 @@ class Tiles:
 
     def to_row(self, row: int) -> Array:
         """Every row's distance to this one, on the host."""
-        out = self.backend.xp.empty(self.n)
-        self.backend.each(_measure_to, self.n, self.source, int(row), out)
-        return self.backend.get(out)
+        backend, out = self.backend, self.backend.xp.empty((1, self.n))
+        sides = backend.put(np.array([row])), backend.xp.arange(self.n)
+        backend.each_pair(_read_entry, *out.shape, self.source, *sides, out)
+        return backend.get(out)[0]
 
 
 @contextmanager

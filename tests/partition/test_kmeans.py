@@ -13,7 +13,7 @@ from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.metrics.prepared import scaled
 from gpuclust.pairs.formulas import Squared
 from gpuclust.pairs.points import Points
-from gpuclust.partition.means import assignment, screen, starts
+from gpuclust.partition.means import bounds, lloyd, screen, starts
 from gpuclust.runtime import limits
 from gpuclust.runtime.progress import Progress
 from tests.tree.shapes import same_clusters
@@ -112,7 +112,7 @@ def test_the_screen_bounds_bands_and_threads_change_no_bit(monkeypatch, kind, me
 
     monkeypatch.setattr(screen, "LEAST_WORK", np.inf)
     assert_same_bits(bounded, kmeans(X, len(start), metric=metric, start=start))
-    monkeypatch.setattr(assignment.Assigner, "nearest", try_every_centre)
+    monkeypatch.setattr(lloyd.Assigner, "nearest", try_every_centre)
     monkeypatch.setattr(limits, "thread_count", lambda: 1)
     monkeypatch.setattr(type(CPU), "band_rows", lambda self, columns: 333)
     assert_same_bits(bounded, kmeans(X, len(start), metric=metric, start=start))
@@ -128,7 +128,7 @@ def test_a_fill_value_leaves_the_screen_and_the_bounds_their_use(monkeypatch):
     expected = cdist(points.rows, centres, "sqeuclidean").argmin(axis=1)
     for _ in range(2):  # it gives up after a pass that it could not screen
         assert_array_equal(screened.nearest(centres), expected)
-    bounded = assignment.BoundedSearch(points, 40, CPU)
+    bounded = bounds.BoundedSearch(points, 40, CPU)
     assert_array_equal(bounded.nearest(centres), expected)
     assert not len(bounded.rows_in_doubt(*[points.take(slice(40))] * 2))
 

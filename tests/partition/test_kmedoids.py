@@ -17,7 +17,7 @@ from gpuclust.pairs.points import Points
 from gpuclust.partition.medoids import held_distances
 from gpuclust.partition.medoids import search as medoid_search
 from gpuclust.partition.medoids.pam import build
-from gpuclust.partition.medoids.shortlist import may_be_medoids
+from gpuclust.partition.representatives import may_be_medoids
 from gpuclust.partition.tiles import Tiles
 from gpuclust.runtime import limits
 from gpuclust.runtime.progress import Progress

@@ -43,9 +43,8 @@ class _Trial(NamedTuple):
 @formula
 def _four_costs(means: Points, c: int, panels: Array, panel: int) -> tuple[Real, ...]:
     """A panel's costs at the four means from c on. Past the last mean, that one repeats."""
-    return four_rows(
-        means, four_places(c, len(means.rows) - 1), panels, panel, repeated(0.0, WIDTH)
-    )
+    four = four_places(c, len(means.rows) - 1)
+    return four_rows(means, four, panels, panel, repeated(0.0, WIDTH))
 
 
 @formula
@@ -57,10 +56,8 @@ def _assign_rows(table: _Table, trial: _Trial) -> None:
         for first in range(0, len(means), 4):
             found = _four_costs(trial.means, first, table.panels, panel)
             for r in range(4):
-                best, least = (
-                    where(found[r] < least, first + r + 0.0, best),
-                    smaller(found[r], least),
-                )
+                best = where(found[r] < least, first + r + 0.0, best)
+                least = smaller(found[r], least)
         store(trial.cluster, panel * WIDTH, best)
     for i in range(len(rows)):
         c = natural(int(trial.cluster[i]))
@@ -128,9 +125,8 @@ def _descend(t: int, table: _Table, means: Array, scratch: Array, passes: Array)
     row.
     """
     own, drift, is_full = scratch[t], 0.0, True
-    trial = _Trial(
-        Points(means[t], table.points.pair), own[0, : means.shape[1]], own[1], own[2], own[3]
-    )
+    masses = own[0, : means.shape[1]]
+    trial = _Trial(Points(means[t], table.points.pair), masses, own[1], own[2], own[3])
     _assign_rows(table, trial)
     while passes[t] < table.most_passes:
         gain = _pass_over_rows(table, trial, drift, is_full)

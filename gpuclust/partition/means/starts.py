@@ -6,10 +6,10 @@ import numpy as np
 
 from gpuclust.jit.decorators import Array
 from gpuclust.pairs.points import Points
+from gpuclust.partition.costs import refuse_too_few
 from gpuclust.partition.means.centres import Means
 from gpuclust.partition.means.hartigan import Hartigan
 from gpuclust.partition.means.lloyd import Lloyd, Run
-from gpuclust.partition.refusals import refuse_too_few
 from gpuclust.partition.seeding import draw_rows, seed_rows
 from gpuclust.partition.tiles import Tiles
 

@@ -12,14 +12,13 @@ import numpy as np
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.cpu_fallback.distances import on_cache_lines
 from gpuclust.jit.arithmetic import larger, mul, smaller, where
-from gpuclust.jit.compiler import call
 from gpuclust.jit.decorators import Array, Real, formula
 from gpuclust.jit.hints import natural
 from gpuclust.jit.simd import WIDTH, fetch, lane, load, mask_bits, repeated, store
 from gpuclust.jit.threads import each
+from gpuclust.partition.costs import require_finite_cost
 from gpuclust.partition.medoids.held_distances import Square, held_distance, hold_distances
-from gpuclust.partition.medoids.medoid_set import Outcome, swap_terms
-from gpuclust.partition.refusals import require_finite_cost
+from gpuclust.partition.medoids.medoid_set import MedoidSet, Standing, swap_terms
 from gpuclust.partition.tiles import Tiles
 from gpuclust.runtime.limits import require_memory
 from gpuclust.runtime.progress import Progress
@@ -33,86 +32,61 @@ CHAINS = 2
 _WORK_A_TURN = 2**24  # distances that a chain reads between chances for Ctrl-C
 
 
-class _State(NamedTuple):
-    """One chain's medoids, and its arrays by row, which are padded to whole panels."""
+class _Chain(NamedTuple):
+    """Medoids are indices among the candidates. Arrays by row are padded to whole panels."""
 
-    medoids: Array  # as indices among the candidates
+    medoids: Array
     columns: Array  # k x n: the medoids' distances to all rows
-    nearest: Array  # each row's medoid, as an index among the medoids
-    least: Array  # the distance to that one
-    second: Array  # and to the next
+    standing: Standing
     losses: Array  # k x WIDTH
-
-
-class _Chains(NamedTuple):
-    states: tuple[_State, ...]
-    best: Array
-    best_cost: Array
+    lowest: Array  # each candidate's best price, when it was last priced
+    best: Array  # the best medoids so far
+    best_cost: Array  # with one entry
 
 
 @formula
-def _lane_sum(lanes: Real) -> float:
-    """The sum of the lanes, in the same order on every processor."""
-    total = 0.0
+def _cost(chain: _Chain) -> float:
+    """The total cost, added in the same order on every processor."""
+    lanes, total = repeated(0.0, WIDTH), 0.0
+    for top in range(0, len(chain.standing.least), WIDTH):
+        lanes = lanes + load(chain.standing.least, top, WIDTH)
     for place in range(WIDTH):
         total += lane(lanes, place)
     return total
 
 
 @formula
-def _rank_rows(state: _State, top: int, places: tuple[int, int], is_afresh: bool) -> Real:
-    """Update a panel of rows' two nearest medoids by a span of medoids. Returns their costs."""
-    nearest = load(state.nearest, top, WIDTH)
-    least, second = load(state.least, top, WIDTH), load(state.second, top, WIDTH)
-    if is_afresh:
-        nearest, least = repeated(0, WIDTH), repeated(math.inf, WIDTH)
-        second = least
-    for place in range(places[0], places[1]):
-        distances = load(state.columns, place * len(state.least) + top, WIDTH)
-        nearest = where(distances < least, place, nearest)
-        least, second = smaller(distances, least), smaller(larger(distances, least), second)
-    store(state.nearest, top, nearest)
-    store(state.least, top, least)
-    store(state.second, top, second)
-    return least
-
-
-@formula
-def _rank_all(panels: Array, state: _State) -> float:
-    """Find every row's two nearest medoids. Returns the total cost."""
-    cost, k = repeated(0.0, WIDTH), len(state.medoids)
-    for place in range(k):
-        candidate = state.medoids[place]
-        for i in range(panels.shape[1]):
-            state.columns[place, i] = held_distance(panels, candidate, i)
-    for top in range(0, len(state.least), WIDTH):
-        cost = cost + _rank_rows(state, top, (0, k), True)
-    return _lane_sum(cost)
-
-
-@formula
-def _swap(panels: Array, state: _State, place: int, candidate: int) -> float:
-    """Replace the medoid at `place` by a candidate. Returns the new total cost."""
-    cost, padded, k = repeated(0.0, WIDTH), len(state.least), len(state.medoids)
+def _swap(panels: Array, chain: _Chain, place: int, candidate: int) -> None:
+    """Replace the medoid at `place`. Rows that it was near are ranked against all the medoids."""
+    standing, padded = chain.standing, chain.columns.shape[1]
     for top in range(0, padded, WIDTH):
-        leaving = load(state.columns, place * padded + top, WIDTH)
-        was_near = mask_bits(leaving <= load(state.second, top, WIDTH)) != 0
+        cluster, rivals = load(standing.cluster, top, WIDTH), range(place, place + 1)
+        least, second = load(standing.least, top, WIDTH), load(standing.second, top, WIDTH)
+        if mask_bits(load(chain.columns, place * padded + top, WIDTH) <= second):
+            least = second = repeated(math.inf, WIDTH)
+            rivals = range(len(chain.medoids))
         for i in range(natural(top), min(top + WIDTH, panels.shape[1])):
-            state.columns[natural(place), i] = held_distance(panels, candidate, i)
-        cost = cost + _rank_rows(state, top, (0, k) if was_near else (place, place + 1), was_near)
-    state.medoids[place] = candidate
-    return _lane_sum(cost)
+            chain.columns[natural(place), i] = held_distance(panels, candidate, i)
+        for rival in rivals:
+            distances = load(chain.columns, rival * padded + top, WIDTH)
+            cluster = where(distances < least, rival, cluster)
+            least, second = smaller(distances, least), smaller(larger(distances, least), second)
+        store(standing.cluster, top, cluster)
+        store(standing.least, top, least)
+        store(standing.second, top, second)
+    chain.medoids[place] = candidate
 
 
 @formula
-def _price(panels: Array, panel: int, state: _State) -> tuple[Real, Real]:
+def _price(panels: Array, panel: int, chain: _Chain) -> tuple[Real, Real]:
     """Each candidate's best price, and the place of the medoid that it would replace."""
-    n, losses, joining = panels.shape[1], state.losses, repeated(0.0, WIDTH)
+    n, losses, joining = panels.shape[1], chain.losses, repeated(0.0, WIDTH)
+    cluster, least, second = chain.standing
     for place in range(len(losses)):
         store(losses, place * WIDTH, joining)
     for i in range(n):
-        distances, own = load(panels, (panel * n + i) * WIDTH, WIDTH), fetch(state.nearest, i)
-        change, loss = swap_terms(distances, fetch(state.least, i), fetch(state.second, i))
+        distances, own = load(panels, (panel * n + i) * WIDTH, WIDTH), fetch(cluster, i)
+        change, loss = swap_terms(distances, fetch(least, i), fetch(second, i))
         store(losses, own * WIDTH, load(losses, own * WIDTH, WIDTH) + loss)
         joining = joining + change
     lowest, leaving = repeated(math.inf, WIDTH), repeated(0.0, WIDTH)
@@ -123,47 +97,40 @@ def _price(panels: Array, panel: int, state: _State) -> tuple[Real, Real]:
 
 
 @formula
-def _descend(panels: Array, state: _State, panel: int, known: float, lowest: Array) -> float:
-    """Swap until no candidate gains, or the cost equals that of the `known` optimum."""
-    cost, idle, (count, n, _) = _rank_all(panels, state), 0, panels.shape
-    stride = _stride(count)
-    while idle < count and cost != known:
-        prices, leaving = _price(panels, panel, state)
-        store(lowest, panel * WIDTH, prices)
+def _descend(panels: Array, chain: _Chain, panel: int) -> float:
+    """Swap until no candidate gains, or the cost is that of the chain's best. Returns the cost."""
+    cost, idle, (count, n, _) = _cost(chain), 0, panels.shape
+    stride = count * 5 // 8 + 1  # it spreads the visits well, even if the rows are sorted
+    while math.gcd(stride, count) > 1:
+        stride += 1
+    while idle < count and cost != chain.best_cost[0]:
+        prices, leaving = _price(panels, panel, chain)
+        store(chain.lowest, panel * WIDTH, prices)
         best = 0
         for place in range(1, WIDTH):
             best = place if lane(prices, place) < lane(prices, best) else best
         idle += 1
         if lane(prices, best) < -mul(cost, mul(_ROUNDING, n)):
-            cost, idle = _swap(panels, state, int(lane(leaving, best)), panel * WIDTH + best), 0
+            _swap(panels, chain, int(lane(leaving, best)), panel * WIDTH + best)
+            cost, idle = _cost(chain), 0
         panel = (panel + stride) % count
     return cost
 
 
 @formula
-def _stride(count: int) -> int:
-    """A step that visits every panel, and spreads well even if the rows are sorted."""
-    stride = count * 5 // 8 + 1
-    while math.gcd(stride, count) > 1:
-        stride += 1
-    return stride
-
-
-@formula
-def _try_shakes(chain: int, panels: Array, chains: _Chains, draws: Array, lowest: Array) -> None:
-    """Run a chain's trials. A row of `draws` is a first panel, then (medoid, candidate) pairs."""
-    state, best = chains.states[chain], chains.best
-    for trial in range(chain, len(draws), CHAINS):
-        for place in range(best.shape[1]):
-            state.medoids[place] = best[chain, place]
-        for at in range(1, draws.shape[1], 2):
-            if draws[trial, at] >= 0:
-                state.medoids[draws[trial, at]] = draws[trial, at + 1]
-        cost = _descend(panels, state, draws[trial, 0], chains.best_cost[chain], lowest[chain])
-        if cost < chains.best_cost[chain]:
-            chains.best_cost[chain] = cost
-            for place in range(best.shape[1]):
-                best[chain, place] = state.medoids[place]
+def _run_trials(c: int, panels: Array, chains: tuple[_Chain, ...], trials: Array) -> None:
+    """Run chain c's trials. Each is a first panel, and for each medoid its replacement or -1."""
+    chain = chains[c]
+    for t in range(c, len(trials), CHAINS):
+        for place in range(len(chain.best)):
+            wanted = chain.best[place] if trials[t, 1 + place] < 0 else trials[t, 1 + place]
+            if wanted != chain.medoids[place]:
+                _swap(panels, chain, place, wanted)
+        cost = _descend(panels, chain, trials[t, 0])
+        if cost < chain.best_cost[0]:
+            chain.best_cost[0] = cost
+            for place in range(len(chain.best)):
+                chain.best[place] = chain.medoids[place]
 
 
 @formula
@@ -179,13 +146,17 @@ def _measure_extents(panel: int, panels: Array, cluster: Array, extents: Array) 
     store(extents, extents.shape[1] + panel * WIDTH, nearest)
 
 
-def _state(k: int, n: int) -> _State:
+def _new_chain(panels: Array, best: Array) -> _Chain:
+    """Until its first trial, every row is infinitely far from its medoids."""
+    (count, n, _), k = panels.shape, len(best)
     padded = -(-n // WIDTH) * WIDTH
     require_memory(k * padded * 8, f"kmedoids with k={k:,} on {n:,} rows")
     # Chains that wrote to one cache line would slow each other.
     columns, losses = on_cache_lines((k, padded)), on_cache_lines((k, WIDTH))
-    nearest, (least, second) = on_cache_lines((padded,), np.int64), on_cache_lines((2, padded))
-    return _State(np.empty(k, np.int64), columns, nearest, least, second, losses)
+    standing = Standing(on_cache_lines((padded,), np.int64), *on_cache_lines((2, padded)))
+    columns[:, :n] = standing.second[:] = math.inf
+    lowest, best_cost = np.empty(count * WIDTH), np.full(1, math.inf)
+    return _Chain(np.full(k, -1), columns, standing, losses, lowest, best, best_cost)
 
 
 class HeldSwaps:
@@ -201,44 +172,41 @@ class HeldSwaps:
         """The held distances as a source of tiles. Every row must be a candidate."""
         return Tiles(Square(self._panels, len(self._candidates)), CPU)
 
-    def _try(self, medoids: Array, draws: Array) -> Array:
-        (count, n, _), k = self._panels.shape, len(medoids)
-        best = np.empty((CHAINS, k), np.int64)
-        best[:] = self._candidates.searchsorted(medoids)
-        chains = _Chains(tuple(_state(k, n) for _ in best), best, np.full(CHAINS, math.inf))
-        lowest = np.empty((CHAINS, count * WIDTH))
-        step = CHAINS * max(_WORK_A_TURN // self._panels.size, 1)
-        for some in np.split(draws, range(step, len(draws), step)):
-            each(_try_shakes, min(len(some), CHAINS), self._panels, chains, some, lowest)
-            self._progress.advance(len(some) * self._panels.size)
-        winner, self.lowest = chains.best_cost.argmin(), lowest[0, : len(self._candidates)]
-        require_finite_cost(chains.best_cost[winner])
-        self._settled = np.sort(self._padded[best[winner]])
+    def _try(self, medoids: Array, trials: Array) -> Array:
+        panels, candidates = self._panels, self._candidates
+        chains = tuple(_new_chain(panels, candidates.searchsorted(medoids)) for _ in range(CHAINS))
+        step = CHAINS * max(_WORK_A_TURN // panels.size, 1)
+        for some in np.split(trials, range(step, len(trials), step)):
+            each(_run_trials, min(len(some), CHAINS), panels, chains, some)
+            self._progress.advance(len(some) * panels.size)
+        winner = min(chains, key=lambda chain: chain.best_cost[0])
+        require_finite_cost(winner.best_cost[0])
+        self.lowest = winner.lowest[: len(candidates)]
+        self._settled = np.sort(self._padded[winner.best])
         return self._settled
 
     def sweep(self, medoids: Array) -> Array:
         """Medoids that no swap improves. `lowest` is then each candidate's best price."""
-        return self._try(medoids, np.zeros((1, 1), np.int64))
+        return self._try(medoids, np.array([[0] + [-1] * len(medoids)]))
 
-    def shake(self, medoids: Array, trials: int, random: np.random.Generator) -> Array:
+    def shake(self, medoids: Array, count: int, random: np.random.Generator) -> Array:
         """The best result of that many descents. Each chain's first starts from these medoids."""
         k, most = len(medoids), min(_SHAKES_A_MEDOID * len(medoids), _MOST_SHAKEN)
-        shares = random.random((trials, 2 + 2 * most))
-        sizes = [len(self._panels), *(k, len(self._candidates)) * most]
-        draws, moved = (shares[:, 1:] * sizes).astype(np.int64), np.square(shares[:, :1]) * most
-        moved[:CHAINS] = -1
-        draws[:, 1::2][np.arange(most) > moved] = -1
-        return self._try(medoids, draws)
+        shares, trials = random.random((count, 2 + 2 * most)), np.full((count, 1 + k), -1)
+        trials[:, 0] = shares[:, 1] * len(self._panels)
+        moves = np.square(shares[:, :1]) * most
+        moves[:CHAINS] = -1
+        t, move = np.nonzero(np.arange(most) <= moves)
+        places = (shares[t, 2 + 2 * move] * k).astype(np.int64)
+        trials[t, 1 + places] = shares[t, 3 + 2 * move] * len(self._candidates)
+        return self._try(medoids, trials)
 
-    def settle(self, medoids: Array) -> Outcome:
+    def settle(self, medoids: Array) -> MedoidSet:
         """Descend from these medoids, and describe the result. Every row must be a candidate."""
         if not np.array_equal(medoids, self._settled):
             medoids = self.sweep(medoids)
-        count, n, _ = self._panels.shape
-        state = _state(len(medoids), n)._replace(medoids=medoids)
-        extents = np.empty((2, count * WIDTH))
-        call(_rank_all, self._panels, state)
-        cluster = state.nearest[:n]
-        cluster[medoids] = np.arange(len(medoids))  # even at 0 from another
-        each(_measure_extents, count, self._panels, cluster[self._padded], extents)
-        return Outcome(medoids, cluster, state.least[:n], *extents[:, :n])
+        found = MedoidSet(self.as_tiles(), medoids, self._progress)
+        cluster, extents = found.standing.cluster[self._padded], np.empty((2, len(self._padded)))
+        each(_measure_extents, len(self._panels), self._panels, cluster, extents)
+        found.farthest, found.nearest = extents[:, : found.tiles.n]
+        return found

@@ -9,8 +9,8 @@ import math
 import numpy as np
 
 from gpuclust.jit.decorators import Array
+from gpuclust.partition.costs import refuse_too_few, require_finite_cost
 from gpuclust.partition.medoids.medoid_set import MedoidSet, Standing
-from gpuclust.partition.refusals import refuse_too_few, require_finite_cost
 from gpuclust.partition.tiles import Tiles
 from gpuclust.runtime.progress import Progress
 
@@ -29,17 +29,15 @@ def _near_least(prices: Array, cost: float, n: int) -> Array:
 def build(tiles: Tiles, k: int, progress: Progress) -> Array:
     """PAM's BUILD phase: add the row that gains most, k times. A tie goes to the last row."""
     one, n = MedoidSet(tiles, np.array([0]), progress), tiles.n
-    batches = one.batches(tiles.all_rows)
-    for batch in batches:
-        one.price(batch)
+    one.price_all()
     ceiling = float(one.farthest.max()) * 1.1 + 1  # R's distance to a medoid while there is none
     require_finite_cost(ceiling * n)
     least, chosen = np.full(n, ceiling), list[int]()
     while len(chosen) < k:
         if not least.any():
             refuse_too_few(len(chosen), k)
-        standing = Standing(one.standing.cluster, least, least)
-        prices = np.concatenate([one.price(batch, standing).joining for batch in batches])
+        # With a second medoid as near as its first, a row loses nothing: the candidate only joins.
+        prices = one.price_all(tiles.backend.put(Standing(one.standing.cluster, least, least)))
         prices[chosen] = math.inf
         shortlist = np.flatnonzero(_near_least(prices, least.sum(), n))[::-1].tolist()
         gains = [_sum_in_order(np.maximum(least - tiles.to_row(row), 0)) for row in shortlist]
@@ -51,15 +49,13 @@ def build(tiles: Tiles, k: int, progress: Progress) -> Array:
 def _best_swap(found: MedoidSet) -> tuple[float, int, int]:
     """The best swap's price, new row and old medoid. Ties go to the first row, then medoid."""
     tiles, (cluster, least, second) = found.tiles, found.standing
-    lowest = np.concatenate(
-        [found.price(batch).swapping.min(axis=0) for batch in found.batches(tiles.all_rows)]
-    )
+    lowest = found.price_all()
     lowest[found.medoids] = math.inf
     best = 0.0, 0, 0
     if lowest.min() >= 0:
         return best
     for row in np.flatnonzero(_near_least(lowest, found.cost, tiles.n)).tolist():
-        prices, distances = found.price(np.array([row])).swapping[:, 0], tiles.to_row(row)
+        prices, distances = found.price(np.array([row]))[:, 0], tiles.to_row(row)
         for place in np.flatnonzero(_near_least(prices, found.cost, tiles.n)).tolist():
             after = np.minimum(np.where(cluster == place, second, least), distances)
             best = min(best, (_sum_in_order(after - least), row, place))

@@ -3,10 +3,9 @@
 import numpy as np
 
 from gpuclust.jit.decorators import Array
-from gpuclust.partition.medoids.eager_swaps import EagerSwaps
+from gpuclust.partition.costs import refuse_too_few
 from gpuclust.partition.medoids.held_swaps import HeldSwaps
-from gpuclust.partition.medoids.medoid_set import MedoidSet, Outcome
-from gpuclust.partition.refusals import refuse_too_few
+from gpuclust.partition.medoids.medoid_set import MedoidSet
 from gpuclust.partition.seeding import seed_rows
 from gpuclust.partition.tiles import Tiles
 from gpuclust.runtime.progress import Progress
@@ -78,7 +77,7 @@ class _Pools:
         return medoids
 
 
-def _search(tiles: Tiles, k: int, seed: int, progress: Progress) -> Outcome:
+def _search(tiles: Tiles, k: int, seed: int, progress: Progress) -> MedoidSet:
     n = tiles.n
     if n <= MOST_SQUARE_ROWS:
         held = HeldSwaps(tiles, tiles.all_rows, progress)
@@ -90,14 +89,20 @@ def _search(tiles: Tiles, k: int, seed: int, progress: Progress) -> Outcome:
     medoids = pools.explore(np.sort(seed_rows(tiles, k, (seed, 0))))
     if n <= MOST_SQUARE_ROWS:
         return held.settle(pools.improve(held.sweep(medoids), held.lowest))
-    everyone = EagerSwaps(tiles, chance, progress)
-    medoids = pools.improve(everyone.sweep(pools.recentre(medoids)), everyone.lowest)
-    return everyone.settle(medoids if everyone.is_settled(medoids) else pools.recentre(medoids))
+    found = MedoidSet(tiles, pools.recentre(medoids), progress)
+    found.lowest = chance  # so the first pass takes the rows in a random order
+    found.sweep()
+    medoids = pools.improve(found.medoids, found.lowest)
+    if found.is_stale.any() or not np.array_equal(medoids, found.medoids):
+        found.move_to(pools.recentre(medoids))
+    while found.is_stale.any():
+        found.sweep()
+    return found
 
 
-def search_medoids(tiles: Tiles, k: int, seed: int, progress: Progress) -> Outcome:
+def search_medoids(tiles: Tiles, k: int, seed: int, progress: Progress) -> MedoidSet:
     found = _search(tiles, k, seed, progress)
-    if not found.least.any():  # some medoids may be equal, which seeding refuses
+    if not found.standing.least.any():  # some medoids may be equal, which seeding refuses
         seed_rows(tiles, k, (seed, 0))
         if (distinct := len(np.unique(found.medoids))) < k:
             refuse_too_few(distinct, k)
