@@ -17,112 +17,80 @@ from gpuclust.agglomerate.forest import Forest, announce_merges, repeat_merges
 from gpuclust.agglomerate.job import Job
 from gpuclust.agglomerate.merges import MergeList
 from gpuclust.clusters.interface import MOST_ROWS, NOBODY, Neighbours, tie_order
+from gpuclust.graph.tournament import WINNER, empty_tournament, enter
+from gpuclust.jit.arithmetic import LARGEST
 from gpuclust.jit.compiler import call, compiled
 from gpuclust.jit.decorators import Array, formula
-from gpuclust.jit.simd import fetch
 from gpuclust.search.finders import Finder, Helpers, is_ready, member_count, merge, nearest
 
 _PAIRS_A_SECOND = 2e7  # a guess that sizes the first compiled call. Later ones are timed
 
 
-class Tournament(NamedTuple):
-    """A binary tree over the slots, in which each node holds the winner of its two children."""
+class _Queue(NamedTuple):
+    """Which cluster's turn it is, and whose neighbours are current."""
 
-    winner: Array
-    key: Array  # breaks ties between slots. It is negative, and wins, if the partner is unknown
+    tournament: Array
     searched_at: Array  # how many merges had been made when each slot last searched
     changed_at: Array  # the same, when it last merged
 
 
 @formula
-def _entry_key(own: int, other: int) -> int:
-    """Breaks ties by the pair's names and then by the slot's own, never by slot number."""
-    return tie_order(own, other) + max(own, other) + (own > other)
+def _enqueue(queue: _Queue, forest: Forest, slot: int) -> None:
+    """Of tied slots, those with no known partner come first. Then names decide, never slots."""
+    name, partner = forest.clusters.name, forest.neighbours.partner[slot]
+    own, other = name[slot], name[partner]
+    key = tie_order(own, other) + max(own, other) + (own > other)
+    key = own - MOST_ROWS if partner == NOBODY else key
+    enter(queue.tournament, slot, forest.neighbours.value[slot], key, NOBODY)
 
 
 @formula
-def _play(tournament: Tournament, value: Array, node: int) -> int:
-    a, b = fetch(tournament.winner, 2 * node), fetch(tournament.winner, 2 * node + 1)
-    at_a, at_b = fetch(value, max(a, 0)), fetch(value, max(b, 0))
-    wins_tie = fetch(tournament.key, max(a, 0)) <= fetch(tournament.key, max(b, 0))
-    # Without branches, since each would go either way.
-    is_first = (at_a < at_b) | ((at_a == at_b) & wins_tie)
-    return b + (a - b) * ((b == NOBODY) | ((a != NOBODY) & is_first))
-
-
-@formula
-def _replay(tournament: Tournament, value: Array, slot: int) -> None:
-    node = (len(value) + slot) >> 1
-    while node:
-        before, tournament.winner[node] = tournament.winner[node], _play(tournament, value, node)
-        if before == tournament.winner[node] != slot:
-            break
-        node >>= 1
-
-
-@formula
-def _start(tournament: Tournament, neighbours: Neighbours, name: Array) -> None:
-    slots = len(name)
-    for slot in range(slots):
-        partner = neighbours.partner[slot]
-        tournament.winner[slots + slot] = slot if neighbours.owner[slot] == slot else NOBODY
-        own = name[slot]
-        tournament.key[slot] = (
-            own - MOST_ROWS if partner == NOBODY else _entry_key(own, name[partner])
-        )
-    for node in range(slots - 1, 0, -1):
-        tournament.winner[node] = _play(tournament, neighbours.value, node)
-
-
-@formula
-def _withdraw(tournament: Tournament, value: Array, slot: int) -> None:
-    tournament.winner[len(value) + slot] = NOBODY
-    _replay(tournament, value, slot)
+def _enqueue_all(queue: _Queue, forest: Forest) -> None:
+    for slot in forest.live:
+        if forest.neighbours.owner[slot] == slot:
+            _enqueue(queue, forest, slot)
 
 
 @formula
 def _advance(
-    forest: Forest,
-    finder: Finder,
-    tournament: Tournament,
-    merged: int,
-    limits: tuple[int, int, int],
+    forest: Forest, finder: Finder, queue: _Queue, merged: int, limits: tuple[int, int, int]
 ) -> tuple[int, bool]:
     """Gives the merges so far, and whether it stopped at a cluster that is not ready."""
     clusters, (partner, value, owner) = forest.clusters, forest.neighbours
     name, (goal, steps, most_members) = clusters.name, limits
+    tournament, searched_at, changed_at = queue
     for _ in range(steps):
-        slot = tournament.winner[1]
-        if merged == goal or slot == NOBODY or value[slot] > forest.stop:
+        if merged == goal or tournament[WINNER].value > min(forest.stop, LARGEST):
             break
-        other, searched_at = partner[slot], tournament.searched_at[slot]
-        is_current = other != NOBODY and tournament.changed_at[other] <= searched_at
+        slot = np.int64(tournament[WINNER].slot)
+        other = partner[slot]
+        is_current = other != NOBODY and changed_at[other] <= searched_at[slot]
         if not is_ready(clusters, slot) or (is_current and not is_ready(clusters, other)):
             return merged, True
-        is_blocked = is_current and tournament.winner[len(name) + other] == NOBODY
+        # A neighbour that has withdrawn is in the tournament at inf, and not at its value.
+        is_blocked = is_current and tournament[len(name) + other].value != value[other]
         if is_blocked or member_count(clusters, slot) > most_members:
-            _withdraw(tournament, value, slot)
+            enter(tournament, slot, math.inf, 0, NOBODY)  # which withdraws it
             continue
         if is_current:
             kept, gone = (slot, other) if name[slot] < name[other] else (other, slot)
             forest.gone[merged], merged = gone, merged + 1
-            _withdraw(tournament, value, gone)
+            enter(tournament, gone, math.inf, 0, NOBODY)
             owner[gone], value[gone] = kept, value[slot]
-            tournament.changed_at[kept] = tournament.changed_at[gone] = merged
+            changed_at[kept] = changed_at[gone] = merged
             merge(finder, clusters, forest.neighbours, kept, gone)
             slot = kept
         other, found = nearest(finder, clusters, slot)
         partner[slot], value[slot] = other, math.inf if other == NOBODY else found
-        tournament.key[slot] = _entry_key(name[slot], name[other])
-        tournament.searched_at[slot] = merged
-        _replay(tournament, value, slot)
+        searched_at[slot] = merged
+        _enqueue(queue, forest, slot)
     return merged, False
 
 
-def _forget_stale(tournament: Tournament, neighbours: Neighbours, merged: int) -> None:
+def _forget_stale(queue: _Queue, neighbours: Neighbours, merged: int) -> None:
     """Afterwards, every partner is current or NOBODY."""
-    neighbours.partner[tournament.changed_at[neighbours.partner] > tournament.searched_at] = NOBODY
-    tournament.searched_at[:] = merged
+    neighbours.partner[queue.changed_at[neighbours.partner] > queue.searched_at] = NOBODY
+    queue.searched_at[:] = merged
 
 
 def _outcome(forest: Forest, merged: int) -> tuple[Array, ...]:
@@ -147,34 +115,31 @@ def _merge_until(
 ) -> int:
     """Gives the merges so far."""
     slots, neighbours, journal = len(forest.clusters.name), forest.neighbours, job.batch.journal
-    times = np.zeros((2, slots), np.int64)
-    tournament = Tournament(np.empty(2 * slots, np.int64), np.empty(slots, np.int64), *times)
-    call(_start, tournament, neighbours, forest.clusters.name)
+    queue = _Queue(empty_tournament(slots), *np.zeros((2, slots), np.int64))
+    call(_enqueue_all, queue, forest)
     merged, seconds = forest.merged, job.thresholds.seconds_a_call
     steps = 1 + int(seconds * _PAIRS_A_SECOND / slots)
     helpers = Helpers(finder, forest.clusters, len(forest.live))
-    working = (*tournament, *getattr(forest.clusters, "state", ()))  # a window has some too
+    working = (*queue, *getattr(forest.clusters, "state", ()))  # a window has some too
     if (saved := journal.unfinished("sequence")) is not None:
         merged = _restore(job, forest, finder, saved[len(working) :])
         for own, array in zip(working, saved, strict=False):
             own[...] = array
-    while merged < goal and (first := tournament.winner[1]) != NOBODY:
-        if neighbours.value[first] > forest.stop:
-            break
+    while merged < goal and queue.tournament[WINNER]["value"] <= min(forest.stop, LARGEST):
         journal.may_save("sequence", lambda: (*working, *_outcome(forest, merged)))  # noqa: B023
         before, limits = merged, (goal, steps, most_members)
-        advance = compiled(_advance, forest, finder, tournament, merged, limits)
+        advance = compiled(_advance, forest, finder, queue, merged, limits)
         with helpers.standing_by():
             started, (merged, is_waiting) = perf_counter(), advance()
         if is_waiting:
             assert slide is not None
-            _forget_stale(tournament, neighbours, merged)
+            _forget_stale(queue, neighbours, merged)
             slide()
-            call(_start, tournament, neighbours, forest.clusters.name)
+            call(_enqueue_all, queue, forest)
         else:
             steps = 1 + int(steps * min(seconds / (perf_counter() - started + 1e-9), 4))
         announce_merges(job, forest, before, merged - before)
-    _forget_stale(tournament, neighbours, merged)
+    _forget_stale(queue, neighbours, merged)
     return merged
 
 
