@@ -74,7 +74,7 @@ def _filled_shares():
 
     Few rows leave tiles part empty, as a million would not.
     """
-    from gpuclust.kernels import folded_keys, group_distances, quantised_sweep
+    from gpuclust.kernels import distances, filtered_sweep, folded_keys
     from gpuclust.kernels.code_products import COLUMNS, ROWS, rounded_up
 
     wanted, computed = Counter(), Counter()
@@ -86,7 +86,7 @@ def _filled_shares():
         rows, columns = len(folded._right.slot), len(left.slot)
         return "fold", rows * columns, rounded_up(rows, ROWS) * rounded_up(columns, COLUMNS)
 
-    def on_tiles(left, right, patch, out):
+    def on_tiles(left, right, patch):
         down, along = patch.bottom - patch.top, patch.end - patch.first
         return "squares", down * along, rounded_up(down, 64) * rounded_up(along, 128)
 
@@ -101,23 +101,23 @@ def _filled_shares():
         return patch.object(owner, name, noted)
 
     with ExitStack() as stack:
-        stack.enter_context(spy(quantised_sweep, "merge_marked", on_marks))
+        stack.enter_context(spy(filtered_sweep, "merge_marked", on_marks))
         stack.enter_context(spy(folded_keys.FoldedKeys, "fill", on_folds))
-        stack.enter_context(spy(group_distances, "fill_patch", on_tiles))
+        stack.enter_context(spy(distances, "fill_patch", on_tiles))
         yield (shares := {})
     shares.update({kind: wanted[kind] / computed[kind] for kind in wanted})
 
 
 def count_job(job):
     """As at the full rows, bands are low, sweeps have many queries, and few pairs pass screens."""
-    from gpuclust.kernels import memory, quantised_sweep
+    from gpuclust.kernels import filtered_sweep, memory
     from gpuclust.kernels.backend import GpuBackend
 
     share = job.counted_rows / job.rows
     speeds = {dtype: speed * share for dtype, speed in GpuBackend().screening().items()}
     with (
         _filled_shares() as shares,
-        patch.object(quantised_sweep, "FEW_QUERIES", 0),
+        patch.object(filtered_sweep, "FEW_QUERIES", 0),
         patch.object(memory, "MOST_SCRATCH_BYTES", int(memory.MOST_SCRATCH_BYTES * share)),
         patch.object(GpuBackend, "screening", lambda backend: speeds),
     ):

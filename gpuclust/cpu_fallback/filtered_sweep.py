@@ -1,6 +1,6 @@
 """A sweep's inner loop on a `Filtered` source: tiles of the screen, then one key at a time."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -50,7 +50,7 @@ class FilteredPanels(NamedTuple):
 @formula
 def _lanes_meeting(first: int, target: int, queries: int) -> int:
     """The lanes that hold a query, and one after the target if that is a query too."""
-    real = np.int64(np.uint64(2**64 - 1) >> np.uint64(64 - min(queries - first, 64)))
+    real: Any = np.int64(np.uint64(2**64 - 1) >> np.uint64(64 - min(queries - first, 64)))
     return real & (-2 << (target - first) if first <= target < queries else -1)
 
 

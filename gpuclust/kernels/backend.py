@@ -9,14 +9,13 @@ from gpuclust.backend.protocol import Backend, Screening, TaskSize
 from gpuclust.clusters.quantised import Quantised
 from gpuclust.kernels import memory
 from gpuclust.kernels.code_products import filter_precision, marks_under, packed
+from gpuclust.kernels.coded_groups import coded_group_distances
 from gpuclust.kernels.compiler import OLDEST_CAPABILITY
-from gpuclust.kernels.distances import distances
-from gpuclust.kernels.group_distances import coded_group_distances, group_distances
+from gpuclust.kernels.distances import distances, group_distances, whole_tiles
 from gpuclust.kernels.kd_order import kd_order
 from gpuclust.kernels.launch import each, each_pair
 from gpuclust.kernels.selection import select
 from gpuclust.kernels.sweep import sweep, sweep_across
-from gpuclust.kernels.tiles import whole_tiles
 
 # A second at an H100's rated float64 speed, and far less on its tensor cores.
 TASK_WORK = 2**43

@@ -9,8 +9,8 @@ from gpuclust.backend.protocol import FilterPrecision
 from gpuclust.clusters.quantised import Quantised, key_terms
 from gpuclust.jit.arithmetic import to_bits
 from gpuclust.jit.decorators import Array, formula
+from gpuclust.kernels.compiler import raw_kernel
 from gpuclust.kernels.launch import BLOCK_THREADS, each, each_pair, run_blocks
-from gpuclust.kernels.loader import raw_kernel
 
 # As in code_products.cu: a block's rows, a tile's columns, and the columns of one thread.
 ROWS, COLUMNS, RUN = 256, 128, 32
@@ -88,12 +88,8 @@ def packed(quantised: Quantised, slots: Array, *, as_rows: bool) -> Packed:
 
 def multiply(name: str, rows: Packed, columns: Packed, *last: Any) -> None:
     """Launch a kernel of code_products.cu, on whole blocks of rows and whole tiles of columns."""
-    down, tiles, row_bytes = (
-        len(rows.codes) // ROWS,
-        len(columns.codes) // COLUMNS,
-        rows.codes.strides[0],
-    )
-    spans = -(-tiles // TILES_A_BLOCK)
+    down, tiles = len(rows.codes) // ROWS, len(columns.codes) // COLUMNS
+    row_bytes, spans = rows.codes.strides[0], -(-tiles // TILES_A_BLOCK)
     across = min(spans, _BLOCKS_ACROSS)
     sizes = map(np.int32, (row_bytes // _STEP_BYTES, down, tiles, TILES_A_BLOCK, across))
     stages = 3 if int(cupy.cuda.Device().compute_capability) >= 80 else 2

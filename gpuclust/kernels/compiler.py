@@ -1,7 +1,7 @@
-"""Compiles formulas into CUDA kernels with Numba, and caches them on disk.
+"""Compiles formulas with Numba and the .cu files with CuPy, and caches their kernels on disk.
 
-CuPy loads and launches them, as it does the .cu files. So there is one context, one stream and one
-memory pool, and nothing to synchronise between two libraries.
+CuPy loads and launches both kinds. So there is one context, one stream and one memory pool, and
+nothing to synchronise between two libraries.
 """
 
 import os
@@ -26,6 +26,8 @@ from gpuclust.runtime.deep_calls import recurses_deeply
 
 # Every card from the T4 on assembles the same PTX, so checking that one text covers them all.
 OLDEST_CAPABILITY = 75
+# Without fmad, a product and a sum fuse only where the source says fma.
+OPTIONS = "--std=c++17", "--fmad=false"
 
 if not hasattr(np, "row_stack"):  # NumPy 2.5 drops it, and numba-cuda 0.30 names it on import
     vars(np)["row_stack"] = np.vstack
@@ -93,3 +95,9 @@ def kernel_for(
     module = cupy.cuda.Module()
     module.load(cubin)
     return module.get_function(name)
+
+
+@cache
+def raw_kernel(file: str, name: str) -> cupy.RawKernel:
+    """A kernel of a .cu file. CuPy compiles it for each device on first use."""
+    return cupy.RawKernel(Path(__file__).with_name(file).read_text("utf-8"), name, OPTIONS)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import cupy
 import numpy as np
 
+from gpuclust.backend.patches import Patch, first_column, row_start
 from gpuclust.clusters.quantised import Quantised
 from gpuclust.jit.arithmetic import fma, larger
 from gpuclust.jit.decorators import Array, formula
@@ -19,7 +20,6 @@ from gpuclust.jit.hints import natural
 from gpuclust.kernels import memory
 from gpuclust.kernels.code_products import COLUMNS, ROWS, RUN, multiply, packed
 from gpuclust.kernels.launch import each, each_pair, paced
-from gpuclust.pairs.condensed import row_offset
 
 # A thread folds two groups of up to this many rows by itself. Larger ones go a piece at a time.
 SMALL_GROUP, PIECE = 1024, 4096
@@ -39,17 +39,10 @@ class Cut(NamedTuple):
 
 
 class Band(NamedTuple):
-    """Some runs against the right rows from `first` on."""
+    """Some runs against the right rows, or pieces, from `first` on. Those are its columns."""
 
     folded: Array
     first_run: int
-    first: int
-
-
-class _Columns(NamedTuple):
-    """A band's runs against the right rows or pieces from `first` on."""
-
-    values: Array
     first: int
     start: Array  # each right group's first column
     share: Array  # of each column in its group's mean
@@ -83,59 +76,42 @@ def _set_run(row: int, left: Cut, terms: Array, ints: Array) -> None:
 
 
 @formula
-def _folded(farthest: bool, total: float, found: float, shares: Array, j: int) -> float:
-    return larger(found, total) if farthest else fma(found, np.float64(shares[natural(j)]), total)
+def _fold_columns(
+    band: Band, run: int, first: int, end: int, farthest: bool, total: float
+) -> float:
+    for j in range(first, end):
+        found = np.float64(band.folded[natural(run), natural(j - band.first)])
+        total = larger(found, total) if farthest else fma(found, band.share[natural(j)], total)
+    return total
 
 
 @formula
-def _fold_piece(
-    run: int, j: int, band: Band, right: Cut, first_piece: int, farthest: bool, out: Array
-) -> None:
-    piece, total = first_piece + j, 0.0
-    for row in range(right.start[piece], right.start[piece + 1]):
-        found = np.float64(band.folded[natural(run), natural(row - band.first)])
-        total = _folded(farthest, total, found, right.share, row)
-    out[run, j] = total
-
-
-@formula
-def entry_of(a: int, b: int, right: Cut, condensed: bool) -> int:
-    """The place of two groups' value in the flat output."""
-    groups = len(right.first_part) - 1
-    return (row_offset(groups, a) if condensed else a * groups) + b
+def _fold_piece(run: int, j: int, band: Band, start: Array, farthest: bool, pieces: Band) -> None:
+    first, end = start[pieces.first + j], start[pieces.first + j + 1]
+    pieces.folded[run, j] = _fold_columns(band, run, first, end, farthest, 0.0)
 
 
 @formula
 def _fold_groups(
-    down: int,
-    b: int,
-    sides: tuple[Cut, Cut],
-    first_run: int,
-    columns: _Columns,
-    how: tuple[bool, bool, float],
-    out: Array,
+    down: int, b: int, left: Cut, band: Band, farthest: bool, factor: float, patch: Patch
 ) -> None:
-    (left, right), (farthest, condensed, factor) = sides, how
-    a = natural(left.group[natural(first_run)] + down)
-    if a < b or not condensed:
-        top, bottom = left.first_part[a] - first_run, left.first_part[a + 1] - first_run
-        total = 0.0
-        for run in range(max(top, 0), min(bottom, len(columns.values))):
-            for j in range(columns.start[b], columns.start[b + 1]):
-                found = np.float64(columns.values[natural(run), natural(j - columns.first)])
-                total = _folded(farthest, total, found, columns.share, j)
-        place = natural(entry_of(a, b, right, condensed))
-        before = out[place] if top < 0 else 0.0  # an earlier band had the group's first runs
-        out[place] = larger(total, before) if farthest else fma(total, factor, before)
+    a = natural(left.group[natural(band.first_run)] + down)
+    if first_column(patch, a) <= b:
+        top, bottom = left.first_part[a] - band.first_run, left.first_part[a + 1] - band.first_run
+        total, place = 0.0, natural(row_start(patch, a) + b)
+        for run in range(max(top, 0), min(bottom, len(band.folded))):
+            total = _fold_columns(band, run, band.start[b], band.start[b + 1], farthest, total)
+        before = patch.out[place] if top < 0 else 0.0  # an earlier band had the group's first runs
+        patch.out[place] = larger(total, before) if farthest else fma(total, factor, before)
 
 
 @formula
-def _describe_tile(tile: int, left: Cut, right: Cut, condensed: bool, out: Array) -> None:
+def _describe_tile(tile: int, left: Cut, right: Cut, patch: Patch, out: Array) -> None:
     """Its first run, its first and last groups, and the first right piece and row that it needs."""
     rows = len(left.slot)
     run, last = left.part[min(tile * COLUMNS, rows)], left.part[min((tile + 1) * COLUMNS, rows) - 1]
     group = left.group[min(run, last)]
-    piece = right.first_part[group + 1] if condensed else 0
+    piece = right.first_part[first_column(patch, group)]
     out[tile, 0], out[tile, 1], out[tile, 2] = run, group, left.group[last]
     out[tile, 3], out[tile, 4] = piece, right.start[piece]
 
@@ -149,38 +125,37 @@ class FoldedKeys:
         self._start = right.start[right.first_part]
         self._is_small = int(cupy.diff(self._start).max()) <= SMALL_GROUP
 
-    def _columns(self, band: Band, first_piece: int) -> _Columns:
-        right = self._right
-        if self._is_small:
-            return _Columns(band.folded, band.first, self._start, right.share)
-        pieces = cupy.empty((len(band.folded), len(right.group) - first_piece), np.float32)
-        each_pair(_fold_piece, *pieces.shape, band, right, first_piece, self._farthest, pieces)
-        ones = cupy.ones(len(right.group), np.float32)
-        return _Columns(pieces, first_piece, right.first_part, ones)
+    def _in_pieces(self, band: Band, first_piece: int) -> Band:
+        right, count = self._right, len(self._right.group)
+        folded = cupy.empty((len(band.folded), count - first_piece), np.float32)
+        ones = cupy.ones(count, np.float32)
+        pieces = Band(folded, band.first_run, first_piece, right.first_part, ones)
+        each_pair(_fold_piece, *folded.shape, band, right.start, self._farthest, pieces)
+        return pieces
 
-    def fill(self, left: Cut, condensed: bool, out: Array) -> Iterator[tuple[Band, int]]:
-        """Fill the flat `out` as `Backend.group_distances` does, band by band.
+    def fill(self, left: Cut, patch: Patch) -> Iterator[tuple[Band, int]]:
+        """Fill the patch as `Backend.group_distances` does, band by band.
 
-        Greatest keys are zoomed, and means are not. Yields each band once `out` has taken it in,
-        with its number of pairs.
+        Greatest keys are zoomed, and means are not. Yields each band once the patch has taken it
+        in, with its number of pairs.
         """
         right, farthest, tiles = self._right, self._farthest, -(-len(left.slot) // COLUMNS)
         kernel = "fold_greatest" if farthest else "fold_roots"
         columns = packed(self._quantised, left.slot, as_rows=False)
         described = cupy.empty((tiles + 1, 5), np.int32)
         each(_set_run, len(columns.terms), left, columns.terms, columns.terms.view(np.int32))
-        each(_describe_tile, tiles + 1, left, right, condensed, described)
+        each(_describe_tile, tiles + 1, left, right, patch, described)
         runs, first_groups, last_groups, first_pieces, firsts = described.get().T.tolist()
-        how = farthest, condensed, 1.0 if farthest else _ROUNDED_DOWN / self._quantised.zoom
+        factor = 1.0 if farthest else _ROUNDED_DOWN / self._quantised.zoom
         for tile, end in paced(_bands(runs, memory.scratch_items(4) // len(self._rows.codes))):
             first, height = firsts[tile] // ROWS * ROWS, runs[end] - runs[tile]
             rows = self._rows.part(first, len(self._rows.codes))
-            band = Band(cupy.empty((height, len(rows.codes)), np.float32), runs[tile], first)
-            some = columns.part(tile * COLUMNS, end * COLUMNS)
-            multiply(kernel, rows, some, runs[tile], band.folded)
-            groups = last_groups[end - 1] + 1 - first_groups[tile], len(right.first_part) - 1
-            across = self._columns(band, first_pieces[tile])
-            each_pair(_fold_groups, *groups, (left, right), runs[tile], across, how, out)
+            folded = cupy.empty((height, len(rows.codes)), np.float32)
+            multiply(kernel, rows, columns.part(tile * COLUMNS, end * COLUMNS), runs[tile], folded)
+            band = Band(folded, runs[tile], first, self._start, right.share)
+            across = band if self._is_small else self._in_pieces(band, first_pieces[tile])
+            groups = last_groups[end - 1] + 1 - first_groups[tile]
+            each_pair(_fold_groups, groups, patch.end, left, across, farthest, factor, patch)
             left_rows = min(end * COLUMNS, len(left.slot)) - tile * COLUMNS
             yield band, left_rows * (len(right.slot) - firsts[tile])
 

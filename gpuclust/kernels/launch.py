@@ -51,9 +51,8 @@ def run_blocks(
 ) -> None:
     """Launch `kernel(first_block, *parameters)` on at most `most` blocks at a time."""
     for first in paced(range(0, blocks, most)):
-        kernel(
-            (min(most, blocks - first),), (threads,), (first, *parameters), shared_mem=shared_mem
-        )
+        grid = (min(most, blocks - first),)
+        kernel(grid, (threads,), (first, *parameters), shared_mem=shared_mem)
 
 
 def _run(
@@ -89,9 +88,7 @@ def _over_grid(body: Callable[..., None]) -> Callable[..., None]:
     def kernel(first_block: int, grid: tuple[Any, ...]) -> None:
         outer, inner, across, arguments = grid
         block, thread = np.uint64(first_block + cuda.blockIdx.x), thread_of_block()
-        down: Any = np.int64(
-            block // np.uint64(across)
-        )  # unsigned, which spares the tests of signs
+        down: Any = np.int64(block // np.uint64(across))  # unsigned, to spare tests of signs
         along = np.int64(block) - down * across
         i, j = natural(down * WARPS + thread // WARP), natural(along * WARP + thread % WARP)
         if i < outer and j < inner:

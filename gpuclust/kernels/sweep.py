@@ -1,25 +1,24 @@
 """Refills candidate lists from all pairs: by keys, or by tiles of exact values."""
 
 import math
-from collections.abc import Iterator
+from itertools import product
 
 import cupy
 
-from gpuclust.clusters.bounds import FarthestKeys
+from gpuclust.backend.patches import whole_patch
 from gpuclust.clusters.centres import Centres, centre_value, offset_of
-from gpuclust.clusters.interface import trait, value_within
-from gpuclust.clusters.lists import Lists
+from gpuclust.clusters.interface import trait
+from gpuclust.clusters.lists import Lists, clear_lists
 from gpuclust.clusters.quantised import Filtered, Quantised, Screened, key_limit
 from gpuclust.jit.decorators import Array, Record, formula
 from gpuclust.kernels import memory
 from gpuclust.kernels.code_products import marks_under, packed
-from gpuclust.kernels.farthest_sweep import sweep_farthest
+from gpuclust.kernels.distances import fill_patch, fill_tuned, whole_tiles
+from gpuclust.kernels.filtered_sweep import sweep_filtered
 from gpuclust.kernels.launch import each, each_pair, paced
-from gpuclust.kernels.quantised_sweep import sweep_quantised
-from gpuclust.kernels.selection import clear_lists, merge_into_lists
-from gpuclust.kernels.tiles import Patch, fill_patch, fill_tuned, is_dense, whole_tiles
+from gpuclust.kernels.selection import merge_into_lists
 from gpuclust.pairs.formulas import rough_of
-from gpuclust.pairs.points import coordinate
+from gpuclust.pairs.points import coordinate, value
 from gpuclust.runtime.progress import Progress
 
 # A tile has at least this many targets, so that a row repays reading and writing its list.
@@ -30,28 +29,10 @@ SAMPLE_STEP = 32
 SCREENED_BAND = 512
 
 
-def _tiles(shape: tuple[int, int], most: int, longest: int) -> Iterator[tuple[slice, slice, Array]]:
-    """Some queries, some targets, and room for their values: at most `most`, `longest` a side."""
-    queries, targets = shape
-    width = max(1, min(max(STRIP, most // queries), most, longest, targets))
-    height = max(1, min(whole_tiles(min(most // width, longest)), queries))
-    scratch = cupy.empty(height * width)
-    across = -(-targets // width)
-    for tile in paced(range(-(-queries // height) * across)):
-        top, first = tile // across * height, tile % across * width
-        down, along = min(height, queries - top), min(width, targets - first)
-        values = scratch[: down * along].reshape(down, along)
-        yield slice(top, top + down), slice(first, first + along), values
-
-
 @formula
-def _fill_value(
-    i: int, j: int, source: Record, queries: Array, targets: Array, bounds: Array, out: Array
-) -> None:
-    """For a source without coordinates. A value above the list's last need not be exact."""
+def _fill_value(i: int, j: int, matrix: Record, queries: Array, targets: Array, out: Array) -> None:
     a, b = queries[i], targets[j]
-    last = bounds[a, bounds.shape[1] - 1]
-    out[i, j] = math.inf if a == b else value_within(source, a, b, last)  # a matrix lacks (a, a)
+    out[i, j] = math.inf if a == b else value(matrix, a, b)  # a matrix lacks (a, a)
 
 
 @formula
@@ -68,12 +49,18 @@ def _finish_centres(
     squares[i, j] = centre_value(centres.method, squares[i, j], traits[0], traits[1])
 
 
-def _fill_centres(centres: Centres, sides: tuple[Array, Array], values: Array) -> None:
-    left, right = (cupy.empty((len(slots), centres.offset.shape[1], 2)) for slots in sides)
-    for slots, out in zip(sides, (left, right), strict=True):
-        each_pair(_gather_centre, *out.shape[:2], centres, slots, out)
-    fill_tuned("centres_tile", left, right, Patch(0, len(left), 0, len(right)), values)
-    each_pair(_finish_centres, *values.shape, centres, *sides, values)
+def _fill_values(source: Record, sides: tuple[Array, Array], values: Array) -> None:
+    patch = whole_patch(values.reshape(-1), *values.shape)
+    if isinstance(source, Centres):
+        left, right = (cupy.empty((len(slots), source.offset.shape[1], 2)) for slots in sides)
+        for slots, out in zip(sides, (left, right), strict=True):
+            each_pair(_gather_centre, *out.shape[:2], source, slots, out)
+        fill_tuned("centres_tile", left, right, patch)
+        each_pair(_finish_centres, *values.shape, source, *sides, values)
+    elif hasattr(source, "coordinate"):
+        fill_patch(source.take(sides[0]), source.take(sides[1]), patch)
+    else:
+        each_pair(_fill_value, *values.shape, source, *sides, values)
 
 
 def _sweep_exact(
@@ -82,18 +69,16 @@ def _sweep_exact(
     most = longest = memory.scratch_items(8)
     if isinstance(source, Centres):  # a tile's rows are copied, and so are their offsets
         longest //= 2 * source.offset.shape[1]
-    elif is_dense(source):
+    elif hasattr(source, "coordinate"):
         longest //= source.shape[1]
-    for down, along, values in _tiles((len(queries), len(targets)), most, longest):
-        sides = queries[down], targets[along]
-        if isinstance(source, Centres):
-            _fill_centres(source, sides, values)
-        elif is_dense(source):
-            left, right = map(source.take, sides)
-            fill_patch(left, right, Patch(0, len(values), 0, values.shape[1]), values.reshape(-1))
-        else:
-            each_pair(_fill_value, *values.shape, source, *sides, lists.bound, values)
-        merge_into_lists(values, *sides, lists)
+    width = max(1, min(max(STRIP, most // len(queries)), most, longest, len(targets)))
+    height = max(1, min(whole_tiles(min(most // width, longest)), len(queries)))
+    scratch = cupy.empty(height * width)
+    for top, first in paced(product(range(0, len(queries), height), range(0, len(targets), width))):
+        down, along = queries[top : top + height], targets[first : first + width]
+        values = scratch[: len(down) * len(along)].reshape(len(down), -1)
+        _fill_values(source, (down, along), values)
+        merge_into_lists(values, down, along, lists)
         progress.advance(values.size)
 
 
@@ -140,11 +125,11 @@ def _offer(
     source: Record, queries: Array, targets: Array, lists: Lists, progress: Progress
 ) -> None:
     if isinstance(source, Filtered):
-        by_keys = sweep_farthest if isinstance(source.keys, FarthestKeys) else sweep_quantised
-        by_keys(source.screen, source.keys, queries, targets, lists, progress)
+        sweep_filtered(source, queries, targets, lists, progress)
+    elif isinstance(source, Screened):
+        _sweep_screened(source, queries, targets, lists, progress)
     else:
-        by_values = _sweep_screened if isinstance(source, Screened) else _sweep_exact
-        by_values(source, queries, targets, lists, progress)
+        _sweep_exact(source, queries, targets, lists, progress)
 
 
 def sweep_across(
@@ -155,7 +140,6 @@ def sweep_across(
     lists: Lists,
     progress: Progress,
 ) -> None:
-    """Offer the targets to the queries' lists as they stand, and with `both_ways` the reverse."""
     if len(queries) and len(targets):
         queries, targets = map(cupy.ascontiguousarray, (queries, targets))
         _offer(source, queries, targets, lists, progress)

@@ -12,7 +12,7 @@ constexpr int SIDES = TILE_ROWS + TILE_COLUMNS;
 // The bytes of each row that are staged at a time: 25 KB in all, so that two blocks fit a T4.
 constexpr int STAGED_BYTES = 128;
 
-// As Patch in tiles.py.
+// As Patch in backend/patches.py.
 struct Patch {
   int64 top, bottom, first, end, condensed;
 };
@@ -73,7 +73,7 @@ __device__ inline float narrowed(double wide) {
 #endif
 }
 
-// As row_start in tiles.py.
+// As row_start in backend/patches.py.
 __device__ inline int64 row_start(const Patch& patch, int64 i) {
   const int64 above = i - patch.top, span = patch.end - patch.first;
   return above * span - (patch.condensed ? above * (above + 1) >> 1 : 0) - patch.first;

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from cuda.bindings import nvrtc
 from cuda.core import Linker, LinkerOptions, ObjectCode
 
-from gpuclust.kernels.loader import OPTIONS
+from gpuclust.kernels.compiler import OPTIONS
 
 CAPABILITIES = 75, 80, 90, 120
 

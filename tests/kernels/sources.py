@@ -10,7 +10,7 @@ from gpuclust.pairs.points import Floats, NarrowPoints, Points, value
 SMALL_SWEEPS = {
     "kernels.code_products.TILES_A_BLOCK": 2,
     "kernels.code_products.WORK_A_LAUNCH": 2**23,
-    "kernels.quantised_sweep.QUERIES_A_BAND": 512,
+    "kernels.filtered_sweep.QUERIES_A_BAND": 512,
     "kernels.folded_keys.SMALL_GROUP": 20,
     "kernels.folded_keys.PIECE": 48,
     "kernels.sweep.SAMPLE_STEP": 4,

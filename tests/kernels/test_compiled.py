@@ -9,6 +9,7 @@ import subprocess
 import numpy as np
 import pytest
 
+from gpuclust.backend.patches import Patch
 from gpuclust.jit.arithmetic import fma, mul
 from gpuclust.jit.decorators import formula
 from gpuclust.metrics.abundances import JensenShannon
@@ -98,12 +99,12 @@ def test_the_main_loop_of_a_product_loads_only_through_shared_memory(
     "pair", [Cityblock(), JensenShannon()], ids=["cityblock", "a long formula"]
 )
 def test_two_blocks_of_the_generic_tile_fit_a_multiprocessor(emulator, pair):
-    from gpuclust.kernels import compiler, launch, memory, tiles
+    from gpuclust.kernels import compiler, distances, launch, memory
     from tests.kernels import compiled
 
     points = memory.put(Points(np.ones((2, 2)), pair))
-    arguments = points, points, points.rows, tiles.Patch(0, 2, 0, 2), emulator.empty(4)
-    kernel = launch._over_blocks(tiles._fill_tile)
+    arguments = points, points, points.rows, Patch(emulator.empty(4), 0, 2, 0, 2)
+    kernel = launch._over_blocks(distances._fill_tile)
     usage = compiled.assemble(compiler.to_ptx(kernel, compiler.flatten(arguments, []), "tile"), 90)
     assert usage.registers <= 128
     assert usage.spilled_bytes == 0

@@ -30,10 +30,7 @@ def _rows(n, d=19):
 @pytest.mark.parametrize("is_on_host", [True, False])
 @pytest.mark.parametrize(
     ("kind", "n", "m"),
-    [
-        *((kind, *shape) for kind in ("tuned", "generic", "narrow") for shape in _SHAPES),
-        ("opaque", 193, None),
-    ],
+    [(kind, *shape) for kind in ("tuned", "generic", "narrow") for shape in _SHAPES],
 )
 def test_bands_add_up_to_the_distances_of_the_cpu(gpu, small_scratch, kind, n, m, is_on_host):
     pair = Cityblock() if kind == "generic" else Euclidean()

@@ -64,6 +64,6 @@ def test_greatest_distances_are_exact(gpu, condensed, count):
 
 
 def test_ties_are_left_to_exact_tiles(gpu, monkeypatch):
-    monkeypatch.setattr("gpuclust.kernels.group_distances.SPARE_CANDIDATES", 1000)
+    monkeypatch.setattr("gpuclust.kernels.coded_groups.SPARE_CANDIDATES", 1000)
     assert _coded_distances(gpu, ROWS, True, *SHAPES[1]) is not None
     assert _coded_distances(gpu, np.eye(len(ROWS))[:, :2], True, *SHAPES[1]) is None
