@@ -92,6 +92,7 @@ def _fill_tile(
             for r in range(4):
                 first = max(j, first_column(patch, chosen[r]))
                 for column in range(first, min(j + WIDTH, patch.end)):
+                    keep_rolled()  # or its set-up would slow the whole panels too
                     patch.out[row_start(patch, chosen[r]) + column] = lane(found[r], column - j)
 
 

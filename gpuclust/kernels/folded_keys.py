@@ -76,9 +76,7 @@ def _set_run(row: int, left: Cut, terms: Array, ints: Array) -> None:
 
 
 @formula
-def _fold_columns(
-    band: Band, run: int, first: int, end: int, farthest: bool, total: float
-) -> float:
+def _fold_run(band: Band, run: int, first: int, end: int, farthest: bool, total: float) -> float:
     for j in range(first, end):
         found = np.float64(band.folded[natural(run), natural(j - band.first)])
         total = larger(found, total) if farthest else fma(found, band.share[natural(j)], total)
@@ -88,7 +86,7 @@ def _fold_columns(
 @formula
 def _fold_piece(run: int, j: int, band: Band, start: Array, farthest: bool, pieces: Band) -> None:
     first, end = start[pieces.first + j], start[pieces.first + j + 1]
-    pieces.folded[run, j] = _fold_columns(band, run, first, end, farthest, 0.0)
+    pieces.folded[run, j] = _fold_run(band, run, first, end, farthest, 0.0)
 
 
 @formula
@@ -100,7 +98,7 @@ def _fold_groups(
         top, bottom = left.first_part[a] - band.first_run, left.first_part[a + 1] - band.first_run
         total, place = 0.0, natural(row_start(patch, a) + b)
         for run in range(max(top, 0), min(bottom, len(band.folded))):
-            total = _fold_columns(band, run, band.start[b], band.start[b + 1], farthest, total)
+            total = _fold_run(band, run, band.start[b], band.start[b + 1], farthest, total)
         before = patch.out[place] if top < 0 else 0.0  # an earlier band had the group's first runs
         patch.out[place] = larger(total, before) if farthest else fma(total, factor, before)
 
