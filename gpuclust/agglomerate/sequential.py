@@ -9,7 +9,7 @@ After Muellner, "Modern hierarchical, agglomerative clustering algorithms" (2011
 import math
 from collections.abc import Callable
 from time import perf_counter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -62,7 +62,7 @@ def _advance(
     for _ in range(steps):
         if merged == goal or tournament[WINNER].value > min(forest.stop, LARGEST):
             break
-        slot = np.int64(tournament[WINNER].slot)
+        slot: Any = np.int64(tournament[WINNER].slot)
         other = partner[slot]
         is_current = other != NOBODY and changed_at[other] <= searched_at[slot]
         if not is_ready(clusters, slot) or (is_current and not is_ready(clusters, other)):
