@@ -57,20 +57,11 @@ class BrayCurtis(NamedTuple):
         return apart / where(apart > 0.0, together, larger(together, self.tiny))
 
 
-class Tanimoto(NamedTuple):
+class Tanimoto(BrayCurtis):
     """1 - sum(min) / sum(max), without cancelling: max - min is |x - y|. 0 for two empty rows."""
-
-    tiny: float = _TINY
-
-    def start(self, zero: Real) -> State:
-        return zero, zero
 
     def step(self, state: State, x: Real, y: Real) -> State:
         return state[0] + magnitude(x - y), state[1] + larger(x, y)
-
-    def finish(self, state: State) -> Real:
-        apart, together = state
-        return apart / where(together > 0.0, together, self.tiny)
 
 
 @formula

@@ -181,8 +181,13 @@ class Jaccard(NamedTuple):
         return state[0] / larger(state[1], 1.0)
 
 
+@formula
+def _ones(word: Real) -> Real:
+    return count_as_float(count_ones(word))
+
+
 class Bits(NamedTuple):
-    """Every binary metric, on rows packed into int64 words.
+    """Every binary metric but the two below, on rows packed into int64 words.
 
     With m mismatches and a bits set in both rows, the distance is
     m / (per_mismatch * m + per_match * a + constant), and 0 where that is 0/0.
@@ -196,20 +201,12 @@ class Bits(NamedTuple):
         return zero, zero
 
     def step(self, state: State, x: Real, y: Real) -> State:
-        return (
-            state[0] + count_as_float(count_ones(x ^ y)),
-            state[1] + count_as_float(count_ones(x & y)),
-        )
+        return state[0] + _ones(x ^ y), state[1] + _ones(x & y)
 
     def finish(self, state: State) -> Real:
         mismatches, matches = state
         total = fma(mismatches, self.per_mismatch, fma(matches, self.per_match, self.constant))
         return mismatches / where(total > 0.0, total, math.inf)
-
-
-@formula
-def _ones(word: Real) -> Real:
-    return count_as_float(count_ones(word))
 
 
 class RussellRao(NamedTuple):

@@ -1,4 +1,7 @@
-"""Prepared rows with their pair formula."""
+"""Dense prepared rows with their pair formula.
+
+Narrow rows stay as the user stored them, and prepared one coordinate at a time as they are read.
+"""
 
 from typing import NamedTuple, Protocol
 
@@ -131,7 +134,7 @@ class _NarrowRow(NamedTuple):
 
 
 class NarrowPoints(NamedTuple):
-    """Stored rows with their recipes. They have the same bits as `widen_entry`'s float64 copy."""
+    """Stored rows with their recipes. They have the same bits as a prepared float64 copy."""
 
     stored: Record
     chosen: Array  # each row's place in `stored`
@@ -159,8 +162,3 @@ class NarrowPoints(NamedTuple):
 
     def value(self, a: int, b: int) -> float:
         return value_between(self, a, self, b)
-
-
-@formula
-def widen_entry(row: int, k: int, points: NarrowPoints, rows: Array) -> None:
-    rows[row, k] = coordinate(points, row, k)

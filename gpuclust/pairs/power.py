@@ -7,7 +7,10 @@ from gpuclust.jit.decorators import Real, formula
 
 
 def scale_under(largest: float, exponent: int = 0) -> float:
-    """The power of two that brings `largest` just under 2^exponent, as far as one float can."""
+    """The power of two that brings `largest` just under 2^exponent, as far as one float can.
+
+    Scaling by it is exact, and keeps sums of squares clear of overflow and underflow.
+    """
     return 2.0 ** max(min(exponent - math.frexp(largest)[1], 1000), -1000)
 
 

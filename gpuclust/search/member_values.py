@@ -24,8 +24,7 @@ from gpuclust.jit.decorators import Array, formula
 from gpuclust.pairs.groups import Groups, fold
 from gpuclust.pairs.points import value
 from gpuclust.runtime.progress import Progress
-from gpuclust.tiles.between_groups import group_distances
-from gpuclust.tiles.fill import work_of_a_pair
+from gpuclust.tiles.fill import group_distances, work_of_a_pair
 
 MOST_ITEMS = 2**24  # at a time, at 32 bytes each
 

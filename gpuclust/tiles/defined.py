@@ -14,7 +14,7 @@ from gpuclust.device.choice import choose_backend
 from gpuclust.inputs.packed import PackedBits
 from gpuclust.inputs.table import home_of
 from gpuclust.jit.decorators import Array, Record
-from gpuclust.metrics.abundances import BrayCurtis, opposite_rows
+from gpuclust.metrics.abundances import opposite_rows
 from gpuclust.metrics.compact import prepare_compactly, stays_sparse
 from gpuclust.metrics.dissimilarities import Distances, Given, Rows, checked_distances
 from gpuclust.metrics.gower import Gower
@@ -29,6 +29,9 @@ from gpuclust.runtime.progress import Progress
 from gpuclust.runtime.slices import row_slices
 from gpuclust.tiles.fill import fill_from_function, fill_from_points
 from gpuclust.tiles.row_sets import own_tiles, pairs_above_diagonal
+
+# Minkowski's root of d terms can reach d^(1 / exponent). Sums of distances need room above it.
+_LARGEST_ROOT_EXPONENT = 900
 
 
 def _suspects(points: Points) -> Array:
@@ -85,10 +88,6 @@ def _comparable(rows: Rows, points: Points, backend: Backend) -> Points:
     return points._replace(pair=points.pair._replace(undefined=0.0))
 
 
-# Minkowski's root of d terms can reach d^(1 / exponent). Sums of distances need room above it.
-_LARGEST_ROOT_EXPONENT = 900
-
-
 def require_defined(prepared: Prepared, rows: Rows) -> None:
     table, metric = rows
     if len(prepared.undefined):
@@ -114,7 +113,7 @@ def defined_points(rows: Rows, backend: Backend | None = None) -> Record:
     norm = getattr(pair, "norm", pair)
     if isinstance(norm, Minkowski) and math.log2(d) > _LARGEST_ROOT_EXPONENT * norm.exponent:
         raise ValueError(f"minkowski's exponent {norm.exponent} overflows float64 on {d} columns")
-    if isinstance(pair, BrayCurtis) and (opposite := opposite_rows(prepared.points.rows)):
+    if metric.name == "braycurtis" and (opposite := opposite_rows(prepared.points.rows)):
         raise ValueError(
             f"{' and '.join(map(table.row, opposite))} of {table.name} add up to zero, so their "
             "braycurtis distance is infinite: that metric is meant for values that are not negative"
@@ -131,7 +130,7 @@ def defined_distances(
     y = np.empty(pair_count(rows.n))
     with progress.part("distances", len(y), "pairs") as part:
         if rows.metric.function is not None:
-            fill_from_function(batch, rows.metric.function, rows.table, y, part)
+            fill_from_function(batch, rows, y, part, to_all=True)
         else:
             fill_from_points(batch, backend, defined_points(rows, backend), y, part)
     return checked_distances(y, rows.n, rows.table, f"distances under {rows.metric.name}")

@@ -3,11 +3,12 @@
 Those in pdist order are written in bands, which ranks can share and checkpoints can save.
 """
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
+from gpuclust.backend.folded_bands import fold_bands
 from gpuclust.backend.protocol import Backend
 from gpuclust.batch.bands import fill_in_bands
 from gpuclust.batch.batch import PLAIN, Batch
@@ -18,23 +19,27 @@ from gpuclust.device.choice import array_module
 from gpuclust.inputs.table import Table
 from gpuclust.jit.decorators import Array, Record
 from gpuclust.metrics.compact import prepare_compactly
+from gpuclust.metrics.dissimilarities import Rows
 from gpuclust.metrics.distfun import call_distfun
 from gpuclust.metrics.prepared import Prepared
 from gpuclust.metrics.registry import Metric
-from gpuclust.pairs.condensed import row_offset
+from gpuclust.pairs.condensed import row_offset, rows_holding
 from gpuclust.pairs.formulas import Chebychev, Cityblock, Euclidean, Minkowski, Squared
-from gpuclust.pairs.groups import Groups, some_groups
+from gpuclust.pairs.groups import Groups, cuts_between, some_groups
+from gpuclust.pairs.points import NarrowPoints
 from gpuclust.pairs.sparse import SparsePoints
 from gpuclust.runtime.progress import Progress
 from gpuclust.runtime.slices import row_slices
 from gpuclust.tiles import row_sets
-from gpuclust.tiles.between_groups import group_distances
+from gpuclust.tiles.row_sets import place_entry
 
 # Work is counted in Euclidean coordinates, and only roughly, since it just sets how long a signal
 # waits. These are the work of a pair's last step, and of a stored or sparse distance.
 _WORK_OF_A_FINISH, _WORK_OF_AN_ENTRY = 8, 64
 _WORK_OF_A_STEP = {Euclidean: 1, Squared: 1, Cityblock: 1, Chebychev: 1, Minkowski: 128}
 _WORK_OF_ANY_OTHER_STEP = 16
+# A block on the diagonal computes each pair twice, so it holds a small share of the rows.
+_FEWEST_BLOCKS_DOWN, _FEWEST_BLOCK_ROWS = 64, 512
 
 
 def work_of_a_pair(points: Record) -> int:
@@ -66,17 +71,61 @@ def fill_from_points(
 
 
 def fill_from_function(
-    batch: Batch,
-    distfun: Callable[..., Any],
-    table: Table,
-    out: Array,
-    progress: Progress,
-    to_all: bool = True,
+    batch: Batch, rows: Rows, out: Array, progress: Progress, to_all: bool
 ) -> None:
     def fill(top: int, part: Array) -> None:
-        call_distfun(distfun, table, None, part, progress, top)
+        assert rows.metric.function is not None
+        call_distfun(rows.metric.function, rows.table, None, part, progress, top)
 
-    fill_in_bands(batch, CPU, fill, np.arange(table.shape[0])[::-1], None, out, progress, to_all)
+    fill_in_bands(batch, CPU, fill, np.arange(rows.n)[::-1], None, out, progress, to_all)
+
+
+def _in_blocks(
+    backend: Backend, left: Groups, right: Groups | None, out: Array, progress: Progress
+) -> None:
+    """For narrow rows, of which only a block at a time is converted to float64."""
+
+    def blocks(groups: Groups, start: Array, skip: int, rows: int) -> Iterator[tuple[Groups, int]]:
+        for first, end in pairwise((skip + cuts_between(start[skip:], rows)).tolist()):
+            some = some_groups(groups, start, first, end)
+            yield some._replace(points=row_sets.widened(backend, some.points)), first
+
+    other, condensed = right or left, right is None
+    (down, along), m = backend.get((left.start, other.start)), len(other.mass)
+    height = width = max(row_sets.ENTRIES_A_SIDE // left.points.shape[1], 1)
+    if condensed:
+        height = min(max(along[-1] // _FEWEST_BLOCKS_DOWN, _FEWEST_BLOCK_ROWS), width)
+        down = down[: rows_holding(m, len(out)) + 1]
+    for band, top in blocks(left, down, 0, height):
+        for block, first in blocks(other, along, top + 1 if condensed else 0, width):
+            tile = backend.xp.empty((len(band.mass), len(block.mass)))
+            backend.group_distances(band, block, tile.reshape(-1), progress)
+            backend.each_pair(place_entry, *tile.shape, tile, (top, first), m, condensed, out)
+
+
+def _without_quantised_copy(groups: Groups) -> Groups:
+    return groups._replace(points=groups.points.points.take(groups.points.chosen))
+
+
+def group_distances(
+    backend: Backend, left: Groups, right: Groups | None, out: Array, progress: Progress
+) -> None:
+    """As `Backend.group_distances`, for any rows. Means of `CodedRows` may be lower bounds."""
+    if isinstance(left.points, CodedRows):
+        if backend.coded_group_distances(left, right, out, progress):
+            return
+        left, right = _without_quantised_copy(left), right and _without_quantised_copy(right)
+
+    def fill(top: int, first: int, band: Array) -> None:
+        rows = left.points.take(slice(top, top + len(band)))
+        row_sets.fill_tile(backend, rows, (right or left).points.take(slice(first, None)), band)
+
+    if isinstance(left.points, SparsePoints):
+        fold_bands(backend, left, right, out, fill, progress)
+    elif isinstance(left.points, NarrowPoints):
+        _in_blocks(backend, left, right, out, progress)
+    else:
+        backend.group_distances(left, right, out, progress)
 
 
 def fill_from_groups(
@@ -130,12 +179,11 @@ def fill_distances(
         fill_distances(backend, metric, tables, on_host, progress, batch)
         out.set(on_host)
         return
-    X, Y = tables[0], tables[1] if tables[1:] else None
-    if metric.function is not None and Y is not None:
-        call_distfun(metric.function, X, Y, out, progress)
+    if metric.function is not None and len(tables) == 2:
+        call_distfun(metric.function, tables[0], tables[1], out, progress)
     elif metric.function is not None:
-        fill_from_function(batch, metric.function, X, out, progress, to_all=False)
-    elif Y is not None:
+        fill_from_function(batch, Rows(tables[0], metric), out, progress, to_all=False)
+    elif len(tables) == 2:
         left, right = prepare_compactly(backend, tables, metric)
         row_sets.distances(backend, left.points, right.points, out, progress)
         _mark_undefined(left, right, out)

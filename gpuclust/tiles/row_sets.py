@@ -1,4 +1,7 @@
-"""A back end's tiles for any kind of prepared rows: plain, narrow or sparse."""
+"""A back end's tiles for any kind of prepared rows: plain, narrow or sparse.
+
+Formulas make the tiles of sparse rows, so no back end needs a kernel for those.
+"""
 
 import math
 from collections.abc import Iterator
@@ -10,69 +13,22 @@ from gpuclust.backend.protocol import Backend
 from gpuclust.inputs.table import home_of
 from gpuclust.jit.decorators import Array, Record, formula
 from gpuclust.metrics import compact
+from gpuclust.pairs import sparse
 from gpuclust.pairs.condensed import row_offset, rows_holding
-from gpuclust.pairs.points import NarrowPoints, Points, value, widen_entry
-from gpuclust.pairs.sparse import SparsePoints, Wanted, ask_for_columns, fill_row, list_wanted
+from gpuclust.pairs.points import NarrowPoints, Points, coordinate, value
+from gpuclust.pairs.sparse import SparsePoints
 from gpuclust.runtime.limits import require_memory
 from gpuclust.runtime.progress import Progress
 from gpuclust.runtime.slices import interruptibly
-
-# Indexing the rows by column passes over every stored row. Merging two rows' entries directly costs
-# as much as indexing this many. Both ways give the same bits.
-_ROWS_A_PAIR = 4
-
-
-@formula
-def _merge_pair(i: int, j: int, points: SparsePoints, band: Array) -> None:
-    band[i, j] = value(points, i, len(band) + j)
-
-
-def _wanted(backend: Backend, left: SparsePoints, right: SparsePoints) -> Wanted:
-    """Index right's rows, which must be distinct, by the columns that left's rows use."""
-    xp, (m, d), data = backend.xp, right.shape, right.by_column.data
-    place = xp.full(len(right.total), -1, np.int64)
-    place[right.chosen] = xp.arange(m)
-    lists = xp.empty(len(data), np.int32), xp.empty(len(data), data.dtype)
-    wanted = Wanted(right.chosen, xp.zeros(d, np.int64), *lists)
-    backend.each(ask_for_columns, left.shape[0], left, wanted)
-    backend.each(list_wanted, d, right.by_column, place, wanted)
-    return wanted
-
-
-def fill_sparse(
-    backend: Backend, left: SparsePoints, right: SparsePoints, top: int, first: int, band: Array
-) -> None:
-    """Fill a band with the distances from left's rows at `top` on to right's from `first` on."""
-    left, right = left.take(slice(top, top + len(band))), right.take(slice(first, None))
-    if band.size * _ROWS_A_PAIR < len(left.total):
-        both = left._replace(chosen=backend.xp.concatenate([left.chosen, right.chosen]))
-        backend.each_pair(_merge_pair, *band.shape, both, band)
-    else:
-        backend.each(fill_row, len(band), left, _wanted(backend, left, right), band)
-
-
-def sparse_bands(
-    backend: Backend, left: SparsePoints, right: SparsePoints
-) -> Iterator[tuple[Array, int, int]]:
-    """As `row_sets.tiles`. A band has all the columns."""
-    n, m = left.shape[0], right.shape[0]
-    scratch = backend.xp.empty((min(n, backend.band_rows(m)), m))
-    if len(scratch) == n:
-        fill_sparse(backend, left, right, 0, 0, scratch)
-        yield scratch, 0, 0
-        return
-    wanted = _wanted(backend, left, right)
-    for top in range(0, n, len(scratch)):
-        band = scratch[: n - top]
-        backend.each(fill_row, len(band), left.take(slice(top, None)), wanted, band)
-        yield band, top, 0
-
 
 # Tiles on the diagonal compute each pair twice. They are kept small, but large enough to be worth a
 # launch.
 _FEWEST_TILES_ACROSS, SHORTEST_SIDE = 16, 256
 # The rows along one side of a tile are copied, to widen or to pack them: 32 MB at a time.
 ENTRIES_A_SIDE = 2**22
+# Indexing sparse rows by column passes over every stored row. Merging two rows' entries directly
+# costs as much as indexing this many. Both ways give the same bits.
+_ROWS_A_PAIR = 4
 
 
 def take(backend: Backend, points: Record, rows: Array) -> Record:
@@ -83,6 +39,11 @@ def take(backend: Backend, points: Record, rows: Array) -> Record:
     return interruptibly(copied, points.take, rows)
 
 
+@formula
+def _widen_entry(row: int, k: int, points: NarrowPoints, rows: Array) -> None:
+    rows[row, k] = coordinate(points, row, k)
+
+
 def widened(backend: Backend, points: Record) -> Record:
     """Narrow rows converted to float64, which tiles read faster. Others are left as they are."""
     if not isinstance(points, NarrowPoints):
@@ -90,8 +51,39 @@ def widened(backend: Backend, points: Record) -> Record:
     if backend.xp is np:
         require_memory(8 * math.prod(points.shape), "Converting the rows to float64")
     rows = backend.xp.empty(points.shape)
-    backend.each_pair(widen_entry, *points.shape, points, rows)
+    backend.each_pair(_widen_entry, *points.shape, points, rows)
     return Points(rows, points.pair)
+
+
+@formula
+def _merge_pair(i: int, j: int, points: SparsePoints, tile: Array) -> None:
+    tile[i, j] = value(points, i, len(tile) + j)
+
+
+def _wanted(backend: Backend, left: SparsePoints, right: SparsePoints) -> sparse.Wanted:
+    """Index right's rows, which must be distinct, by the columns that left's rows use."""
+    xp, (m, d), data = backend.xp, right.shape, right.by_column.data
+    place = xp.full(len(right.total), -1, np.int64)
+    place[right.chosen] = xp.arange(m)
+    lists = xp.empty(len(data), np.int32), xp.empty(len(data), data.dtype)
+    wanted = sparse.Wanted(right.chosen, xp.zeros(d, np.int64), *lists)
+    backend.each(sparse.ask_for_columns, left.shape[0], left, wanted)
+    backend.each(sparse.list_wanted, d, right.by_column, place, wanted)
+    return wanted
+
+
+def fill_tile(
+    backend: Backend, left: Record, right: Record, tile: Array, wanted: sparse.Wanted | None = None
+) -> None:
+    """Left x right, for plain or sparse rows on the device. `wanted` may already index right."""
+    if isinstance(left, Points):
+        backend.distances(left, right, tile.reshape(-1), Progress(False))
+    elif wanted or tile.size * _ROWS_A_PAIR >= len(left.total):
+        wanted = wanted or _wanted(backend, left, right)
+        backend.each(sparse.fill_row, len(tile), left, wanted, tile)
+    else:
+        both = left._replace(chosen=backend.xp.concatenate([left.chosen, right.chosen]))
+        backend.each_pair(_merge_pair, *tile.shape, both, tile)
 
 
 def _side(backend: Backend, wanted: int, columns: int) -> int:
@@ -107,21 +99,22 @@ def tiles(backend: Backend, left: Record, right: Record) -> Iterator[tuple[Array
 
     Yields each tile, which the next one overwrites, with its first row and its first column.
     """
-    if isinstance(left, SparsePoints):
-        yield from sparse_bands(backend, left, right)
-        return
-    (n, d), m, silent = left.shape, right.shape[0], Progress(False)
-    side = _side(backend, min(n, m) + 15, d)  # which it rounds down
-    longest = max(side, min(backend.band_rows(side), ENTRIES_A_SIDE // d) // 8 * 8)
-    height, width = (min(side, n), min(longest, m)) if n < m else (min(longest, n), min(side, m))
-    buffer = backend.xp.empty(height * width)
+    (n, d), m, wanted = left.shape, right.shape[0], None
+    if isinstance(left, SparsePoints):  # a band has all the columns, so one index serves every band
+        height, width = backend.band_rows(m), m
+        wanted = _wanted(backend, left, right) if n > height else None
+    else:
+        side = _side(backend, min(n, m) + 15, d)  # which it rounds down
+        longest = max(side, min(backend.band_rows(side), ENTRIES_A_SIDE // d) // 8 * 8)
+        height, width = (side, longest) if n < m else (longest, side)
+    buffer = backend.xp.empty(min(height, n) * min(width, m))
     for top in range(0, n, height):
         band = widened(backend, left.take(slice(top, top + height)))
         for first in range(0, m, width):
             columns = widened(backend, right.take(slice(first, first + width)))
-            flat = buffer[: len(band.rows) * len(columns.rows)]
-            backend.distances(band, columns, flat, silent)
-            yield flat.reshape(len(band.rows), -1), top, first
+            tile = buffer[: band.shape[0] * columns.shape[0]].reshape(band.shape[0], -1)
+            fill_tile(backend, band, columns, tile, wanted)
+            yield tile, top, first
 
 
 def own_tiles(backend: Backend, points: Record, by_rows: bool) -> Iterator[tuple[Array, int, int]]:
@@ -195,6 +188,6 @@ def sweep(
         backend.sweep(source, queries, others, lists, progress)
         return
     targets = backend.xp.sort(backend.xp.concatenate([queries, others]))
-    for band, top, _ in sparse_bands(backend, source.take(queries), source.take(targets)):
+    for band, top, _ in tiles(backend, source.take(queries), source.take(targets)):
         backend.select(band, queries[top : top + len(band)], targets, lists)
         progress.advance(band.size)

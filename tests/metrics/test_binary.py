@@ -35,7 +35,7 @@ def test_two_empty_rows(metric):
     assert pdist(np.zeros((2, 5)), metric) == (metric == "russellrao")
 
 
-def test_counts_are_refused_and_gaps_give_nan():
+def test_counts_are_refused_and_missing_values_give_nan():
     frame = pd.DataFrame([[1, np.nan, 0], [1, 1, 2]], ["p", "q"], ["x", "y", "z"])
     with pytest.raises(ValueError, match=r"has 2.0 at row 1 \('q'\), column 2 \('z'\)"):
         pdist(frame, "dice")

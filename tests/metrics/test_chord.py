@@ -45,7 +45,7 @@ def test_column_weights():
     assert_allclose(distance.pdist(X, "chord", w=w), np.sqrt(2 * pdist(X, "cosine", w=w)))
 
 
-def test_gaps_leave_the_chord_of_the_shared_columns():
+def test_missing_values_leave_the_chord_of_the_shared_columns():
     def on_shared(u, v):
         shared = ~np.isnan(u + v)
         return np.linalg.norm(unit(u[shared]) - unit(v[shared])) if shared.any() else np.nan

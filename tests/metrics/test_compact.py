@@ -56,7 +56,7 @@ def test_a_billion_columns_are_never_made_dense():
     assert gpuclust.linkage(S).tolist() == [[2, 3, 3], [1, 4, np.sqrt(10)]]
 
 
-def test_sparse_gaps_empty_rows_and_split_entries():
+def test_sparse_missing_values_empty_rows_and_split_entries():
     S = sparse.csr_array(([1.0, 2.0, np.nan, 4.0], [0, 0, 1, 1], [0, 2, 2, 3, 4]), (4, 2))
     for metric in "euclidean", "cosine":
         np.testing.assert_allclose(gpuclust.pdist(S, metric), gpuclust.pdist(S.toarray(), metric))

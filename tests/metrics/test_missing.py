@@ -12,7 +12,7 @@ from gpuclust import linkage, pdist, pdist2, squareform
 PAIRWISE = {"missing": "pairwise"}
 
 
-def with_gaps(n, d, seed=0):
+def with_nan(n, d, seed=0):
     rng = np.random.default_rng(seed)
     return np.where(rng.random((n, d)) < 0.15, np.nan, rng.normal(size=(n, d)))
 
@@ -42,7 +42,7 @@ def test_a_binary_metric_is_its_own_value_on_the_shared_columns(metric):
         shared = ~np.isnan(u + v)
         return pdist([u[shared], v[shared]], metric)[0] if shared.any() else np.nan
 
-    X = np.floor(with_gaps(15, 4)) % (3 if metric in ("matching", "jaccard") else 2)
+    X = np.floor(with_nan(15, 4)) % (3 if metric in ("matching", "jaccard") else 2)
     X[0, :2] = X[1, 2:] = np.nan
     assert_array_equal(pdist(X, metric, **PAIRWISE), distance.pdist(X, naive))
     with pytest.raises(ValueError, match=r"row 0 and row 1 .* no column in common"):
@@ -56,13 +56,13 @@ def test_shared_columns_give_scipys_value(metric):
         found = getattr(distance, metric)(u[shared], v[shared])
         return found if metric == "cosine" else found / shared.mean()
 
-    X = with_gaps(21, 12)
+    X = with_nan(21, 12)
     assert_allclose(pdist(X, metric, **PAIRWISE), distance.pdist(X, naive), rtol=1e-12)
 
 
 @pytest.mark.parametrize("metric", ["pearson", "spearman"])
 def test_correlations_are_those_of_pandas(metric):
-    X = with_gaps(30, 11).round(1)
+    X = with_nan(30, 11).round(1)
     expected = 1 - pd.DataFrame(X.T).corr(metric).to_numpy()
     assert_allclose(squareform(pdist(X, metric, **PAIRWISE)), expected, atol=1e-13)
     assert_allclose(pdist2(X, X[:4], metric, **PAIRWISE), expected[:, :4], atol=1e-13)
@@ -83,14 +83,14 @@ def test_the_option_is_not_named_where_it_cannot_help():
             call(X)
 
 
-def test_without_gaps_the_option_changes_no_bit():
-    X = np.nan_to_num(with_gaps(20, 5))
+def test_without_missing_values_the_option_changes_no_bit():
+    X = np.nan_to_num(with_nan(20, 5))
     assert_array_equal(linkage(X, "ward", **PAIRWISE), linkage(X, "ward"))
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "spearman", "canberra", "binary"])
 def test_every_function_takes_the_option(metric):
-    X, labels = with_gaps(40, 30), np.arange(40) % 3
+    X, labels = with_nan(40, 30), np.arange(40) % 3
     X = X.round() if metric == "binary" else X
     y = pdist(X, metric, **PAIRWISE)
     Z = linkage(y, "average")

@@ -47,12 +47,12 @@ def test_its_trees(monkeypatch, form, method):
 
 def test_on_bits_it_is_jaccard():
     bits, options = AMOUNTS > 0, {"missing": "pairwise"}
-    gapped = np.where(AMOUNTS > 2, np.nan, bits)
-    for X in bits, csr_array(AMOUNTS > 4), PackedBits(np.packbits(bits, axis=1), 70), gapped:
+    incomplete = np.where(AMOUNTS > 2, np.nan, bits)
+    for X in bits, csr_array(AMOUNTS > 4), PackedBits(np.packbits(bits, axis=1), 70), incomplete:
         assert_same_bits(pdist(X, "tanimoto", **options), pdist(X, "jaccard", **options))
 
 
-def test_gaps_leave_the_shared_columns():
+def test_missing_values_leave_the_shared_columns():
     X = np.where(RNG.random(AMOUNTS.shape) < 0.2, np.nan, AMOUNTS)
     assert_allclose(pdist(X, "tanimoto", missing="pairwise"), by_definition(X), rtol=1e-12)
 

@@ -26,11 +26,11 @@ def test_pdist2_fits_to_x_alone(metric, parameter):
 
 
 def test_deviations_skip_nan_and_the_covariance_skips_its_rows():
-    gapped = np.vstack([np.append(np.nan, np.full(10, 50)), X])
-    expected = pdist(X, "seuclidean", np.nanstd(gapped, axis=0, ddof=1))
-    np.testing.assert_allclose(pdist(gapped, "seuclidean")[len(X) :], expected, rtol=1e-13)
+    incomplete = np.vstack([np.append(np.nan, np.full(10, 50)), X])
+    expected = pdist(X, "seuclidean", np.nanstd(incomplete, axis=0, ddof=1))
+    np.testing.assert_allclose(pdist(incomplete, "seuclidean")[len(X) :], expected, rtol=1e-13)
     expected = pdist(X, "mahalanobis")
-    np.testing.assert_allclose(pdist(gapped, "mahalanobis")[len(X) :], expected, rtol=1e-9)
+    np.testing.assert_allclose(pdist(incomplete, "mahalanobis")[len(X) :], expected, rtol=1e-9)
 
 
 @pytest.mark.parametrize("metric", ["seuclidean", "mahalanobis"])

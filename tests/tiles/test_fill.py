@@ -12,7 +12,7 @@ from gpuclust.pairs.groups import Groups
 from gpuclust.pairs.points import Points
 from gpuclust.runtime.progress import Progress
 from gpuclust.search.filter import quantised_rows
-from gpuclust.tiles import between_groups
+from gpuclust.tiles import fill, row_sets
 from tests.kernels.sources import as_kind
 from tests.replay import assert_same_bits
 
@@ -36,7 +36,7 @@ def coded(rows, farthest):
 def distances(both, condensed):
     m = len(SIZES)
     out = np.full(m * (m - 1) // 2 if condensed else m * m, np.nan)
-    between_groups.group_distances(CPU, both, None if condensed else both, out, Progress(False))
+    fill.group_distances(CPU, both, None if condensed else both, out, Progress(False))
     return out if condensed else out.reshape(m, m)[np.triu_indices(m, 1)]
 
 
@@ -73,7 +73,7 @@ def test_coded_greatest_distances_are_exact_or_left_to_tiles(condensed, is_tied)
 @pytest.mark.parametrize("condensed", [False, True])
 @pytest.mark.parametrize("farthest", [False, True])
 def test_narrow_rows_in_blocks_give_the_same_bits(monkeypatch, farthest, condensed):
-    monkeypatch.setattr(between_groups, "ENTRIES_A_SIDE", 21 * 50)
+    monkeypatch.setattr(row_sets, "ENTRIES_A_SIDE", 21 * 50)
     points = Points(ROWS, Euclidean())
     expected = distances(groups(points, farthest), condensed)
     assert_same_bits(distances(groups(as_kind("narrow", points), farthest), condensed), expected)
