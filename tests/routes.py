@@ -61,9 +61,11 @@ def watch(monkeypatch):
     def finder_of(job, forest, finder, *rest):
         return f"{type(finder).__name__} of {type(forest.clusters).__name__}"
 
+    def kind_of_sweep(search, sweep):
+        return "quantised sweep" if sweep.by_keys else "exact sweep"
+
     spy(tree.TreeSearch, "find", "tree")
-    spy(lists.ListSearch, "_refill_by_keys", "quantised sweep")
-    spy(lists.ListSearch, "_refill_exactly", "exact sweep")
+    spy(lists.ListSearch, "refill", kind_of_sweep)
     spy(lists, "member_rows", "member rows")
     spy(rounds, "update_matrix", "matrix rounds")
     spy(schedule, "merge_in_sequence", finder_of)

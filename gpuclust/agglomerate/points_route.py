@@ -64,10 +64,9 @@ def _members(job: Job, points: PreparedRows, in_tree: bool) -> Record:
 
 def _merge_members(job: Job, route: Route, points: PreparedRows, kind: SearchKind) -> MergeList:
     """Merge clusters that are lists of rows, and then the few that are left in a matrix."""
-    backend, clusters, quantised = job.backend, _members(job, points, route.in_tree), None
-    if route.seeks_farthest_pairs:  # the searches and the matrix share one quantised copy
-        quantised = quantised_rows(backend, points)
-        kind = partial(ListSearch, coded_rows=quantised)
+    backend, clusters = job.backend, _members(job, points, route.in_tree)
+    if route.seeks_farthest_pairs or route.has_tight_groups:  # the route has probed the rows
+        kind = partial(ListSearch, is_tight=route.has_tight_groups)
     forest = backend.put(merge_down(job, clusters, kind, route.matrix_clusters))
     merges, live = merges_of(forest), forest.within_reach
     if not forest.goes_on():
@@ -76,6 +75,7 @@ def _merge_members(job: Job, route: Route, points: PreparedRows, kind: SearchKin
     # The matrix is in the order of names. Its order changes roundings, and slots differ by device.
     live = live[backend.xp.argsort(members.name[live])]
     values = backend.xp.empty(pair_count(len(live)))
+    quantised = quantised_rows(backend, points) if route.seeks_farthest_pairs else None
     groups = groups_of(backend, members, live, quantised)
     with job.progress.part("distances", len(groups.weight) ** 2 // 2, "pairs") as progress:
         fill_from_groups(job.batch, backend, groups, values, progress)

@@ -75,7 +75,6 @@ class FarthestMembers(NamedTuple):
 
     bounds: Bounds
     points: Record
-    name: Array
 
     def value_within(self, a: int, b: int, cap: float) -> float:
         quantised, following = self.bounds.keys

@@ -70,28 +70,6 @@ def current_slot(owner: Array, slot: int) -> int:
 
 
 @formula
-def tighten(i: int, queries: Array, lists: Lists, bounds: Record, neighbours: Neighbours) -> None:
-    """Update the list's least bounds and put the least first, so `look_up` needs fewer values.
-
-    An entry may be dropped only if another holds a fresh bound for the same cluster.
-    """
-    query = queries[i]
-    slots, held, least = lists.slot[query], lists.bound[query], lists.floor[query]
-    first = NOBODY
-    for entry in range(len(slots)):
-        if slots[entry] != NOBODY and held[entry] <= least:
-            slot = current_slot(neighbours.owner, slots[entry])
-            if (slot == query) | (slot == first):
-                slots[entry], held[entry] = NOBODY, math.inf
-                continue
-            found = value_within(bounds, query, slot, least)
-            slots[entry], held[entry] = slot, found
-            if found <= least:
-                slots[entry], held[entry] = slots[0], held[0]
-                slots[0], held[0], first, least = slot, found, slot, found
-
-
-@formula
 def _answer(
     neighbours: Neighbours, clusters: Record, query: int, found: tuple[int, float], is_far: bool
 ) -> None:
@@ -111,7 +89,11 @@ def look_up(
     clusters: Record,
     neighbours: Neighbours,
 ) -> None:
-    """Find a query's neighbour in its list. It stays open if an unlisted one may be nearer."""
+    """Find a query's neighbour in its list. It stays open if an unlisted one may be nearer.
+
+    The nearest goes to the front, so that the next pass needs fewer values. An entry may be dropped
+    only if another holds a fresh bound for the same cluster.
+    """
     query = queries[i]
     slots, bounds, floor = lists.slot[query], lists.bound[query], lists.floor[query] / SLACK
     limit = smaller(floor, smaller(ceiling(clusters, query), stop))
@@ -124,8 +106,10 @@ def look_up(
                 continue
             found = value_within(clusters, query, slot, mul(best, SLACK))
             slots[entry], bounds[entry] = slot, found
-            if is_nearer(found, slot, best, partner, clusters.name):
+            if is_nearer(found, slot, best, partner, lists.name):
                 partner, best = slot, found
+                slots[entry], bounds[entry] = slots[0], bounds[0]
+                slots[0], bounds[0] = slot, found
     is_open[i] = best >= floor  # an unlisted cluster may tie
     answer = NOBODY if is_open[i] else partner, best
     _answer(neighbours, clusters, query, answer, partner == NOBODY and floor > stop)

@@ -129,8 +129,3 @@ def list_rows(
         row = following[rows[first - 1]] if part[0] else slots[i]
         for place in range(first, end):
             rows[place], row = row, following[row]
-
-
-@formula
-def write_mass(i: int, members: Members, slots: Array, masses: Array) -> None:
-    masses[i] = mass(members, slots[i])

@@ -6,7 +6,6 @@ import numpy as np
 
 from gpuclust.backend.protocol import Backend
 from gpuclust.clusters.bounds import Bounds, FarthestKeys, FarthestMembers, interleave
-from gpuclust.clusters.matrix import Matrix
 from gpuclust.clusters.members import Members
 from gpuclust.clusters.quantised import (
     FLOAT32_ROUNDING,
@@ -22,12 +21,13 @@ from gpuclust.metrics.prepared import TOP_EXPONENT
 from gpuclust.pairs.formulas import Euclidean, Squared, rough_of
 from gpuclust.pairs.points import NarrowPoints, Points
 from gpuclust.pairs.reach import Reach
-from gpuclust.search.probe import has_tight_groups
 from gpuclust.search.screen import LOOSENESS, Screen, blank_copy, screen_slots
 from gpuclust.search.screen_choice import SWEEP, Demand, choose_screen
 from gpuclust.tiles.row_sets import widened
 
 _SAMPLED_ROWS = 255
+# Past this many members to a cluster, complete linkage's values are too high for a screen to help.
+_MEMBERS_PAST_A_SCREEN = 4
 
 
 def has_squares(points: Record) -> bool:
@@ -86,8 +86,8 @@ class Filter:
     def screen(self, slots: Array, queries: int) -> Screen | None:
         """The screen, updated for these slots. The first call chooses one for that many queries."""
         if not self._is_chosen:
-            trial = slots, queries, self._limit, self._demand, self._backend.screening()
-            self._screen, self._is_chosen = choose_screen(self.quantised, *trial), True
+            self._screen = choose_screen(self.quantised, slots, queries, self._limit, self._demand)
+            self._is_chosen = True
         if self._screen is not None:
             stale = slots[self._is_unscreened[slots]]
             screen_slots(self._screen, self.quantised, stale)
@@ -97,97 +97,55 @@ class Filter:
     def source(self, slots: Array, queries: int) -> Filtered:
         """What a sweep among these slots reads its keys from."""
         screen = self.screen(slots, queries)
-        return Filtered(
-            self.quantised if screen is None else screen.copy, self.quantised, self._limit
-        )
+        first = self.quantised if screen is None else screen.copy
+        return Filtered(first, self.quantised, self._limit)
 
 
-# Past this many members to a cluster, complete linkage's values are too high for a screen to help.
-_MEMBERS_PAST_A_SCREEN = 4
+class ClusterFilter(Filter):
+    """The copy holds each cluster's centre, or else each member's row. `coded` is `coded_part`.
 
+    No value above `stop` is wanted. Rows that never move, as in single linkage, count as centres.
+    """
 
-class FilteredCentres:
-    """The copy holds each cluster's centre. Rows that never move count as centres."""
-
-    def __init__(
-        self, backend: Backend, clusters: Record, coded: Record, stop: float, copy: Quantised | None
-    ) -> None:
-        self.quantised = quantised = copy or blank_quantised(backend, coded, len(clusters.name))
-        self.of_entries = Bounds(quantised, quantised, coded.pair)
+    def __init__(self, backend: Backend, clusters: Record, coded: Record, stop: float) -> None:
+        self._clusters, self._has_members = clusters, isinstance(clusters, Members)
+        if self._has_members:
+            copy = quantised_rows(backend, coded)
+        else:
+            copy = blank_quantised(backend, coded, len(clusters.name))
+        super().__init__(backend, copy, float(key_limit(copy, rough_of(coded.pair, stop))))
+        self._is_uncoded = backend.xp.ones(len(clusters.name), bool)
+        self.of_entries = Bounds(copy, copy, coded.pair)
         # What gives the clusters' exact values, and lower bounds on them.
-        self.exact: Record = clusters
-        self.bounds: Record = self.of_entries
-        # Keys cannot order pairs in a tight group, but can still show that they are above `stop`.
-        self.is_blind = copy is None and stop == math.inf and has_tight_groups(backend, coded)
-        self._backend, self._clusters = backend, clusters
-        self._filter = Filter(
-            backend, quantised, float(key_limit(quantised, rough_of(coded.pair, stop)))
-        )
-        self._is_uncoded = backend.xp.full(len(clusters.name), copy is None)
+        self.exact, self.bounds, self._farthest = clusters, self.of_entries, None
+        if self._has_members and clusters.method == COMPLETE:
+            self._farthest = FarthestKeys(copy, clusters.following.copy())
+            self.bounds = self.of_entries._replace(keys=self._farthest)
+            self.exact = FarthestMembers(self.bounds, clusters.points)
+        elif self._has_members:
+            self.bounds = clusters._replace(points=self.of_entries)
 
     def encode(self, live: Array) -> None:
-        uncoded = live[self._is_uncoded[live]]
-        self._backend.each(encode_slot, len(uncoded), uncoded, self.quantised, self._clusters)
-        self._filter.recoded(uncoded)
-        self._is_uncoded[uncoded] = False
+        if not self._has_members:
+            uncoded = live[self._is_uncoded[live]]
+            self._backend.each(encode_slot, len(uncoded), uncoded, self.quantised, self._clusters)
+            self.recoded(uncoded)
+            self._is_uncoded[uncoded] = False
 
     def before_merging(self, kept: Array, gone: Array) -> None:
         self._is_uncoded[kept] = True
+        if self._farthest is not None:
+            self._backend.each(interleave, len(kept), kept, gone, self._farthest.following)
 
-    def source(self, live: Array, queries: int) -> Filtered | None:
+    def source_among(self, live: Array) -> Filtered | None:
         """What a sweep reads its keys from. None if bounds must come from all pairs of members."""
-        return self._filter.source(live, queries)
-
-
-class FilteredMeans(FilteredCentres):
-    """The copy holds every member's row."""
-
-    def __init__(
-        self, backend: Backend, members: Members, coded: Record, stop: float, copy: Quantised | None
-    ) -> None:
-        super().__init__(backend, members, coded, stop, copy)
-        self.bounds, self._is_coded = members._replace(points=self.of_entries), copy is not None
-
-    def encode(self, live: Array) -> None:
-        if not self._is_coded:
-            super().encode(self._backend.xp.arange(len(self._is_uncoded)))
-            self._is_coded = True
-
-    def before_merging(self, kept: Array, gone: Array) -> None:
-        """Rows stay as they are."""
-
-    def source(self, live: Array, queries: int) -> Filtered | None:
-        return super().source(live, queries) if len(live) == len(self._is_uncoded) else None
-
-
-class FilteredFarthest(FilteredMeans):
-    """Complete linkage. Any two members bound a value, so the slots' own rows are screened."""
-
-    def __init__(
-        self, backend: Backend, members: Members, coded: Record, stop: float, copy: Quantised | None
-    ) -> None:
-        super().__init__(backend, members, coded, stop, copy)
-        self._keys = FarthestKeys(self.quantised, members.following.copy())
-        self.bounds = self.of_entries._replace(keys=self._keys)
-        self.exact = FarthestMembers(self.bounds, members.points, members.name)
-
-    def before_merging(self, kept: Array, gone: Array) -> None:
-        self._backend.each(interleave, len(kept), kept, gone, self._keys.following)
-
-    def source(self, live: Array, queries: int) -> Filtered | None:
-        source, rows = self._filter.source(live, queries), len(self._is_uncoded)
+        rows = len(self._is_uncoded)
+        # The first sweep chooses the screen for all the later ones, which may have more queries.
+        if not self._has_members or len(live) == rows:
+            return self.source(live, len(live))
+        if self._farthest is None:
+            return None
+        # Any two members bound the greatest distance, so the slots' own rows are screened.
         if len(live) * _MEMBERS_PAST_A_SCREEN < rows:
-            source = source._replace(screen=self.quantised)
-        return source if len(live) == rows else source._replace(keys=self._keys)
-
-
-def filtered(
-    backend: Backend, clusters: Record, stop: float, copy: Quantised | None = None
-) -> FilteredCentres | None:
-    """None unless distances follow from dot products. No value above `stop` is wanted."""
-    if isinstance(clusters, Matrix) or (coded := coded_part(clusters.points)) is None:
-        return None
-    if not isinstance(clusters, Members):
-        return FilteredCentres(backend, clusters, coded, stop, copy)
-    kind = FilteredFarthest if clusters.method == COMPLETE else FilteredMeans
-    return kind(backend, clusters, coded, stop, copy)
+            return Filtered(self.quantised, self._farthest, self._limit)
+        return self.source(live, len(live))._replace(keys=self._farthest)

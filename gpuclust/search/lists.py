@@ -4,9 +4,6 @@ A query goes to its list, then to a sweep through the filter, and only then to a
 """
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import partial
 
 import numpy as np
 
@@ -21,24 +18,23 @@ from gpuclust.clusters.lists import (
     blank_lists,
     combine_floors,
     look_up,
-    tighten,
     unite_lists,
 )
 from gpuclust.clusters.matrix import Matrix
 from gpuclust.clusters.members import Members
-from gpuclust.clusters.quantised import Quantised, Screened
+from gpuclust.clusters.quantised import Screened
 from gpuclust.jit.decorators import Array, Record
 from gpuclust.runtime.progress import Progress
-from gpuclust.search.filter import filtered
-from gpuclust.search.member_values import member_rows, rows_an_item, tabulate
-from gpuclust.search.turns import Position, Turns, refill_in_turns, sweep_in_turns, without
+from gpuclust.search.filter import ClusterFilter, coded_part
+from gpuclust.search.member_values import are_large, member_rows, tabulate
+from gpuclust.search.probe import has_tight_groups
+from gpuclust.search.turns import Sweep, Turns, refill_in_turns, sweep_in_turns, without
 from gpuclust.tiles.fill import work_of_a_pair
 
 LIST_LENGTH = 16
 # With no filter, uniting lists takes exact distances one at a time. Past this many members, tiles
 # refill a list sooner.
 _MOST_UNITED = 32
-_NO_SWEEP, _QUANTISED_SWEEP, _EXACT_SWEEP = range(3)
 
 
 class ListSearch:
@@ -50,23 +46,25 @@ class ListSearch:
         progress: Progress,
         batch: Batch = PLAIN,
         stop: float = math.inf,
-        coded_rows: Quantised | None = None,
-        length: int = LIST_LENGTH,
+        is_tight: bool | None = None,
+        length: int | None = None,
     ) -> None:
-        """A caller may pass its quantised copy of members' rows, if they lie in no tight groups."""
+        """`is_tight` is the answer of `has_tight_groups`, if the caller has it."""
         xp, slots = backend.xp, len(clusters.name)
         self._backend, self._clusters, self._neighbours = backend, clusters, neighbours
         self._progress, self._batch, self._task = progress, batch, batch.task_size(backend)
         group = clusters.group if isinstance(clusters, Components) else xp.arange(slots)
-        self._lists = blank_lists(xp, length, group, clusters.name)
+        self._lists = blank_lists(xp, length or LIST_LENGTH, group, clusters.name)
         self._merged: tuple[Array, Array] | None = None
-        self._is_open, self._most_members = xp.empty(slots, bool), 1
+        self._is_open, self._are_large = xp.empty(slots, bool), False
         self._stop = math.inf if isinstance(clusters, Matrix) else stop
-        self._filter = filtered(backend, clusters, stop, coded_rows)
         # Slots whose neighbours the quantised copy could not tell apart. They skip it from now on.
-        self._skips_filter = xp.full(slots, self._filter is not None and self._filter.is_blind)
-        self._exact = self._filter.exact if self._filter else clusters
-        self._bounds = self._filter.bounds if self._filter else clusters
+        self._skips_filter, self._filter = xp.zeros(slots, bool), None
+        if not isinstance(clusters, Matrix) and (coded := coded_part(clusters.points)) is not None:
+            self._filter = ClusterFilter(backend, clusters, coded, stop)
+            if stop == math.inf:  # otherwise, keys can still show that a tight group is above it
+                is_tight = has_tight_groups(backend, coded) if is_tight is None else is_tight
+                self._skips_filter[:] = is_tight
 
     def before_merging(self, kept: Array, gone: Array) -> None:
         self._each(combine_floors, self._clusters, kept, gone)
@@ -79,118 +77,89 @@ class ListSearch:
         self._merged = kept, gone
 
     def find(self, queries: Array, live: Array) -> None:
+        backend, batch, lists = self._backend, self._batch, self._lists
+        self._are_large = self._are_large or are_large(backend, self._clusters, 2 * LIST_LENGTH)
         if self._filter is not None:
             self._filter.encode(live)
-        if (saved := self._batch.journal.unfinished("lists")) is not None:
-            queries = self._resume(saved, queries, live)
+        if (saved := batch.journal.unfinished("lists")) is not None:
+            queries = self._resume(saved, queries)
         if self._merged is not None:
-            kept, gone = map(self._batch.share_of, self._merged)
-            self._each(unite_lists, self._value_source(kept, gone, are_exact=False), kept, gone)
-            self._batch.pool(self._backend, kept, self._lists[:3])
+            kept, gone = map(batch.share_of, self._merged)
+            self._each(unite_lists, self._values_for(kept, gone, are_exact=False), kept, gone)
+            batch.pool(backend, kept, lists[:3])
             self._merged = None
-        self._may_save(_NO_SWEEP, (live[:0], live[:0]), Position(1, 0))
+        self._may_save(Sweep(live[:0], live[:0], by_keys=False))
         queries = self._look_up(queries, are_stale=True)
         if len(queries) and self._filter is not None:
-            if len(filterable := queries[~self._skips_filter[queries]]):
-                self._refill_by_keys(filterable, self._others(filterable, live))
+            if len(some := queries[~self._skips_filter[queries]]):
+                self.refill(Sweep(some, without(backend, live, some, lists), by_keys=True))
                 queries = self._look_up(queries)
             self._skips_filter[queries] = True
         if len(queries):
             if self._filter is not None and not self._has_groups():
                 # Sorting by length brings a tight group together, so the screen skips other tiles.
-                argsort, term = self._backend.xp.argsort, self._filter.quantised.term
+                argsort, term = backend.xp.argsort, self._filter.quantised.term
                 queries, live = queries[argsort(term[queries])], live[argsort(term[live])]
-                if self._batch.ranks.size > 1:  # each kind of device has a copy of its own
-                    first = self._batch.ranks.of_first(self._backend.get((queries, live)))
-                    queries, live = self._backend.put(first)
-            self._refill_exactly(queries, self._others(queries, live))
+                if batch.ranks.size > 1:  # each kind of device has a copy of its own
+                    queries, live = backend.put(batch.ranks.of_first(backend.get((queries, live))))
+            self.refill(Sweep(queries, without(backend, live, queries, lists), by_keys=False))
 
     def _each(self, body: Record, clusters: Record, *first: Array) -> None:
         self._backend.each(body, len(first[0]), *first, self._lists, clusters, self._neighbours)
 
-    def _value_source(self, *sources: Array, are_exact: bool) -> Record:
+    def _values_for(self, *slots: Array, are_exact: bool) -> Record:
         """The record whose `value_within` gives values, or bounds, for those slots' lists."""
-        backend, members = self._backend, self._clusters
-        if isinstance(members, Members) and len(sources[0]) and backend.longest_item < math.inf:
-            length = rows_an_item(backend, members)
-            if self._most_members**2 * LIST_LENGTH <= length:  # once past this, it stays so
-                self._most_members = int(members.count.max())
-            if self._most_members**2 * len(sources) * LIST_LENGTH > length:
-                if self._filter is not None and not are_exact:
-                    members = members._replace(points=self._filter.of_entries)
-                owner = self._neighbours.owner
-                return tabulate(backend, members, self._lists, owner, sources, length)
-        return self._exact if are_exact else self._bounds
+        clusters, filter = self._clusters, self._filter
+        if self._are_large and len(slots[0]):
+            if filter is not None and not are_exact:
+                clusters = clusters._replace(points=filter.of_entries)
+            return tabulate(self._backend, clusters, self._lists, self._neighbours.owner, slots)
+        if filter is None:
+            return clusters
+        return filter.exact if are_exact else filter.bounds
 
     def _look_up(self, queries: Array, are_stale: bool = False) -> Array:
         """Answer queries from their lists. Gives those that still need a sweep."""
         if not len(queries):
             return queries
-        backend, batch = self._backend, self._batch
-        own = batch.share_of(queries)
+        own = self._batch.share_of(queries)
+        is_open = self._backend.xp.empty(len(own), bool)
         if are_stale and self._filter is not None and not isinstance(self._clusters, Components):
-            self._each(tighten, self._value_source(own, are_exact=False), own)
-        is_open = backend.xp.empty(len(own), bool)
-        self._each(look_up, self._value_source(own, are_exact=True), own, is_open, self._stop)
+            # A first pass by the filter's bounds leaves few entries that need an exact value.
+            self._each(look_up, self._values_for(own, are_exact=False), own, is_open, self._stop)
+        self._each(look_up, self._values_for(own, are_exact=True), own, is_open, self._stop)
         # Ranks share only the answers. Each keeps its own updates to the lists.
         self._is_open[own] = is_open
-        batch.pool(backend, own, (*self._neighbours[:2], self._is_open))
+        self._batch.pool(self._backend, own, (*self._neighbours[:2], self._is_open))
         return queries[self._is_open[queries]]
 
-    def _others(self, queries: Array, live: Array) -> Array:
-        return without(self._backend, live, queries, self._lists)
-
-    def _may_save(self, sweep: int, sides: tuple[Array, Array], position: Position) -> None:
+    def _may_save(self, sweep: Sweep) -> None:
         """Let a checkpoint save the lists, or a resumed job would sweep for every cluster again."""
-        state = *self._lists[:3], self._skips_filter, *sides, np.array([sweep, *position])
+        state = *self._lists[:3], self._skips_filter, *sweep[:2], np.array(sweep[2:])
         self._batch.journal.may_save("lists", lambda: state)
 
-    def _resume(self, saved: tuple[Array, ...], queries: Array, live: Array) -> Array:
+    def _resume(self, saved: tuple[Array, ...], queries: Array) -> Array:
         """Finish the sweep that was under way. Gives the queries that it has not answered."""
         *arrays, swept, others = self._backend.put(saved[:-1])
         for own, array in zip((*self._lists[:3], self._skips_filter), arrays, strict=True):
             own[...] = array
-        self._merged, (sweep, *position) = None, saved[-1].tolist()
-        if sweep == _QUANTISED_SWEEP:
-            self._refill_by_keys(swept, others, Position(*position))
-            queries = self._look_up(queries)
-            self._skips_filter[self._others(self._others(swept, queries), queries)] = True
-        elif sweep == _EXACT_SWEEP:
-            self._refill_exactly(swept, others, Position(*position))
-            return self._others(swept, queries)
+        self._merged, sweep = None, Sweep(swept, others, *saved[-1].tolist())
+        if len(swept):
+            self.refill(sweep)
+        if not sweep.by_keys:
+            return without(self._backend, queries, swept, self._lists)
+        self._skips_filter[self._look_up(swept)] = True
         return queries
-
-    @contextmanager
-    def _turns(
-        self, sweep: int, sides: tuple[Array, Array], start: Position | None, pairs: int
-    ) -> Iterator[Turns]:
-        work = work_of_a_pair(getattr(self._clusters, "points", None))
-        reached = partial(self._may_save, sweep, sides)
-        with self._progress.part("searching", pairs, "pairs") as part:
-            yield Turns(
-                self._batch, self._backend, self._lists, self._task, work, start, reached, part
-            )
-
-    def _refill_by_keys(self, queries: Array, others: Array, start: Position | None = None) -> None:
-        assert self._filter is not None
-        live = self._backend.xp.concatenate([queries, others])
-        # The first sweep chooses the screen for all the later ones, which may have more queries.
-        if (source := self._filter.source(live, len(live))) is None:
-            self._refill_from_members(_QUANTISED_SWEEP, queries, others, start)
-            self._lists.floor[queries] = self._lists.bound[queries, -1]
-            return
-        with self._turns(
-            _QUANTISED_SWEEP, (queries, others), start, len(queries) * len(live)
-        ) as turns:
-            sweep_in_turns(turns, source, queries, others)
-        self._backend.each(accept_keys, len(queries), queries, self._lists, self._filter.of_entries)
 
     def _has_groups(self) -> bool:
         """Whether any cluster of members stands for more than one row, by merges or by weight."""
         return isinstance(self._clusters, Members) and bool(self._clusters.size.max() > 1)
 
-    def _exact_source(self) -> Record:
+    def _exact_source(self) -> Record | None:
+        """What a sweep reads its values from. None if they must come from all pairs of members."""
         clusters = self._clusters
+        if self._has_groups():
+            return None
         if isinstance(clusters, Matrix):
             return clusters.values
         source = clusters if isinstance(clusters, Centres) else clusters.points
@@ -198,28 +167,33 @@ class ListSearch:
             return source
         return Screened(source, self._filter.quantised, self._filter.of_entries.pair)
 
-    def _refill_exactly(self, queries: Array, others: Array, start: Position | None = None) -> None:
-        if self._has_groups():
-            self._refill_from_members(_EXACT_SWEEP, queries, others, start)
+    def refill(self, sweep: Sweep) -> None:
+        """Refill the queries' lists. An exact sweep also answers them."""
+        backend, clusters, lists = self._backend, self._clusters, self._lists
+        queries, live = sweep.queries, backend.xp.concatenate([sweep.queries, sweep.others])
+        filter = self._filter if sweep.by_keys else None
+        source = self._exact_source() if filter is None else filter.source_among(live)
+        pairs = len(queries) * len(live)
+        if source is None:
+            live = backend.xp.sort(live)
+            pairs = int(clusters.count[queries].sum()) * len(clusters.name)
+
+        def from_members(some: Array) -> None:
+            copy = None if filter is None else filter.quantised
+            for slots, values in member_rows(backend, clusters, some, live, part, copy):
+                backend.select(values, slots, live, lists)
+
+        work, reuses_pairs = self._task
+        most = max(work // work_of_a_pair(getattr(clusters, "points", None)), 1)
+        with self._progress.part("searching", pairs, "pairs") as part:
+            turns = Turns(self._batch, backend, lists, most, reuses_pairs, self._may_save, part)
+            if source is None:
+                refill_in_turns(turns, sweep, from_members, pairs)
+            else:
+                sweep_in_turns(turns, sweep, source)
+        if filter is None:
+            self._each(accept_exact, clusters, queries, self._stop)
+        elif source is None:
+            lists.floor[queries] = lists.bound[queries, -1]
         else:
-            pairs = len(queries) * (len(queries) + len(others))
-            with self._turns(_EXACT_SWEEP, (queries, others), start, pairs) as turns:
-                sweep_in_turns(turns, self._exact_source(), queries, others)
-        self._each(accept_exact, self._clusters, queries, self._stop)
-
-    def _refill_from_members(
-        self, sweep: int, queries: Array, others: Array, start: Position | None
-    ) -> None:
-        backend, members = self._backend, self._clusters
-        live = backend.xp.sort(backend.xp.concatenate([queries, others]))
-        pairs = int(members.count[queries].sum()) * len(members.name)
-        quantised = self._filter.quantised if self._filter and sweep == _QUANTISED_SWEEP else None
-
-        def refill(some: Array) -> None:
-            for slots, values in member_rows(
-                backend, members, some, live, turns.progress, quantised
-            ):
-                backend.select(values, slots, live, self._lists)
-
-        with self._turns(sweep, (queries, others), start, pairs) as turns:
-            refill_in_turns(turns, refill, queries, pairs)
+            backend.each(accept_keys, len(queries), queries, lists, filter.of_entries)

@@ -16,11 +16,11 @@ from gpuclust.backend.protocol import Backend
 from gpuclust.clusters.bounds import CodedRows
 from gpuclust.clusters.interface import NOBODY, SLACK
 from gpuclust.clusters.lists import Lists, current_slot
-from gpuclust.clusters.members import Members, centre_band, list_rows, value_from_total, write_mass
+from gpuclust.clusters.members import Members, centre_band, list_rows, mass, value_from_total
 from gpuclust.clusters.quantised import Quantised
 from gpuclust.clusters.updates import COMPLETE, WARD
 from gpuclust.jit.arithmetic import smaller
-from gpuclust.jit.decorators import Array, formula
+from gpuclust.jit.decorators import Array, Record, formula
 from gpuclust.pairs.groups import Groups, fold
 from gpuclust.pairs.points import value
 from gpuclust.runtime.progress import Progress
@@ -29,38 +29,68 @@ from gpuclust.tiles.fill import group_distances, work_of_a_pair
 MOST_ITEMS = 2**24  # at a time, at 32 bytes each
 
 
-class Tabulated(NamedTuple):
-    """Stands in for the clusters while the lists' formulas run, and only looks values up.
+def _rows_of(backend: Backend, members: Members, slots: Array) -> tuple[Array, Array]:
+    """The clusters' rows, one after another; and where each cluster's start, then their number."""
+    xp, counts = backend.xp, members.count[slots]
+    start = xp.concatenate([xp.zeros(1, np.int64), xp.cumsum(counts)])
+    rows = xp.empty(int(start[-1]), np.int64)
+    # One cluster may have swallowed most rows, which are too many for one thread of a GPU.
+    length = int(min(backend.longest_item, len(members.name)))
+    for done in range(0, int(counts.max()) if len(rows) > length else 1, length):
+        part = done, done + length
+        backend.each(list_rows, len(slots), slots, members.following, start, part, rows)
+    return rows, start
 
-    An entry that cannot be the nearest may hold a lower bound in place of its value.
+
+def groups_of(
+    backend: Backend, members: Members, slots: Array, quantised: Quantised | None = None
+) -> Groups:
+    """`quantised` is a copy of all the rows, for distances that go through it."""
+    (rows, start), points = _rows_of(backend, members, slots), members.points
+    points = points.take(rows) if quantised is None else CodedRows(points, quantised, rows)
+    masses = backend.xp.full(len(slots), mass(members, slots), np.float64)
+    return Groups(points, members.weight[rows], start, masses, members.method == COMPLETE)
+
+
+def member_rows(
+    backend: Backend,
+    members: Members,
+    queries: Array,
+    targets: Array,
+    progress: Progress,
+    quantised: Quantised | None = None,
+) -> Iterator[tuple[Array, Array]]:
+    """Bands of queries, each with its values to all the targets. A band's memory is reused.
+
+    With `quantised`, means are lower bounds.
     """
+    right = groups_of(backend, members, targets, quantised)
+    band = backend.xp.empty((min(len(queries), backend.band_rows(len(targets))), len(targets)))
+    for first in range(0, len(queries), len(band)):
+        slots = queries[first : first + len(band)]
+        values = band[: len(slots)]
+        left = groups_of(backend, members, slots, quantised)
+        group_distances(backend, left, right, values.reshape(-1), progress)
+        if members.method >= WARD:
+            backend.each_pair(centre_band, *values.shape, members, slots, targets, values)
+        yield slots, values
 
-    row_of: Array  # each query's row of the next two
-    slot: Array
-    found: Array
-    name: Array
 
-    def value_within(self, a: int, b: int, cap: float) -> float:
-        row, entry = self.row_of[a], 0
-        while self.slot[row, entry] != b:
-            entry += 1
-        return self.found[row, entry]
+def are_large(backend: Backend, clusters: Record, values: int) -> bool:
+    """Whether that many values between clusters may be too long for one item of the back end."""
+    if not isinstance(clusters, Members) or backend.longest_item == math.inf:
+        return False
+    pairs_of_rows = values * int(clusters.count.max()) ** 2
+    return pairs_of_rows * work_of_a_pair(clusters.points) > backend.longest_item
 
 
 class _Items(NamedTuple):
     """For each row of the second cluster of each pair."""
 
     other: Array  # that row
+    start: Array  # each pair's first item, and then their number
     following: Array  # the next row of the first cluster, or NOBODY
     column: Array  # the fold so far
-
-
-@formula
-def _start_items(i: int, members: Members, a: Array, b: Array, start: Array, items: _Items) -> None:
-    other = b[i]
-    for item in range(start[i], start[i + 1]):
-        items.other[item], items.following[item], items.column[item] = other, a[i], 0.0
-        other = members.following[other]
 
 
 @formula
@@ -76,38 +106,46 @@ def _fold_stretch(item: int, members: Members, length: int, items: _Items) -> No
 
 
 @formula
-def _fold_columns(
-    i: int, members: Members, a: Array, b: Array, start: Array, items: _Items, out: Array
-) -> None:
+def _fold_columns(i: int, members: Members, a: Array, b: Array, items: _Items, out: Array) -> None:
     total = 0.0
-    for item in range(start[i], start[i + 1]):
+    for item in range(items.start[i], items.start[i + 1]):
         weight = members.weight[items.other[item]]
         total = fold(members.method == COMPLETE, total, weight, items.column[item])
     out[i] = value_from_total(members, a[i], b[i], total)
 
 
-def rows_an_item(backend: Backend, members: Members) -> int:
-    """How many rows one item may compare with another, on a back end that limits its items."""
-    return max(int(backend.longest_item) // work_of_a_pair(members.points), 1)
-
-
-def values_between(backend: Backend, members: Members, a: Array, b: Array, length: int) -> Array:
-    """From each cluster of `a` to the same one of `b`. An item takes `length` rows at a time."""
+def values_between(backend: Backend, members: Members, a: Array, b: Array) -> Array:
+    """From each cluster of `a` to the same one of `b`, on a back end that limits its items."""
     xp, half = backend.xp, len(a) // 2
-    start = xp.concatenate([xp.zeros(1, a.dtype), xp.cumsum(members.count[b])])
-    count, longest = xp.stack([start[-1], members.count[a].max()]).tolist()  # in one wait
+    count, longest = xp.stack([members.count[b].sum(), members.count[a].max()]).tolist()
     if count > MOST_ITEMS and half:
         halves = slice(half), slice(half, None)
-        return xp.concatenate(
-            [values_between(backend, members, a[h], b[h], length) for h in halves]
-        )
-    items = _Items(xp.empty(count, a.dtype), xp.empty(count, a.dtype), xp.empty(count))
-    out = xp.empty(len(a))
-    backend.each(_start_items, len(a), members, a, b, start, items)
+        return xp.concatenate([values_between(backend, members, a[h], b[h]) for h in halves])
+    rows, start = _rows_of(backend, members, b)
+    pair_of_item = xp.searchsorted(start[1:], xp.arange(count), side="right")
+    items, out = _Items(rows, start, a[pair_of_item], xp.zeros(count)), xp.empty(len(a))
+    length = max(int(backend.longest_item) // work_of_a_pair(members.points), 1)
     for _ in range(0, longest, length):
         backend.each(_fold_stretch, count, members, length, items)
-    backend.each(_fold_columns, len(a), members, a, b, start, items, out)
+    backend.each(_fold_columns, len(a), members, a, b, items, out)
     return out
+
+
+class Tabulated(NamedTuple):
+    """Stands in for the clusters while the lists' formulas run, and only looks values up.
+
+    An entry that cannot be the nearest may hold a lower bound in place of its value.
+    """
+
+    row_of: Array  # each query's row of the next two
+    slot: Array
+    found: Array
+
+    def value_within(self, a: int, b: int, cap: float) -> float:
+        row, entry = self.row_of[a], 0
+        while self.slot[row, entry] != b:
+            entry += 1
+        return self.found[row, entry]
 
 
 @formula
@@ -135,12 +173,7 @@ def _gather(
 
 
 def tabulate(
-    backend: Backend,
-    members: Members,
-    lists: Lists,
-    owner: Array,
-    sources: tuple[Array, ...],
-    length: int,
+    backend: Backend, members: Members, lists: Lists, owner: Array, sources: tuple[Array, ...]
 ) -> Tabulated:
     """For the queries `sources[0]`: the values that may be least in their own lists.
 
@@ -149,14 +182,14 @@ def tabulate(
     xp, queries = backend.xp, sources[0]
     shape = len(queries), len(sources) * lists.slot.shape[1]
     entries = xp.full(shape, NOBODY, queries.dtype), xp.full(shape, math.inf)
-    table = Tabulated(xp.empty(len(owner), queries.dtype), *entries, members.name)
+    table = Tabulated(xp.empty(len(owner), queries.dtype), *entries)
     backend.each(_gather, len(queries), queries, xp.stack(sources), lists, owner, table)
 
     def fill(is_wanted: Array) -> None:
         places = xp.flatnonzero(is_wanted & (table.slot != NOBODY))
         if len(places):
             sides = queries[places // shape[1]], table.slot.reshape(-1)[places]
-            table.found.reshape(-1)[places] = values_between(backend, members, *sides, length)
+            table.found.reshape(-1)[places] = values_between(backend, members, *sides)
 
     if len(sources) > 1:
         fill(table.slot != NOBODY)
@@ -165,48 +198,3 @@ def tabulate(
     fill(is_first & (table.found <= floor * SLACK))
     fill(~is_first & (table.found <= xp.minimum(table.found[:, :1], floor) * SLACK))
     return table
-
-
-def groups_of(
-    backend: Backend, members: Members, slots: Array, quantised: Quantised | None = None
-) -> Groups:
-    """`quantised` is a copy of all the rows, for distances that go through it."""
-    xp, counts = backend.xp, members.count[slots]
-    start = xp.concatenate([xp.zeros(1, np.int64), xp.cumsum(counts)])
-    rows, mass = xp.empty(int(start[-1]), np.int64), xp.empty(len(slots))
-    # One cluster may have swallowed most rows, which are too many for one thread of a GPU.
-    length = int(min(backend.longest_item, len(members.name)))
-    for done in range(0, int(counts.max()) if len(rows) > length else 1, length):
-        part = done, done + length
-        backend.each(list_rows, len(slots), slots, members.following, start, part, rows)
-    backend.each(write_mass, len(slots), members, slots, mass)
-    points = (
-        members.points.take(rows)
-        if quantised is None
-        else CodedRows(members.points, quantised, rows)
-    )
-    return Groups(points, members.weight[rows], start, mass, members.method == COMPLETE)
-
-
-def member_rows(
-    backend: Backend,
-    members: Members,
-    queries: Array,
-    targets: Array,
-    progress: Progress,
-    quantised: Quantised | None = None,
-) -> Iterator[tuple[Array, Array]]:
-    """Bands of queries, each with its values to all the targets. A band's memory is reused.
-
-    With `quantised`, means are lower bounds.
-    """
-    right = groups_of(backend, members, targets, quantised)
-    band = backend.xp.empty((min(len(queries), backend.band_rows(len(targets))), len(targets)))
-    for first in range(0, len(queries), len(band)):
-        slots = queries[first : first + len(band)]
-        values = band[: len(slots)]
-        left = groups_of(backend, members, slots, quantised)
-        group_distances(backend, left, right, values.reshape(-1), progress)
-        if members.method >= WARD:
-            backend.each_pair(centre_band, *values.shape, members, slots, targets, values)
-        yield slots, values

@@ -102,12 +102,7 @@ def try_screens(
 
 
 def choose_screen(
-    quantised: Quantised,
-    slots: Array,
-    queries: int,
-    limit: float,
-    demand: Demand,
-    screening: Screening,
+    quantised: Quantised, slots: Array, queries: int, limit: float, demand: Demand
 ) -> Screen | None:
     """For that many queries among the coded `slots`, which want no key above `limit`.
 
@@ -121,7 +116,7 @@ def choose_screen(
     sample = slots[backend.put(sample_of(n, n if backend.xp is np else fetched))]
     codes, scale = backend.get((quantised.codes[sample], quantised.scale[sample]))
     rows = codes * (scale * np.float32(0.5**0.5))[:, None]
-    trial = rows, n, queries, limit, demand, screening
+    trial = rows, n, queries, limit, demand, backend.screening()
     _, dtype, components = interruptibly(rows.size * d // PRODUCTS_AN_ENTRY, try_screens, *trial)
     is_itself = dtype is np.int16 and components is None
     return None if is_itself else blank_screen(quantised, dtype, components)

@@ -5,13 +5,13 @@ side before they pool their results.
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator
-from itertools import islice, starmap
-from typing import NamedTuple, TypeAlias
+from collections.abc import Callable, Iterator
+from itertools import starmap
+from typing import NamedTuple
 
 import numpy as np
 
-from gpuclust.backend.protocol import Backend, TaskSize
+from gpuclust.backend.protocol import Backend
 from gpuclust.backend.round_robin import round_robin
 from gpuclust.batch.batch import Batch, even_part
 from gpuclust.clusters.lists import Lists
@@ -20,17 +20,19 @@ from gpuclust.pairs.sparse import SparsePoints
 from gpuclust.runtime.progress import Progress
 from gpuclust.tiles import row_sets
 
-Task: TypeAlias = tuple[int, int]
 _ALL_AT_ONCE = -1  # one task compares a block with all targets, the other queries included
 # With this many other targets to a query, computing the queries' own pairs twice costs under 3%.
 _FEW_QUERIES = 16
 
 
-class Position(NamedTuple):
-    """How a sweep is cut, and how far it has come. Any number of ranks can resume from this."""
+class Sweep(NamedTuple):
+    """A sweep, how it is cut, and how far it has come. Any number of ranks can resume from this."""
 
-    blocks: int  # how many the queries are cut into: 1 or even, if blocks are compared in pairs
-    chunks: int  # how many the other targets are cut into, or _ALL_AT_ONCE
+    queries: Array
+    others: Array  # the targets besides the queries
+    by_keys: bool  # or else by exact values
+    blocks: int = 0  # of the queries, once they are cut: 1 or even, if blocks meet in pairs
+    chunks: int = _ALL_AT_ONCE  # of the others
     tasks_done: int = 0
 
 
@@ -38,10 +40,9 @@ class Turns(NamedTuple):
     batch: Batch
     backend: Backend
     lists: Lists
-    task: TaskSize
-    pair_work: int  # the cost of one pair, in coordinates compared
-    start: Position | None  # of a sweep that is resumed
-    reached: Callable[[Position], None]  # called after each turn, so that a checkpoint may save
+    most_pairs: int  # in one task
+    reuses_pairs: bool  # as in `TaskSize`
+    reached: Callable[[Sweep], None]  # called after each turn, so that a checkpoint may save
     progress: Progress
 
 
@@ -49,16 +50,13 @@ def _rounded_up(blocks: float, multiple: int, ranks: int) -> int:
     return 1 if blocks <= 1 and ranks == 1 else math.ceil(blocks / multiple) * multiple
 
 
-def _waves(blocks: int, chunks: int) -> Iterator[list[Task]]:
+def _waves(blocks: int, chunks: int) -> Iterator[list[tuple[int, int]]]:
     """Each block meets itself, then the other blocks, then each chunk of the other targets."""
     yield [(block, block) for block in range(blocks)]
-    yield from round_robin(blocks)
+    if chunks != _ALL_AT_ONCE:
+        yield from round_robin(blocks)
     for chunk in range(chunks):
         yield [(block, blocks + chunk) for block in range(blocks)]
-
-
-def _parts(slots: Array, count: int) -> list[Array]:
-    return [even_part(slots, i, count) for i in range(count)]
 
 
 def without(backend: Backend, slots: Array, some: Array, lists: Lists) -> Array:
@@ -68,71 +66,62 @@ def without(backend: Backend, slots: Array, some: Array, lists: Lists) -> Array:
 
 
 def _run_turns(
-    turns: Turns,
-    start: Position,
-    waves: Iterable[list[Task]],
-    run: Callable[[int, int], Array],
-    pairs: Callable[[int, int], int],
+    turns: Turns, sweep: Sweep, run: Callable[[int, int], Array], pairs: Callable[[int, int], int]
 ) -> None:
     """Run the tasks that are left. `run` returns the queries whose lists it has changed."""
     batch, backend, lists, *_, progress = turns
-    ranks, passed, most = batch.ranks, 0, turns.task.work // turns.pair_work
-    for wave in waves:
-        skipped = min(max(start.tasks_done - passed, 0), len(wave))
+    ranks, passed = batch.ranks, 0
+    for wave in _waves(sweep.blocks, sweep.chunks):
+        skipped = min(max(sweep.tasks_done - passed, 0), len(wave))
         progress.advance(sum(starmap(pairs, wave[:skipped])))
-        tasks = ranks.size * max(most // max(pairs(*wave[-1]), 1), 1)
+        tasks = ranks.size * max(turns.most_pairs // max(pairs(*wave[-1]), 1), 1)
         for first in range(skipped, len(wave), tasks):
             turn = wave[first : first + tasks]
             own = [task for task in turn[ranks.rank :: ranks.size] if pairs(*task)]
             changed = backend.xp.concatenate([backend.xp.empty(0, np.int64), *starmap(run, own)])
             batch.pool(backend, changed, (lists.slot, lists.bound))
             progress.advance(sum(starmap(pairs, turn)) - sum(starmap(pairs, own)))
-            turns.reached(start._replace(tasks_done=passed + first + len(turn)))
+            turns.reached(sweep._replace(tasks_done=passed + first + len(turn)))
         passed += len(wave)
 
 
 def refill_in_turns(
-    turns: Turns, refill: Callable[[Array], None], queries: Array, pairs: int
+    turns: Turns, sweep: Sweep, refill: Callable[[Array], None], pairs: int
 ) -> None:
     """Call `refill` on blocks of the queries. All of them together take `pairs` pairs."""
-    batch, size = turns.batch, turns.batch.ranks.size
-    if not batch.cuts_steps:
+    queries, size = sweep.queries, turns.batch.ranks.size
+    if not turns.batch.cuts_steps:
         return refill(queries)
-    blocks = _rounded_up(pairs * turns.pair_work / turns.task.work, size, size)
-    start = turns.start or Position(min(blocks, len(queries)), _ALL_AT_ONCE)
-    parts = _parts(queries, start.blocks)
+    blocks = sweep.blocks or min(_rounded_up(pairs / turns.most_pairs, size, size), len(queries))
 
     def run(block: int, _: int) -> Array:
-        refill(parts[block])
-        return parts[block]
+        some = even_part(queries, block, blocks)
+        refill(some)
+        return some
 
-    _run_turns(
-        turns, start, islice(_waves(start.blocks, 0), 1), run, lambda *_: pairs // start.blocks
-    )
+    _run_turns(turns, sweep._replace(blocks=blocks), run, lambda *_: pairs // blocks)
 
 
-def sweep_in_turns(turns: Turns, source: Record, queries: Array, others: Array) -> None:
+def sweep_in_turns(turns: Turns, sweep: Sweep, source: Record) -> None:
     """As `Backend.sweep`."""
-    batch, backend, lists, *_, progress = turns
+    batch, backend, lists, most, *_, progress = turns
+    queries, others, _, blocks, chunks, _ = sweep
     if not batch.cuts_steps:
         return row_sets.sweep(backend, source, queries, others, lists, progress)
-    (work, reuses_pairs), size = turns.task, batch.ranks.size
-    has_many_queries = len(queries) * _FEW_QUERIES > len(others)
-    blocks_meet = reuses_pairs and has_many_queries and not isinstance(source, SparsePoints)
-    if turns.start is not None:
-        blocks_meet = turns.start.chunks != _ALL_AT_ONCE
-    if not blocks_meet:
+    has_many_queries, size = len(queries) * _FEW_QUERIES > len(others), batch.ranks.size
+    blocks_meet = turns.reuses_pairs and has_many_queries and not isinstance(source, SparsePoints)
+    if blocks_meet and not blocks:  # a sweep that is resumed stays as it was cut
+        blocks = _rounded_up(len(queries) / math.sqrt(most), 2 * size, size)
+        chunks = min(math.ceil(len(queries) / blocks * len(others) / most), len(others))
 
-        def refill(some: Array) -> None:
-            rest = backend.xp.concatenate([without(backend, queries, some, lists), others])
-            row_sets.sweep(backend, source, some, rest, lists, progress)
+    def refill(some: Array) -> None:
+        rest = backend.xp.concatenate([without(backend, queries, some, lists), others])
+        row_sets.sweep(backend, source, some, rest, lists, progress)
 
-        return refill_in_turns(turns, refill, queries, len(queries) * (len(queries) + len(others)))
-    most = max(work // turns.pair_work, 1)
-    blocks = _rounded_up(len(queries) / math.sqrt(most), 2 * size, size)
-    chunks = min(math.ceil(len(queries) / blocks * len(others) / most), len(others))
-    blocks, chunks, _ = start = turns.start or Position(blocks, chunks)
-    parts = _parts(queries, blocks) + _parts(others, chunks)
+    if chunks == _ALL_AT_ONCE:
+        return refill_in_turns(turns, sweep, refill, len(queries) * (len(queries) + len(others)))
+    parts = [even_part(queries, block, blocks) for block in range(blocks)]
+    parts += [even_part(others, chunk, chunks) for chunk in range(chunks)]
 
     def run(a: int, b: int) -> Array:
         if a == b:
@@ -144,4 +133,4 @@ def sweep_in_turns(turns: Turns, source: Record, queries: Array, others: Array) 
     def pairs(a: int, b: int) -> int:
         return len(parts[a]) * len(parts[b]) * (2 if a != b < blocks else 1)
 
-    _run_turns(turns, start, _waves(blocks, chunks), run, pairs)
+    _run_turns(turns, sweep._replace(blocks=blocks, chunks=chunks), run, pairs)

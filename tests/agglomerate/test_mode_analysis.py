@@ -63,13 +63,13 @@ def test_heights_that_underflow_keep_the_order_of_the_true_distances(metric, sca
 
 @pytest.mark.parametrize("k", [5, 30])
 def test_the_filter_answers_most_rows(monkeypatch, k):
-    counts, refill = [], ListSearch._refill_exactly
+    counts, refill = [], ListSearch.refill
 
-    def counted(self, queries, *rest):
-        counts.append(len(queries))
-        refill(self, queries, *rest)
+    def counted(self, sweep):
+        counts.append(0 if sweep.by_keys else len(sweep.queries))
+        refill(self, sweep)
 
-    monkeypatch.setattr(ListSearch, "_refill_exactly", counted)
+    monkeypatch.setattr(ListSearch, "refill", counted)
     mode_analysis(np.random.default_rng(0).normal(size=(1100, 48)), k)
     assert sum(counts) < 100
 

@@ -91,7 +91,7 @@ FILTERS = {
     ],
     "a hub from the start": [(quantised_scan, "SMALLEST_HUB", 2)],
     "no filter": [
-        (lists, "filtered", lambda *clusters: None),
+        (lists, "coded_part", lambda points: None),
         (CPU, "coded_group_distances", lambda *groups: False),
     ],
 }

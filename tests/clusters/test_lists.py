@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpuclust.clusters.interface import NOBODY, Neighbours
-from gpuclust.clusters.lists import Lists, look_up, tighten
+from gpuclust.clusters.lists import Lists, look_up
 from gpuclust.clusters.matrix import Matrix
 from gpuclust.clusters.updates import AVERAGE
 from gpuclust.pairs.condensed import Condensed
@@ -16,6 +16,6 @@ def test_a_stale_first_entry_does_not_stand_in_for_a_nearer_part_of_its_union():
     entries = np.tile(np.int32([1, 2, 3]), (4, 1)), np.tile([10, 5, 7.5], (4, 1))
     lists = Lists(*entries, np.full(4, 8.0), slots, slots)
     neighbours = Neighbours(np.full(4, NOBODY), np.zeros(4), np.array([0, 1, 1, 3]))
-    tighten(0, slots, lists, clusters, neighbours)
-    look_up(0, slots, np.empty(1, bool), np.inf, lists, clusters, neighbours)
-    assert (neighbours.partner[0], neighbours.value[0]) == (1, 7)
+    for _ in range(2):
+        look_up(0, slots, np.empty(1, bool), np.inf, lists, clusters, neighbours)
+        assert (neighbours.partner[0], neighbours.value[0]) == (1, 7)

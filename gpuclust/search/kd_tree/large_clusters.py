@@ -21,7 +21,6 @@ from gpuclust.jit.decorators import Array, Record, formula
 from gpuclust.pairs.points import value
 from gpuclust.search.kd_tree.members import (
     BoxedMembers,
-    CentredMembers,
     estimate,
     far_pair,
     farther,
@@ -29,8 +28,7 @@ from gpuclust.search.kd_tree.members import (
     rough_limit,
 )
 from gpuclust.search.kd_tree.walk import find_in_tree
-from gpuclust.search.member_values import rows_an_item, values_between
-from gpuclust.tiles.fill import work_of_a_pair
+from gpuclust.search.member_values import values_between
 
 RIVALS = 8  # about how many clusters a query needs exact values to
 
@@ -113,16 +111,8 @@ def _offer_pairs(
         backend.each(_try_row, slots, clusters, root, grouped, ends)
         values = (-ends[:, 2]).view(np.float64)
     else:
-        length = rows_an_item(backend, clusters.members)
-        values = values_between(backend, clusters.members, first, other, length)
+        values = values_between(backend, clusters.members, first, other)
     backend.each(_choose, len(queries), queries, grouped, values, clusters.name, best)
-
-
-def are_too_large_to_walk(backend: Backend, clusters: Record) -> bool:
-    if not isinstance(clusters, CentredMembers | BoxedMembers) or backend.longest_item == math.inf:
-        return False
-    pairs_of_rows = RIVALS * int(clusters.members.count.max()) ** 2
-    return pairs_of_rows * work_of_a_pair(clusters.members.points) > backend.longest_item
 
 
 def find_among_large(

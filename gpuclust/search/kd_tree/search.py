@@ -17,8 +17,8 @@ from gpuclust.clusters.components import Components
 from gpuclust.clusters.interface import SLACK, Neighbours, join
 from gpuclust.jit.decorators import Array, Record
 from gpuclust.pairs.formulas import Chebychev, Cityblock, Euclidean, Squared, finish
-from gpuclust.pairs.points import Points
 from gpuclust.runtime.progress import Progress
+from gpuclust.search.kd_tree import large_clusters
 from gpuclust.search.kd_tree.boxes import (
     LEAF_ROOM,
     fit_leaf,
@@ -27,9 +27,9 @@ from gpuclust.search.kd_tree.boxes import (
     locate,
     refit_around,
 )
-from gpuclust.search.kd_tree.large_clusters import are_too_large_to_walk, find_among_large
 from gpuclust.search.kd_tree.members import BoxedMembers, members_of
 from gpuclust.search.kd_tree.walk import find_in_tree, lowest_member, walk
+from gpuclust.search.member_values import are_large
 
 
 class UnknownTies(NamedTuple):
@@ -99,10 +99,6 @@ def depth_for(count: int) -> int:
     return ((count - 1) // LEAF_SIZE).bit_length()
 
 
-def _points_of(clusters: Record) -> Points:
-    return members_of(clusters).points
-
-
 def _ties(backend: Backend, clusters: Record, slot: Array) -> Record:
     """Single linkage alone searches from every row to the end, so only it meets masses of ties."""
     if not isinstance(clusters, Components) or not isinstance(clusters.points.pair, _MONOTONIC):
@@ -115,7 +111,7 @@ def _ties(backend: Backend, clusters: Record, slot: Array) -> Record:
 
 def build_kd_tree(backend: Backend, clusters: Record, live: Array) -> KdTree:
     """A tree whose boxes are yet to be fitted. At the start, slots are in k-d order already."""
-    xp, points = backend.xp, _points_of(clusters)
+    xp, points = backend.xp, members_of(clusters).points
     (slots, d), count = points.shape, len(live)
     depth = depth_for(count)
     if count < slots:
@@ -174,14 +170,14 @@ class TreeSearch:
         if self._tree is None or len(live) * _REBUILD < self._built_of:
             self._tree, self._built_of = build_kd_tree(backend, clusters, live), len(live)
         fit_tree(backend, self._tree, clusters, neighbours.owner)
-        self._are_large = self._are_large or are_too_large_to_walk(backend, clusters)
-        batch = self._batch
+        batch, members = self._batch, members_of(clusters)
+        self._are_large = self._are_large or are_large(backend, members, large_clusters.RIVALS)
         turn = QUERIES_A_TURN * batch.ranks.size if batch.cuts_steps else len(clusters.name)
         for first in range(0, len(queries), turn):
             batch.journal.may_save()
             own = batch.share_of(queries[first : first + turn])
             if len(own) and self._are_large:
-                find_among_large(backend, own, self._tree, clusters, neighbours)
+                large_clusters.find_among_large(backend, own, self._tree, clusters, neighbours)
             else:
                 backend.each(find_in_tree, len(own), own, self._tree, clusters, neighbours)
             batch.pool(backend, own, neighbours[:2])
