@@ -1,6 +1,8 @@
-"""Scans of a condensed matrix, which go down a slot's column and then along its row.
+"""Finders over stored values, which each merge updates, and the one over a condensed matrix.
 
-A column costs a cache miss at every entry, and that bounds them: gathering into Lanes is slower.
+A cluster that has not merged looks only at the later slots, which still sees every pair from one
+side. A condensed matrix holds a slot's values first down a column and then along a row. A column
+costs a cache miss at every entry, and that bounds a scan: gathering into Lanes is slower.
 """
 
 import math
@@ -18,6 +20,8 @@ from gpuclust.pairs.condensed import row_offset
 from gpuclust.search.finders import Relay, open_relay, search_in_parts
 
 _CACHE_LINE = 64
+_PREFETCH = 40
+_NONE = NOBODY, math.inf
 
 
 class StoredScan(NamedTuple):
@@ -43,7 +47,8 @@ class StoredScan(NamedTuple):
 
     def merge(self, clusters: Record, neighbours: Neighbours, kept: int, gone: int) -> None:
         count = self.count[0] - 1
-        close_up(self.live, place_of(self.live[:count], gone), count)
+        for i in range(place_of(self.live[:count], gone), count):
+            self.live[i] = self.live[i + 1]
         self.newest[1], self.newest_value[0] = search_in_parts(self, clusters, kept, gone, 0, count)
         join(clusters, kept, gone, neighbours.value[gone])
         self.has_merged[kept], self.newest[0], self.count[0] = True, kept, count
@@ -52,23 +57,7 @@ class StoredScan(NamedTuple):
 @formula
 def place_of(live: Array, slot: int) -> int:
     """How many of the ascending slots lie before this one."""
-    first, count = 0, len(live)
-    while count:
-        half = count >> 1
-        first += (count - half) * (live[natural(first + half)] < slot)
-        count = half
-    return natural(first)
-
-
-@formula
-def close_up(array: Array, place: int, last: int) -> None:
-    """Drop one entry, by moving up those after it as far as `last`."""
-    for i in range(natural(place), last):
-        array[i] = array[i + 1]
-
-
-_PREFETCH = 40
-_NONE = NOBODY, math.inf
+    return natural(int(np.searchsorted(live, slot)))
 
 
 class MatrixScan(StoredScan):
@@ -81,7 +70,7 @@ class MatrixScan(StoredScan):
 
 
 @formula
-def row_ahead(n: int, live: Array, i: int, end: int) -> int:
+def _row_ahead(n: int, live: Array, i: int, end: int) -> int:
     """The offset of the row to fetch while a walk down a column is at place i."""
     return row_offset(n, fetch(live, min(i + _PREFETCH, end - 1)))
 
@@ -98,7 +87,7 @@ def _nearer(nearest: tuple[int, float], slot: int, found: float) -> tuple[int, f
 def _nearest_among(matrix: Matrix, query: int, live: Array) -> tuple[int, float]:
     (y, n), nearest, middle = matrix.values, _NONE, place_of(live, query)
     for i in range(middle):
-        prefetch(y, row_ahead(n, live, i, middle) + query)
+        prefetch(y, _row_ahead(n, live, i, middle) + query)
         other = fetch(live, i)
         nearest = _nearer(nearest, other, fetch(y, row_offset(n, other) + query))
     for i in range(place_of(live, query + 1), len(live)):
@@ -109,23 +98,20 @@ def _nearest_among(matrix: Matrix, query: int, live: Array) -> tuple[int, float]
 
 @formula
 def _update_among(matrix: Matrix, kept: int, gone: int, live: Array) -> tuple[int, float]:
-    """Write the union's values, and give its nearest neighbour.
-
-    A condensed matrix holds a slot's values first down a column and then along a row.
-    """
+    """Write the union's values, and give its nearest neighbour. A single loop is 4% slower."""
     (y, n), nearest = matrix.values, _NONE
     kept_row, gone_row = row_offset(n, kept), row_offset(n, gone)
     merging = y[kept_row + gone], matrix.size[kept], matrix.size[gone]
     at_gone = place_of(live, gone)
     for i in range(place_of(live, kept)):
-        other, ahead = fetch(live, i), row_ahead(n, live, i, at_gone)
+        other, ahead = fetch(live, i), _row_ahead(n, live, i, at_gone)
         prefetch(y, ahead + kept)
         prefetch(y, ahead + gone)
         row = row_offset(n, other)
         nearest = _update(matrix, other, (row + kept, row + gone), merging, nearest)
     for i in range(place_of(live, kept + 1), at_gone):
         other = fetch(live, i)
-        prefetch(y, row_ahead(n, live, i, at_gone) + gone)
+        prefetch(y, _row_ahead(n, live, i, at_gone) + gone)
         entries = kept_row + other, row_offset(n, other) + gone
         nearest = _update(matrix, other, entries, merging, nearest)
     for i in range(at_gone, len(live)):

@@ -10,11 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuclust.clusters.centres import (
-    Centres,
-    centre_difference,
-    centre_value,
-)
+from gpuclust.clusters.centres import Centres, centre_difference, centre_value
 from gpuclust.clusters.interface import (
     NOBODY,
     SLACK,
@@ -36,33 +32,21 @@ from gpuclust.cpu_fallback.code_panels import (
     one_dot,
     put_in_panel,
 )
-from gpuclust.jit.arithmetic import (
-    LARGEST,
-    atomic_min,
-    from_bits,
-    loose_add,
-    mul,
-    smaller,
-    to_bits,
-)
+from gpuclust.jit.arithmetic import LARGEST, atomic_min, from_bits, loose_add, mul, smaller, to_bits
 from gpuclust.jit.atomics import acquire
 from gpuclust.jit.decorators import Array, Record, formula
 from gpuclust.jit.hints import natural
 from gpuclust.jit.products import PANEL_ROWS
-from gpuclust.jit.simd import (
-    load,
-    lowest_bit,
-    mask_bits,
-    repeated,
-)
+from gpuclust.jit.simd import load, lowest_bit, mask_bits, repeated
 from gpuclust.pairs.points import value
 from gpuclust.search.filter import Filter, blank_quantised
 from gpuclust.search.finders import BEST, Relay, open_relay, search_in_parts
-from gpuclust.search.screen import scratch_for, screen_four
+from gpuclust.search.screen import room_for, screen_one
 from gpuclust.search.screen_choice import Demand
 
 # A smaller cluster moves so far in a merge that its screen rules out more than its old values do.
 SMALLEST_HUB = 512
+_SIZE_SCALE = 2.0**-41  # brings any cluster's size under 1, so that no product overflows
 # A scan seeks one neighbour, and waits for memory: it reads 16 bytes a cycle.
 _SCAN = Demand(neighbour=4, slowdown=8)
 
@@ -78,12 +62,6 @@ def in_order_of_pairs(neighbours: Neighbours, name: Array, live: Array) -> Array
     return live[np.lexsort((own, keys, neighbours.value[live]))]
 
 
-def _ranks(queue: Array, slots: int) -> Array:
-    rank = np.empty(slots, np.int64)
-    rank[queue] = np.arange(len(queue))
-    return rank
-
-
 @formula
 def _rough_value(centres: Centres, a: int, b: int) -> float:
     """The value to within SLACK, by a sum in any order, which can use SIMD."""
@@ -93,12 +71,6 @@ def _rough_value(centres: Centres, a: int, b: int) -> float:
         difference = centre_difference(rows[0], rows[1], sides[0].offset[k], sides[1].offset[k])
         square = loose_add(square, mul(difference, difference))
     return centre_value(centres.method, square, trait(centres, a), trait(centres, b))
-
-
-@formula
-def _weight(centres: Centres, slot: int) -> float:
-    """The cluster's size, scaled to under 1 so that no product overflows."""
-    return mul(centres.size[slot], 2.0**-41)
 
 
 class QuantisedScan(NamedTuple):
@@ -136,7 +108,7 @@ class QuantisedScan(NamedTuple):
     ) -> tuple[int, float]:
         # Other parts lower the best value meanwhile. Any value read is a real one, and so a limit.
         own, radius = self.rank[query], from_bits(acquire(self.relay.state, BEST))
-        is_hub, weight = query == self.hub[0], _weight(clusters, query)
+        is_hub, weight = query == self.hub[0], mul(clusters.size[query], _SIZE_SCALE)
         # The exact value of the best candidate is put off until another comes close to it.
         partner, best, put_off, put_off_least = NOBODY, LARGEST, NOBODY, LARGEST
         within = key_limit(self.quantised, radius)
@@ -176,7 +148,7 @@ class QuantisedScan(NamedTuple):
         self.panels.terms[dead // PANEL_ROWS, 1, dead % PANEL_ROWS] = math.inf
         self.hub_bounds[own], self.hub_bounds[dead] = 0.0, math.inf
         encode(self.quantised, own, clusters, kept)
-        screen_four(self.screen, self.quantised, (own, own, own, own), self.scratch)
+        screen_one(self.screen, self.quantised, self.rank[kept : kept + 1], self.scratch)
         put_in_panel(self.panels, own, own)
 
 
@@ -198,6 +170,8 @@ def _encode_queue(place: int, queue: Array, quantised: Quantised, clusters: Cent
 
 def open_quantised_scan(clusters: Centres, queue: Array) -> QuantisedScan:
     slots, places = len(clusters.name), np.arange(len(queue))
+    rank = np.empty(slots, np.int64)
+    rank[queue] = places
     quantised = blank_quantised(CPU, clusters.points, len(queue))
     CPU.each(_encode_queue, len(queue), queue, quantised, clusters)
     screen = Filter(CPU, quantised, demand=_SCAN).screen(places, len(queue))
@@ -207,9 +181,9 @@ def open_quantised_scan(clusters: Centres, queue: Array) -> QuantisedScan:
         quantised,
         screen or quantised,
         panels,
-        scratch=scratch_for(first, 1)[0],
+        scratch=room_for(np, first, 1),
         queue=queue,
-        rank=_ranks(queue, slots),
+        rank=rank,
         has_merged=np.zeros(slots, bool),
         hub=np.array([NOBODY]),
         smallest_hub=SMALLEST_HUB,

@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuclust.clusters.quantised import CODE_LENGTH, Quantised, encode
-from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.cpu_fallback.code_panels import (
     CodePanels,
     code_panels,
@@ -35,13 +34,6 @@ from gpuclust.jit.simd import store
 LOOSENESS: dict[type, float] = {np.int8: 2.0**-6, np.int16: 2.0**-9}
 # Covers the root in t, which turns an error of 2^-44 into one of 2^-22.
 _ROUNDING = 2.0**-16
-_ROWS_A_TASK = 128
-
-
-class Projection(NamedTuple):
-    basis: CodePanels  # of int16 rows, against the quantised copy's. With none, f is the identity
-    norm: float  # at least that of the basis: B is their ratio
-    shrink: float  # makes up for t's direction not being quite at right angles to B's range
 
 
 class _Projected(NamedTuple):
@@ -61,65 +53,60 @@ class _Projected(NamedTuple):
 
 
 @generic
-def screen_four(screen: Record, quantised: Quantised, slots: tuple[int, ...], rows: Array) -> None:
-    """Follow changes to four entries of `quantised`, of which the last may repeat.
-
-    `rows` is from `scratch_for`. A quantised copy that is its own screen has nothing to do.
-    """
+def screen_one(screen: Record, quantised: Quantised, slots: Array, rows: Array) -> None:
+    """Follow a change to the one entry in `slots`, with `room_for` one. A copy has no need to."""
 
 
 class Screen(NamedTuple):
     copy: Quantised
-    projection: Projection
+    basis: CodePanels  # of int16 rows, against the quantised copy's. With none, f is the identity
+    norm: float  # at least that of the basis: B is their ratio
+    shrink: float  # makes up for t's direction not being quite at right angles to B's range
 
-    def screen_four(self, quantised: Quantised, slots: tuple[int, ...], rows: Array) -> None:
-        basis = self.projection.basis
-        for panel in range(len(basis.codes)):
-            dots = four_dots(basis, panel, slots, first_totals(basis, panel))
-            for r in range(4):
-                store(rows[r], panel * PANEL_ROWS, dots[r])
-        for r in range(4):
-            if r == 0 or slots[r] != slots[r - 1]:
-                _code_projected(self, quantised, slots[r], rows[r])
+    def screen_one(self, quantised: Quantised, slots: Array, rows: Array) -> None:
+        _project_four(0, slots, self.basis, rows)
+        _code_projected(0, slots, self, quantised, rows)
+
+
+def room_for(xp: Any, copy: Quantised, count: int) -> Array:
+    """For that many slots' dot products with a basis, which a CPU writes in whole blocks."""
+    return xp.empty((count + 3, len(copy.origin) + PANEL_ROWS), np.int32)
 
 
 @formula
-def _code_projected(screen: Screen, quantised: Quantised, slot: int, row: Array) -> None:
-    """`row` has the slot's dot products with the basis."""
-    (basis, norm, shrink), codes = screen.projection, quantised.codes[slot]
-    width, square, kept = len(screen.copy.origin), float(code_dot(codes, codes)), 0.0
-    for k in range(width if len(basis.codes) else 0):
-        kept = loose_add(kept, mul(float(row[k]), float(row[k])))
-    for k in range(0 if len(basis.codes) else width):
-        row[k] = codes[k]
-    rest = (
-        sqrt(larger(mul(square, mul(norm, norm)) - kept, 0.0) / width) if len(basis.codes) else 0.0
-    )
+def _code_projected(
+    i: int, slots: Array, screen: Screen, quantised: Quantised, rows: Array
+) -> None:
+    """`rows[i]` has the slot's dot products with the basis."""
+    slot, row, norm, width = slots[i], rows[i], screen.norm, len(screen.copy.origin)
+    codes = quantised.codes[slot]
+    square, kept, rest = float(code_dot(codes, codes)), 0.0, 0.0
+    if len(screen.basis.codes):
+        for k in range(width):
+            kept = loose_add(kept, mul(float(row[k]), float(row[k])))
+        rest = sqrt(larger(mul(square, mul(norm, norm)) - kept, 0.0) / width)
+    else:
+        for k in range(width):
+            row[k] = codes[k]
     step = mul(np.float64(quantised.scale[slot]), sqrt(0.5))
     term = fma(mul(step, -step), square, np.float64(quantised.term[slot]))
-    projected = _Projected(
-        row, rest, mul(step, shrink) / norm, term, np.float64(quantised.divisor[slot])
-    )
-    encode(screen.copy, slot, projected, slot)
-
-
-def scratch_for(copy: Quantised, count: int) -> Array:
-    """For that many calls of `screen_four` at once."""
-    return np.empty((count, 4, len(copy.origin) + PANEL_ROWS), np.int32)
+    factor, divisor = mul(step, screen.shrink) / norm, np.float64(quantised.divisor[slot])
+    encode(screen.copy, slot, _Projected(row, rest, factor, term, divisor), slot)
 
 
 @formula
-def _screen_some(
-    task: int, slots: Array, screen: Screen, quantised: Quantised, scratch: Array
-) -> None:
-    last = (task + 1) * len(slots) // len(scratch) - 1
-    for i in range(task * len(slots) // len(scratch), last + 1, 4):
-        screen_four(screen, quantised, four_from(slots, i, last), scratch[task])
+def _project_four(i: int, slots: Array, basis: CodePanels, rows: Array) -> None:
+    """Four slots' dot products with the basis, on a CPU."""
+    four = four_from(slots, 4 * i, len(slots) - 1)
+    for panel in range(len(basis.codes)):
+        dots = four_dots(basis, panel, four, first_totals(basis, panel))
+        for r in range(4):
+            store(rows[4 * i + r], panel * PANEL_ROWS, dots[r])
 
 
 @formula
 def _project(i: int, k: int, slots: Array, basis: CodePanels, codes: Array, rows: Array) -> None:
-    """One of `screen_four`'s dot products. A GPU's neighbouring threads read along a panel."""
+    """One such dot product. A GPU's neighbouring threads read along a panel."""
     (panel, lane), own, dot = divmod(k, PANEL_ROWS), codes[slots[i]], np.int32(0)
     for word in range(basis.codes.shape[1]):
         for half in range(2):
@@ -128,35 +115,21 @@ def _project(i: int, k: int, slots: Array, basis: CodePanels, codes: Array, rows
     rows[i, k] = dot
 
 
-@formula
-def _screen_one(i: int, slots: Array, screen: Screen, quantised: Quantised, rows: Array) -> None:
-    _code_projected(screen, quantised, slots[i], rows[i])
-
-
 def screen_slots(screen: Screen, quantised: Quantised, slots: Array) -> None:
-    if (backend := home_of(slots)) is CPU:
-        tasks = -(-len(slots) // _ROWS_A_TASK)
-        CPU.each(_screen_some, tasks, slots, screen, quantised, scratch_for(screen.copy, tasks))
-        return
-    basis, width = screen.projection.basis, len(screen.copy.origin)
-    for first in range(0, len(slots), height := backend.band_rows(width)):
+    backend, basis, width = home_of(slots), screen.basis, len(screen.copy.origin)
+    height = backend.band_rows(width)
+    rows = room_for(backend.xp, screen.copy, min(height, len(slots)))
+    for first in range(0, len(slots), height):
         some = slots[first : first + height]
-        rows = backend.xp.empty((len(some), width), np.int32)
-        if len(basis.codes):
-            backend.each_pair(_project, *rows.shape, some, basis, quantised.codes, rows)
-        backend.each(_screen_one, len(some), some, screen, quantised, rows)
+        if backend.xp is np:
+            backend.each(_project_four, -(-len(some) // 4), some, basis, rows)
+        elif len(basis.codes):
+            backend.each_pair(_project, len(some), width, some, basis, quantised.codes, rows)
+        backend.each(_code_projected, len(some), some, screen, quantised, rows)
 
 
-def _in_panels(quantised: Quantised, basis: Array) -> CodePanels:
-    scale = np.zeros(len(basis), np.float32)
-    rows = Quantised(basis.astype(np.int16), scale, scale, scale, np.zeros(0), *quantised[5:])
-    return code_panels(rows, np.arange(len(basis)))._replace(
-        row_words=quantised.codes.view(np.int32)
-    )
-
-
-def _projection(quantised: Quantised, components: Array) -> Projection:
-    """One column wider than the number of `components`, which are about orthonormal rows."""
+def _projection(components: Array) -> tuple[Array, float, float]:
+    """A screen's basis, norm and shrink. It has one row more than the near-orthonormal input."""
     width = len(components) + 1
     directions = np.random.default_rng(0).standard_normal((width, width))
     directions[:, 0] = 1.0  # that of t
@@ -168,7 +141,7 @@ def _projection(quantised: Quantised, components: Array) -> Projection:
     gram = basis @ basis.T + round(CODE_LENGTH**2 / (width - 1))
     norm = math.sqrt(np.abs(gram).sum(axis=1).max())
     skew = np.linalg.norm(basis.sum(axis=0)) / math.sqrt(width) / norm
-    return Projection(_in_panels(quantised, basis), norm, 1 / math.sqrt(1 + 2 * skew))
+    return basis, norm, 1 / math.sqrt(1 + 2 * skew)
 
 
 def blank_copy(xp: Any, count: int, columns: int, dtype: type) -> tuple[Array, Array, Array, Array]:
@@ -183,11 +156,16 @@ def blank_copy(xp: Any, count: int, columns: int, dtype: type) -> tuple[Array, A
 def blank_screen(quantised: Quantised, dtype: type, components: Array | None) -> Screen:
     """For the entries of `quantised`, on these components or else on all columns."""
     count, width = quantised.codes.shape
-    projection = Projection(_in_panels(quantised, np.empty((0, width))), 1.0, 1.0)
+    basis, norm, shrink = np.empty((0, width)), 1.0, 1.0
     if components is not None:
-        projection, width = _projection(quantised, components), len(components) + 1
+        basis, norm, shrink = _projection(components)
+        width = len(basis)
+    unused = np.zeros(len(basis), np.float32)
+    rows = Quantised(basis.astype(np.int16), unused, unused, unused, np.zeros(0), *quantised[5:])
+    panels = code_panels(rows, np.arange(len(basis)))
+    panels = panels._replace(row_words=quantised.codes.view(np.int32))
     largest = min(float(np.iinfo(dtype).max), quantised.largest_code)
     backend, rounding = home_of(quantised.codes), _ROUNDING + quantised.rounding
     arrays = blank_copy(backend.xp, count, width, dtype)
     copy = Quantised(*arrays, backend.xp.zeros(width), 1.0, largest, rounding, LOOSENESS[dtype])
-    return Screen(copy, backend.put(projection))
+    return Screen(copy, backend.put(panels), norm, shrink)

@@ -49,47 +49,31 @@ class Window(NamedTuple):
     slot_in: Array  # each row's slot, if `row_of` agrees
     name: Array
     lists: Lists  # a floor of -inf marks a slot that has had none
-    listed_count: Array  # each entry's number of members when it was listed
+    listed_size: Array  # each entry's size when it was listed, which any merge changes
 
     @property
     def state(self) -> tuple[Array, ...]:
         """What `slide` changes, and so a checkpoint needs besides the merges."""
-        return self.rows, self.row_of, self.slot_in, *self.lists[:3], self.listed_count
+        return self.rows, self.row_of, self.slot_in, *self.lists[:3], self.listed_size
 
     def is_ready(self, slot: int) -> bool:
         return self.row_of[slot] != NOBODY
 
     def join(self, kept: int, gone: int, between: float) -> None:
+        """Update the union's column in the held rows. `WindowScan` has updated its own row."""
+        rows, method, size = self.rows, self.members.method, self.size
         if self.row_of[kept] != NOBODY:
-            _update_column(self, kept, gone)
+            stored = rows[self.row_of[kept], gone]
+            for row in range(len(rows)):
+                prefetch(rows, (row + _PREFETCH) * rows.shape[1] + kept)
+                prefetch(rows, (row + _PREFETCH) * rows.shape[1] + gone)
+                slot, values = self.slot_in[row], rows[row]
+                if self.row_of[slot] == row:
+                    sizes = size[kept], size[gone], size[slot]
+                    values[kept] = updated(method, values[kept], values[gone], stored, sizes)
         join(self.members, self.members_slot[kept], self.members_slot[gone], between)
-        self.size[kept] += self.size[gone]
+        size[kept] += size[gone]
         self.row_of[gone] = NOBODY
-
-
-@formula
-def _update_row(window: Window, kept: int, gone: int, live: Array) -> None:
-    to_kept, to_gone = window.rows[window.row_of[kept]], window.rows[window.row_of[gone]]
-    method, size = window.members.method, window.size
-    between, size_kept, size_gone = to_kept[gone], size[kept], size[gone]
-    for i in range(len(live)):
-        slot = natural(live[i])
-        if slot != kept:
-            sizes = size_kept, size_gone, size[slot]
-            to_kept[slot] = updated(method, to_kept[slot], to_gone[slot], between, sizes)
-
-
-@formula
-def _update_column(window: Window, kept: int, gone: int) -> None:
-    rows, method, size = window.rows, window.members.method, window.size
-    between = rows[window.row_of[kept], gone]
-    for row in range(len(rows)):
-        prefetch(rows, (row + _PREFETCH) * rows.shape[1] + kept)
-        prefetch(rows, (row + _PREFETCH) * rows.shape[1] + gone)
-        slot = window.slot_in[row]
-        if window.row_of[slot] == row:
-            sizes = size[kept], size[gone], size[slot]
-            rows[row, kept] = updated(method, rows[row, kept], rows[row, gone], between, sizes)
 
 
 class WindowScan(StoredScan):
@@ -99,9 +83,15 @@ class WindowScan(StoredScan):
         live, partner, best = self.live[first:end], NOBODY, LARGEST
         if window.row_of[query] == NOBODY:  # a merge from a checkpoint, which holds the rows too
             return partner, best
-        if gone != NOBODY:
-            _update_row(window, query, gone, live)
         row, name = window.rows[window.row_of[query]], window.name
+        if gone != NOBODY:
+            to_gone, method = window.rows[window.row_of[gone]], window.members.method
+            between, size_kept, size_gone = row[gone], window.size[query], window.size[gone]
+            for i in range(len(live)):
+                slot = natural(live[i])
+                if slot != query:
+                    sizes = size_kept, size_gone, window.size[slot]
+                    row[slot] = updated(method, row[slot], to_gone[slot], between, sizes)
         for slot in live:
             found = row[natural(slot)]
             if found <= best and slot != query and is_nearer(found, slot, best, partner, name):
@@ -117,7 +107,7 @@ def open_window(members: Members, slots: Array, most_rows: int) -> Window:
     name = members.name[slots]
     lists = blank_lists(np, _LIST_LENGTH, np.arange(m), name)
     lists.floor[:] = -math.inf
-    return Window(members, slots, members.size[slots], *held, name, lists, lists.slot.copy())
+    return Window(members, slots, members.size[slots], *held, name, lists, lists.bound.copy())
 
 
 @formula
@@ -132,8 +122,7 @@ def _list_row(i: int, queries: Array, window: Window, live: Array, has_merged: A
             last = offer(lists, query, slot, row[slot])
     lists.floor[query] = last
     for entry in range(_LIST_LENGTH):
-        slot = window.members_slot[lists.slot[query, entry]]
-        window.listed_count[query, entry] = window.members.count[slot]
+        window.listed_size[query, entry] = window.size[lists.slot[query, entry]]
 
 
 @formula
@@ -142,9 +131,8 @@ def _take_next(i: int, queries: Array, window: Window, neighbours: Neighbours) -
     neighbours.value[query] = lists.floor[query]
     for entry in range(_LIST_LENGTH):
         slot = lists.slot[query, entry]
-        count = window.members.count[window.members_slot[slot]]
         is_live = slot != NOBODY and neighbours.owner[slot] == slot
-        if is_live and count == window.listed_count[query, entry]:
+        if is_live and window.size[slot] == window.listed_size[query, entry]:
             neighbours.partner[query], neighbours.value[query] = slot, lists.bound[query, entry]
             return
 
@@ -209,8 +197,7 @@ def _fill_rows(
 ) -> None:
     """Fill those rows at those slots. Dense tiles copy their right side, so the few go there."""
     members, rows = window.members, window.rows
-    members_slot = window.members_slot
-    sides = members_slot[window.slot_in[places]], members_slot[slots]
+    sides = window.members_slot[window.slot_in[places]], window.members_slot[slots]
     work = int(members.count[sides[0]].sum()) * int(members.count[sides[1]].sum())
     is_sparse, done = isinstance(members.points, SparsePoints), 0
     grouped, (left, right) = mirror.on_device(), backend.put(sides if is_sparse else sides[::-1])

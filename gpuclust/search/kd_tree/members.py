@@ -72,14 +72,14 @@ class BoxedMembers(NamedTuple):
         Any slack would leave nothing to skip across a gap that dwarfs the other columns.
         """
         points, following, last = self.members.points, self.members.following, self.members.last
-        limit = rough_limit(points, cap)
+        box, limit = self.box, rough_limit(points, cap)
         farthest = farther(points, a, b, (-1.0, a, b))
         if farthest[0] <= limit and self.members.count[a] + self.members.count[b] > _FEW_MEMBERS:
             row, other = _across(self, a, b)
             farthest = farther(points, row, other, farthest)
         row = a
         while row != NOBODY and farthest[0] <= limit:
-            if last[row] != row and _between_boxes(self, row, b) <= farthest[0]:
+            if last[row] != row and _most_to_box(self, box[row, 0], box[row, 1], b) <= farthest[0]:
                 row = following[last[row]]
                 continue
             farthest = farthest_from(self, row, b, farthest, limit)
@@ -115,11 +115,9 @@ def farther(points: Record, a: int, b: int, pair: tuple[float, int, int]) -> tup
     for k in range(points.rows.shape[1]):
         state = step(points.pair, state, coordinate(points, a, k), coordinate(points, b, k))
     found = rough(points.pair, state)
-    return (
-        (found, natural(a), natural(b))
-        if found > pair[0]
-        else (pair[0], natural(pair[1]), natural(pair[2]))
-    )
+    if found > pair[0]:
+        return found, natural(a), natural(b)
+    return pair[0], natural(pair[1]), natural(pair[2])
 
 
 @formula
@@ -134,8 +132,9 @@ def farthest_from(
 ) -> tuple[float, int, int]:
     """`farther` of one row and each row of cluster b, until a pair is beyond the rough `limit`."""
     members, other, farthest = boxed.members, b, (pair[0], natural(pair[1]), natural(pair[2]))
+    own = members.points.rows[row]
     while other != NOBODY and farthest[0] <= limit:
-        if members.last[other] != other and _from_row_to_box(boxed, row, other) <= farthest[0]:
+        if members.last[other] != other and _most_to_box(boxed, own, own, other) <= farthest[0]:
             other = members.following[members.last[other]]
             continue
         farthest = farther(members.points, row, other, farthest)
@@ -166,31 +165,18 @@ def _across(boxed: BoxedMembers, a: int, b: int) -> tuple[int, int]:
         for side in range(2):
             span = abs(boxed.box[a, side, k] - boxed.box[b, 1 - side, k])
             if span > widest:
-                widest, row, other = (
-                    span,
-                    boxed.outermost[a, side, k],
-                    boxed.outermost[b, 1 - side, k],
-                )
+                widest = span
+                row, other = boxed.outermost[a, side, k], boxed.outermost[b, 1 - side, k]
     return row, other
 
 
 @formula
-def _between_boxes(boxed: BoxedMembers, a: int, b: int) -> float:
-    """The greatest rough distance that rows of these two slots can have."""
+def _most_to_box(boxed: BoxedMembers, low: Array, high: Array, slot: int) -> float:
+    """The greatest rough distance from a point between `low` and `high` to the slot's box."""
     pair, box = boxed.members.points.pair, boxed.box
     state = start(pair, 0.0)
-    for k in range(box.shape[2]):
-        span = larger(box[a, 1, k] - box[b, 0, k], box[b, 1, k] - box[a, 0, k])
-        state = step(pair, state, span, 0.0)
-    return rough(pair, state)
-
-
-@formula
-def _from_row_to_box(boxed: BoxedMembers, row: int, slot: int) -> float:
-    rows, pair = boxed.members.points
-    state = start(pair, 0.0)
-    for k in range(rows.shape[1]):
-        span = larger(rows[row, k] - boxed.box[slot, 0, k], boxed.box[slot, 1, k] - rows[row, k])
+    for k in range(len(low)):
+        span = larger(high[k] - box[slot, 0, k], box[slot, 1, k] - low[k])
         state = step(pair, state, span, 0.0)
     return rough(pair, state)
 
