@@ -8,7 +8,7 @@ the bits are those of `Members.value`.
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,24 +29,28 @@ from gpuclust.tiles.fill import group_distances, work_of_a_pair
 MOST_ITEMS = 2**24  # at a time, at 32 bytes each
 
 
-def _rows_of(backend: Backend, members: Members, slots: Array) -> tuple[Array, Array]:
-    """The clusters' rows, one after another; and where each cluster's start, then their number."""
-    xp, counts = backend.xp, members.count[slots]
-    start = xp.concatenate([xp.zeros(1, np.int64), xp.cumsum(counts)])
-    rows = xp.empty(int(start[-1]), np.int64)
+def _starts(xp: Any, members: Members, slots: Array) -> Array:
+    return xp.concatenate([xp.zeros(1, np.int64), xp.cumsum(members.count[slots])])
+
+
+def _rows_of(backend: Backend, members: Members, slots: Array, start: Array, count: int) -> Array:
+    """The `count` rows of those clusters, each from its `start` on."""
+    rows = backend.xp.empty(count, np.int64)
     # One cluster may have swallowed most rows, which are too many for one thread of a GPU.
     length = int(min(backend.longest_item, len(members.name)))
-    for done in range(0, int(counts.max()) if len(rows) > length else 1, length):
+    longest = int(members.count[slots].max()) if min(count, len(members.name)) > length else 1
+    for done in range(0, longest, length):
         part = done, done + length
         backend.each(list_rows, len(slots), slots, members.following, start, part, rows)
-    return rows, start
+    return rows
 
 
 def groups_of(
     backend: Backend, members: Members, slots: Array, quantised: Quantised | None = None
 ) -> Groups:
     """`quantised` is a copy of all the rows, for distances that go through it."""
-    (rows, start), points = _rows_of(backend, members, slots), members.points
+    start, points = _starts(backend.xp, members, slots), members.points
+    rows = _rows_of(backend, members, slots, start, int(start[-1]))
     points = points.take(rows) if quantised is None else CodedRows(points, quantised, rows)
     masses = backend.xp.full(len(slots), mass(members, slots), np.float64)
     return Groups(points, members.weight[rows], start, masses, members.method == COMPLETE)
@@ -94,6 +98,12 @@ class _Items(NamedTuple):
 
 
 @formula
+def _start_items(i: int, a: Array, items: _Items) -> None:
+    for item in range(items.start[i], items.start[i + 1]):
+        items.following[item], items.column[item] = a[i], 0.0
+
+
+@formula
 def _fold_stretch(item: int, members: Members, length: int, items: _Items) -> None:
     other, row, column = items.other[item], items.following[item], items.column[item]
     for _ in range(length):
@@ -117,13 +127,14 @@ def _fold_columns(i: int, members: Members, a: Array, b: Array, items: _Items, o
 def values_between(backend: Backend, members: Members, a: Array, b: Array) -> Array:
     """From each cluster of `a` to the same one of `b`, on a back end that limits its items."""
     xp, half = backend.xp, len(a) // 2
-    count, longest = xp.stack([members.count[b].sum(), members.count[a].max()]).tolist()
+    start = _starts(xp, members, b)
+    count, longest = xp.stack([start[-1], members.count[a].max()]).tolist()  # in one wait
     if count > MOST_ITEMS and half:
         halves = slice(half), slice(half, None)
         return xp.concatenate([values_between(backend, members, a[h], b[h]) for h in halves])
-    rows, start = _rows_of(backend, members, b)
-    pair_of_item = xp.searchsorted(start[1:], xp.arange(count), side="right")
-    items, out = _Items(rows, start, a[pair_of_item], xp.zeros(count)), xp.empty(len(a))
+    rows = _rows_of(backend, members, b, start, count)
+    items, out = _Items(rows, start, xp.empty_like(rows), xp.empty(count)), xp.empty(len(a))
+    backend.each(_start_items, len(a), a, items)
     length = max(int(backend.longest_item) // work_of_a_pair(members.points), 1)
     for _ in range(0, longest, length):
         backend.each(_fold_stretch, count, members, length, items)
