@@ -21,7 +21,7 @@ from gpuclust.cli.files.dataset import (
 from gpuclust.cli.files.formats import PHYLIP, input_format
 from gpuclust.cli.files.options import FileOptions, refuse_options
 from gpuclust.device.choice import WORK_A_DISTANCE
-from gpuclust.inputs.square import as_floats, filled_triangle
+from gpuclust.inputs.square import as_floats, survey
 from gpuclust.inputs.table import Table
 from gpuclust.metrics.dissimilarities import Given, identify
 from gpuclust.metrics.registry import read_metric
@@ -121,7 +121,7 @@ def _from_similarities(X: Table, top: float) -> Table:
     values = as_floats(X.values)
     require_memory(2 * values.nbytes, "Making distances of the similarities")
     is_square = values.ndim == 2 and values.shape[0] == values.shape[1]
-    if not is_square or (filled := filled_triangle(values)) is None:
+    if not is_square or (filled := survey(values).filled) is None:
         return replace(X, values=top - values)
     has_diagonal = np.nan_to_num(filled.diagonal()).any()
     return replace(X, values=np.triu(top - filled, 0 if has_diagonal else 1))

@@ -152,7 +152,7 @@ def read_connectivity(connectivity: Any, n: int) -> Array:
             f"clustered, but its shape is {table.shape}"
         )
     if not table.is_finite() and (found := table.first_where(np.isnan)) is not None:
-        row, column = table.place_of(found[0])
+        row, column = found[:2]
         raise ValueError(f"connectivity is NaN at {table.row(row)}, {table.column(column)}")
     matrix = table.values if shape else table.dense()
     if not shape:

@@ -27,7 +27,7 @@ def _looks_like_distances(table: Table) -> bool:
     values = table.values
     if not table.is_dense or values.shape != (len(values),) * 2:
         return False
-    least, _, asymmetry, tolerance = survey(as_floats(values))
+    least, _, asymmetry, tolerance, _ = survey(as_floats(values))
     return max(-least, asymmetry, np.abs(diagonal_of(values)).max()) <= tolerance
 
 

@@ -9,14 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuclust.inputs.frames import as_pandas, is_frame
-from gpuclust.inputs.table import (
-    NUMBER_KINDS,
-    Table,
-    read_array,
-    read_table,
-    require_rows,
-)
+from gpuclust.inputs.frames import as_pandas, holds_numbers, is_frame, is_plain
+from gpuclust.inputs.table import Table, read_array, read_table, require_rows
 from gpuclust.jit.decorators import Array
 from gpuclust.runtime.option_names import choose_by_name
 
@@ -58,13 +52,11 @@ def _numbers(series: Any) -> Array | None:
         series = series.dt.to_timestamp()
     elif series.dtype == object and pandas.api.types.infer_dtype(series) in ("date", "datetime"):
         series = pandas.to_datetime(series, utc=True)
-    if (kind := series.dtype.kind) in "mM":
+    if series.dtype.kind in "mM":
         origin = series.iloc[int(series.notna().argmax())]
         return np.asarray((series - origin) / pandas.Timedelta(seconds=1), np.float64)
-    if kind not in "biuf":
-        if pandas.api.types.infer_dtype(series) not in NUMBER_KINDS:
-            return None
-        series = series.astype("Float64")
+    if not holds_numbers(series):
+        return None
     return series.to_numpy(np.float64, na_value=np.nan)
 
 
@@ -166,21 +158,17 @@ def require_same_columns(first: Table, last: Table) -> None:
         raise ValueError(f"{first.name} and {last.name} must have the same columns, in one order")
 
 
-def _is_plain(dtype: Any) -> bool:
-    return isinstance(dtype, np.dtype) and dtype.kind in "biuf"
-
-
 def plain_numbers(data: Any, name: str) -> Array | None:
     """The table as one array, unless some column's dtype is pandas' own or not a number's."""
-    if not is_frame(data):
-        return labelled(data, name).dense()
-    return read_table(data, name).dense() if all(map(_is_plain, data.dtypes)) else None
+    is_array = not is_frame(data) or all(map(is_plain, data.dtypes))
+    return read_table(data, name).dense() if is_array else None
 
 
-def _from_array(columns: Array) -> list[Column]:
-    """`columns` is a transposed table of numbers."""
+def _from_arrays(parts: list[Array]) -> list[Column]:
+    """`parts` are some columns of X and perhaps the same of Y. X's dtype decides the type."""
+    columns = np.hstack([part.T for part in parts])
     numbers = np.ascontiguousarray(columns, np.float64)
-    kind = "asymmetric" if columns.dtype == bool else "interval"
+    kind = "asymmetric" if parts[0].dtype == bool else "interval"
     read = [Column(kind, values) for values in numbers]
     if columns.dtype.kind in "iu":
         for k in np.flatnonzero(np.abs(numbers).max(axis=1) >= _EXACT_INTEGERS):
@@ -192,7 +180,7 @@ def _from_frames(frames: list[Any], read: Columns, declared: dict[int, str]) -> 
     """Plain columns are read a dtype at a time, since pandas takes 50 us to hand over each."""
     places, columns = defaultdict(list), {}
     for k, dtypes in enumerate(zip(*(frame.dtypes for frame in frames), strict=True)):
-        if all(_is_plain(dtype) and dtype == dtypes[0] for dtype in dtypes):
+        if all(is_plain(dtype) and dtype == dtypes[0] for dtype in dtypes):
             places[dtypes[0]].append(k)
         else:
             series = [frame.iloc[:, k] for frame in frames]
@@ -201,8 +189,8 @@ def _from_frames(frames: list[Any], read: Columns, declared: dict[int, str]) -> 
             if is_guessed and columns[k].type == "nominal":
                 _refuse_mixture(series[0], read, k)
     for alike in places.values():
-        values = np.hstack([frame.take(alike, axis=1).to_numpy().T for frame in frames])
-        columns.update(zip(alike, _from_array(values), strict=True))
+        parts = [frame.take(alike, axis=1).to_numpy() for frame in frames]
+        columns.update(zip(alike, _from_arrays(parts), strict=True))
     return [columns[k] for k in sorted(columns)]
 
 
@@ -224,10 +212,7 @@ def read_columns(inputs: Mapping[str, Any], types: Any = None, nominal: bool = F
         ]
         read.columns.extend(_from_frames(frames, read, declared))
     else:
-        parts = [table.dense().T for table in tables]
-        read.columns.extend(_from_array(np.hstack(parts)))
-        if parts[0].dtype == bool:  # whatever the other table's dtype
-            declared = dict.fromkeys(range(first.shape[1]), "asymmetric") | declared
+        read.columns.extend(_from_arrays([table.dense() for table in tables]))
     for k, kind in declared.items():
         read.columns[k] = read.columns[k]._replace(type=kind)
     return read

@@ -30,6 +30,7 @@ class Survey(NamedTuple):
     greatest: float
     asymmetry: float  # inf if a NaN faces a number
     tolerance: float  # the asymmetry that rounding could explain
+    filled: Any  # if one side is all 0 or NaN, a view with the other above its diagonal; else None
 
 
 def as_floats(values: Array) -> Array:
@@ -51,6 +52,7 @@ def as_floats(values: Array) -> Array:
 def _survey_band(band: int, height: int, square: Array, found: Array) -> None:
     n, first = len(square), band * height
     least, greatest, asymmetry = math.inf, -math.inf, 0.0
+    has_upper = has_lower = False
     for left in range(first, n, _BLOCK):
         for i in range(first, min(first + height, n)):
             for j in range(max(left, i), min(left + _BLOCK, n)):
@@ -58,9 +60,15 @@ def _survey_band(band: int, height: int, square: Array, found: Array) -> None:
                 if above != below:
                     unmatched = math.isnan(above) != math.isnan(below)
                     asymmetry = larger(math.inf if unmatched else abs(above - below), asymmetry)
+                    if abs(below) < math.inf:
+                        least, greatest = smaller(below, least), larger(below, greatest)
                 if abs(above) < math.inf:
                     least, greatest = smaller(above, least), larger(above, greatest)
+                if not (has_upper and has_lower) and j > i:
+                    has_upper |= abs(above) > 0.0
+                    has_lower |= abs(below) > 0.0
     found[band, 0], found[band, 1], found[band, 2] = least, greatest, asymmetry
+    found[band, 3], found[band, 4] = has_upper, has_lower
 
 
 def rounding_allowance(largest: float, dtype: Any) -> float:
@@ -70,58 +78,27 @@ def rounding_allowance(largest: float, dtype: Any) -> float:
     return _ROUNDING * largest
 
 
-def survey(square: Array) -> Survey:
-    """The range of the finite entries, and how far the matrix is from symmetric."""
-    home, height = home_of(square), _BLOCK if isinstance(square, np.ndarray) else 1
-    found = home.xp.empty((-(-len(square) // height), 3))
-    home.each(_survey_band, len(found), height, square, found)
-    found = home.get(found)
-    least, greatest = found[:, 0].min(), found[:, 1].max()
+def survey(square: Any) -> Survey:
+    """Of a sparse matrix, or of floats on either device, whose range counts the finite ones."""
+    if is_sparse(square):
+        from scipy.sparse import tril, triu
+
+        least, greatest, asymmetry = square.min(), square.max(), abs(square - square.T).max()
+        has_upper, has_lower = triu(square, 1).data.any(), tril(square, -1).data.any()
+    else:
+        home, height = home_of(square), _BLOCK if isinstance(square, np.ndarray) else 1
+        found = home.xp.empty((-(-len(square) // height), 5))
+        home.each(_survey_band, len(found), height, square, found)
+        found = home.get(found)
+        least = found[:, 0].min()
+        greatest, asymmetry, has_upper, has_lower = found[:, 1:].max(axis=0)
     tolerance = rounding_allowance(max(greatest, -least, 0.0), square.dtype)
-    return Survey(least, greatest, found[:, 2].max(), tolerance)
+    filled = None if has_lower == has_upper else square.T if has_lower else square
+    return Survey(least, greatest, asymmetry, tolerance, filled)
 
 
 def diagonal_of(square: Array) -> Array:
     return home_of(diagonal := square.diagonal()).get(diagonal)
-
-
-@formula
-def _survey_row(i: int, square: Array, found: Array) -> None:
-    """Row i's range, and its greatest magnitude left and right of the diagonal, skipping NaN."""
-    least, greatest, before, after = math.inf, -math.inf, 0.0, 0.0
-    for j in range(len(square)):
-        x = np.float64(square[i, j])
-        least, greatest = smaller(x, least), larger(x, greatest)
-        before = larger(abs(x) if j < i else 0.0, before)
-        after = larger(abs(x) if j > i else 0.0, after)
-    found[i, 0], found[i, 1], found[i, 2], found[i, 3] = least, greatest, before, after
-
-
-def _survey_rows(square: Any) -> Array:
-    if is_sparse(square):
-        from scipy.sparse import tril, triu
-
-        sides = abs(tril(square, -1)).max(axis=1), abs(triu(square, 1)).max(axis=1)
-        ends = square.min(axis=1), square.max(axis=1)
-        return np.array([part.toarray().ravel() for part in (*ends, *sides)])
-    home, square = home_of(square), as_floats(square)
-    home.each(_survey_row, len(square), square, found := home.xp.empty((len(square), 4)))
-    return home.get(found).T
-
-
-def filled_triangle(square: Array) -> Array | None:
-    """If one side of a matrix is all 0 or NaN: a view that has the other above its diagonal."""
-    has_lower, has_upper = _survey_rows(square)[2:].any(axis=1)
-    return None if has_lower == has_upper else square.T if has_lower else square
-
-
-def _is_symmetric(square: Any) -> bool:
-    """Whether it is symmetric up to rounding. A constant matrix does not count."""
-    if is_sparse(square):
-        largest = abs(square).max()
-        return largest > 0 and abs(square - square.T).max() <= _ROUNDING * largest
-    found = survey(square)
-    return found.asymmetry <= found.tolerance < found.greatest - found.least
 
 
 def why_not_points(values: Any) -> str | None:
@@ -129,16 +106,21 @@ def why_not_points(values: Any) -> str | None:
     if (n := values.shape[0]) < 3:
         return None
     square = values.astype(np.float64) if is_sparse(values) else as_floats(values)
-    if _is_symmetric(square):
+    found = survey(square)
+    if found.asymmetry <= found.tolerance < found.greatest - found.least:  # so not constant
         return "is square and symmetric"
-    if filled_triangle(square) is not None:
+    if found.filled is not None:
         return "is square and filled on only one side of its diagonal"
-    (least, greatest, _, _), diagonal = _survey_rows(square), diagonal_of(square)
-    is_chance = n < _FEWEST_TELLING_ROWS and diagonal.min() < diagonal.max()
-    for end, name in (least, "least"), (greatest, "greatest"):
-        if (diagonal == end).all() and (least < greatest).any() and not is_chance:
-            return f"is square, with each row's {name} value on its diagonal"
-    return None
+    diagonal = diagonal_of(square)
+    if np.isnan(diagonal).any() or (n < _FEWEST_TELLING_ROWS and np.ptp(diagonal) > 0):
+        return None
+    own = square.diagonal()[:, None]
+    if is_sparse(square):  # only the ends of each row matter
+        square = np.column_stack([square.min(axis=1).toarray(), square.max(axis=1).toarray()])
+    has_less, has_greater = bool((square < own).any()), bool((square > own).any())
+    if has_less == has_greater:
+        return None
+    return f"is square, with each row's {'greatest' if has_less else 'least'} value on its diagonal"
 
 
 def require_symmetric(table: Table, square: Array, found: Survey) -> None:
@@ -193,8 +175,8 @@ def condense(table: Table) -> Array:
         require_matrix_memory(table.shape[0], "Condensing a distance matrix")
     square = as_floats(table.values)
     found = survey(square)
-    if found.asymmetry > found.tolerance and (filled := filled_triangle(square)) is not None:
-        square, found = filled, survey(filled)  # only the upper triangle gives the tolerance
+    if found.asymmetry > found.tolerance and found.filled is not None:
+        square = found.filled
         diagonal = np.nan_to_num(diagonal_of(square), posinf=np.inf, neginf=-np.inf)
         _require_zero_diagonal(table, diagonal, found.tolerance)
     else:

@@ -11,7 +11,14 @@ import numpy as np
 from gpuclust.backend.protocol import Backend
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.device.choice import choose_backend, open_gpu
-from gpuclust.inputs.frames import as_pandas, is_arrow, is_frame, series_index
+from gpuclust.inputs.frames import (
+    as_pandas,
+    frame_values,
+    holds_vectors,
+    is_frame,
+    is_from,
+    series_index,
+)
 from gpuclust.inputs.packed import PackedBits
 from gpuclust.jit.decorators import Array
 from gpuclust.runtime.limits import require_memory
@@ -19,8 +26,6 @@ from gpuclust.runtime.slices import interruptibly, row_slices
 
 _DLPACK_HOST_DEVICES = 1, 3  # ordinary and pinned memory
 _QUICKLY_CONVERTED = 2**16  # entries
-# What pandas infers for a column of objects that are all real numbers.
-NUMBER_KINDS = "boolean", "integer", "floating", "mixed-integer-float", "decimal"
 
 
 def home_of(array: Array) -> Backend:
@@ -55,20 +60,14 @@ class Table:
 
     @property
     def is_dense(self) -> bool:
-        values = self.values
-        return isinstance(values, np.ndarray) or not (
-            isinstance(values, PackedBits) or is_sparse(values)
-        )
+        return not (isinstance(self.values, PackedBits) or is_sparse(self.values))
 
     def on_host(self) -> "Table":
-        return (
-            replace(self, values=home_of(self.values).get(self.values)) if self.is_on_gpu else self
-        )
+        return replace(self, values=self.dense()) if self.is_on_gpu else self
 
     def is_finite(self) -> bool:
-        if isinstance(self.values, PackedBits) or self.values.dtype.kind != "f":
-            return True
-        return math.isfinite(self.largest())
+        holds_floats = not isinstance(self.values, PackedBits) and self.values.dtype.kind == "f"
+        return not holds_floats or math.isfinite(self.largest())
 
     def largest(self) -> float:
         """The greatest magnitude, or NaN if there is one."""
@@ -87,26 +86,22 @@ class Table:
         peaks = [peak for piece in pieces for peak in (float(piece.max()), -float(piece.min()))]
         return math.nan if any(map(math.isnan, peaks)) else max(peaks)
 
-    def first_where(self, test: Callable[[Array], Array]) -> tuple[int, float] | None:
-        """The index and value of the first stored number that passes a test."""
+    def first_where(self, test: Callable[[Array], Array]) -> tuple[int, int, float] | None:
+        """The row, column and value of the first stored number that passes a test."""
         stored = self.values if self.is_dense else self.values.data[:, None]
         for part in row_slices(*stored.shape):
             values = home_of(stored).get(stored[part])
             if (passes := test(values)).any():
-                index = int(passes.argmax())
-                return part.start * stored.shape[1] + index, values.flat[index]
+                i, j = divmod(int(passes.argmax()), stored.shape[1])
+                if self.is_dense:
+                    return part.start + i, j, values[i, j]
+                row = int(np.searchsorted(self.values.indptr, part.start + i, "right")) - 1
+                return row, int(self.values.indices[part.start + i]), values[i, j]
         return None
-
-    def place_of(self, index: int) -> tuple[int, int]:
-        """The row and column of a stored number."""
-        if self.is_dense:
-            return divmod(index, self.shape[1])
-        row = int(np.searchsorted(self.values.indptr, index, "right")) - 1
-        return row, int(self.values.indices[index])
 
     def dense(self) -> Array:
         if self.is_dense:
-            return self.on_host().values
+            return home_of(self.values).get(self.values) if self.is_on_gpu else self.values
         n, d = self.shape
         packed = isinstance(self.values, PackedBits)
         itemsize = 1 if packed else self.values.dtype.itemsize
@@ -134,26 +129,7 @@ def is_sparse(data: Any) -> bool:
 def _from_frame(data: Any, name: str) -> Table:
     frame = as_pandas(data)
     table = Table(None, name, frame.index, frame.columns)
-    for index, dtype in enumerate(frame.dtypes):
-        if dtype.kind not in "biuf":
-            column = frame.iloc[:, index]
-            if _holds_vectors(column.to_numpy()):
-                raise TypeError(
-                    f"{table.column(index)} of {name} holds vectors. To take them as the rows, "
-                    "pass that column alone, as a Series"
-                )
-            if sys.modules["pandas"].api.types.infer_dtype(column) not in NUMBER_KINDS:
-                raise TypeError(
-                    f"{table.column(index)} of {name} holds {dtype} values, not numbers. "
-                    'Of the metrics, only "gower" takes such a column'
-                )
-    dtypes = set(frame.dtypes)
-    is_plain = dtypes and all(isinstance(dtype, np.dtype) for dtype in dtypes)
-    # Left to itself, pandas would join booleans and numbers as Python objects, which is slow.
-    values = frame.to_numpy(np.result_type(*dtypes) if is_plain else None)
-    if values.dtype == object:  # object or nullable columns
-        values = frame.astype("Float64").to_numpy(dtype=np.float64, na_value=np.nan)
-    return replace(table, values=values)
+    return replace(table, values=frame_values(frame, lambda k: f"{table.column(k)} of {name}"))
 
 
 def _from_objects(values: Array, name: str) -> Array:
@@ -170,12 +146,6 @@ def _from_objects(values: Array, name: str) -> Array:
     return numbers
 
 
-def _holds_vectors(values: Any) -> bool:
-    """Whether it is one column whose every cell is a row, as embeddings are often kept."""
-    is_column = isinstance(values, np.ndarray) and values.dtype == object and values.ndim == 1
-    return is_column and any(map(np.ndim, values[:1]))
-
-
 def _as_array(data: Any, name: str) -> Array:
     if isinstance(data, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(data), np.nan, _as_array(data.data, name))
@@ -188,7 +158,7 @@ def _as_array(data: Any, name: str) -> Array:
             f"the rows of {name} differ in shape: row {row} has {lengths[row]} values "
             f"and row 0 has {lengths[0]}"
         ) from None
-    if _holds_vectors(values):
+    if holds_vectors(values):
         return _as_array(list(values), name)
     is_list_of_rows = values.ndim > 1 and isinstance(data, list | tuple)
     if is_list_of_rows and np.ma.MaskedArray in set(map(type, data)):  # asarray dropped the masks
@@ -204,11 +174,6 @@ def _canonical(matrix: Any) -> Any:
     return values
 
 
-def _is_ready(data: Any) -> bool:
-    """Whether it is a plain array of real numbers, which needs no conversion."""
-    return type(data) is np.ndarray and data.dtype.kind in "biuf" and data.dtype.isbuiltin == 1
-
-
 def _without_rare_floats(data: Any) -> Any:
     """NumPy and CuPy have no bfloat16 or float8, and float32 holds all their values."""
     if not str(getattr(data, "dtype", "")).split(".")[-1].startswith(("bfloat16", "float8")):
@@ -221,14 +186,12 @@ def outline(data: Any) -> Any:
 
     Converting takes long, so a job that is too large is refused by its outline first.
     """
-    if _is_ready(data):
-        return None
     if is_sparse(data):
         is_large = data.ndim == 2 and max(data.shape[0], data.nnz) > _QUICKLY_CONVERTED
         empty = sys.modules["scipy.sparse"].coo_array(data.shape)
         return Table(empty, is_outline=True) if is_large else None
     holds_objects = isinstance(data, np.ndarray) and data.dtype == object
-    if (isinstance(data, list | tuple) and data) or _holds_vectors(data):
+    if (isinstance(data, list | tuple) and data) or holds_vectors(data):
         shape = len(data), *np.shape(data[0])
     elif holds_objects or is_frame(data) or isinstance(data, np.ma.MaskedArray):
         shape = data.shape
@@ -242,16 +205,15 @@ def read_array(data: Any, name: str, resident: bool = False) -> Table:
     """Real numbers of any shape; missing ones become NaN. `resident` leaves a GPU array there."""
     if isinstance(data, Table):
         return data
-    if isinstance(data, PackedBits) or _is_ready(data):
+    if isinstance(data, PackedBits):
         return Table(data, name)
     if is_frame(data):
         return interruptibly(math.prod(data.shape), _from_frame, data, name)
     data, from_gpu = _without_rare_floats(data), False
     if is_sparse(data):
         values = interruptibly(data.nnz, _canonical, data)
-    elif hasattr(data, "__dlpack_device__") and not (
-        isinstance(data, np.ndarray) or is_arrow(data)
-    ):
+    # Arrow's arrays offer DLPack, but refuse it if they hold gaps, flags or vectors.
+    elif hasattr(data, "__dlpack_device__") and not is_from(data, "numpy.ndarray", "pyarrow.Array"):
         from_gpu = data.__dlpack_device__()[0] not in _DLPACK_HOST_DEVICES
         detached = data.detach() if hasattr(data, "detach") else data  # PyTorch's gradients
         if from_gpu and not isinstance(gpu := open_gpu(), str):
@@ -281,8 +243,8 @@ def require_rows(table: Table) -> Table:
     return table
 
 
-def read_table(data: Any, name: str = "X", resident: bool = False) -> Table:
-    return require_rows(read_array(data, name, resident))
+def read_table(data: Any, name: str = "X") -> Table:
+    return require_rows(read_array(data, name))
 
 
 def require_finite(table: Table, gaps_pass: bool = False, gaps_could: bool = False) -> None:
@@ -292,9 +254,9 @@ def require_finite(table: Table, gaps_pass: bool = False, gaps_could: bool = Fal
     found = table.first_where(np.isinf if gaps_pass else lambda values: ~np.isfinite(values))
     if found is None:
         return
-    (row, column), is_gap = table.place_of(found[0]), np.isnan(found[1])
-    entry = "a missing value (NaN)" if is_gap else "an infinite value"
-    option = ', or pass missing="pairwise"' if is_gap and gaps_could else ""
+    row, column, value = found
+    entry = "a missing value (NaN)" if np.isnan(value) else "an infinite value"
+    option = ', or pass missing="pairwise"' if np.isnan(value) and gaps_could else ""
     raise ValueError(
         f"{table.name} has {entry} at {table.row(row)}, {table.column(column)}: "
         f"fill it in, or drop the row{option}"

@@ -23,8 +23,8 @@ def _kind(table: Table) -> str:
     return "b" if isinstance(table.values, PackedBits) else table.values.dtype.kind
 
 
-def first_count(table: Table) -> tuple[int, float] | None:
-    """The index and value of the first stored number that is not 0, 1 or missing."""
+def first_count(table: Table) -> tuple[int, int, float] | None:
+    """The row, column and value of the first stored number that is not 0, 1 or missing."""
     if _kind(table) == "b":
         return None
     return table.first_where(lambda x: (x != 0) & (x != 1) & (x == x))
@@ -78,9 +78,9 @@ class Counting:
     def check(self, tables: Sequence[Table]) -> None:
         for table in () if self.by_value or self.reads_presence else tables:
             if (found := first_count(table)) is not None:
-                row, column = table.place_of(found[0])
+                row, column, value = found
                 raise ValueError(
-                    f"this metric is defined on zeros and ones, but {table.name} has {found[1]} at "
+                    f"this metric is defined on zeros and ones, but {table.name} has {value} at "
                     f"{table.row(row)}, {table.column(column)}. Pass {table.name} != 0 to compare "
                     'presence and absence, or choose "braycurtis" to compare counts'
                 )

@@ -24,7 +24,7 @@ from sklearn.utils.validation import (
 from gpuclust.aliases import Data, FloatsOfDtype, Integers, MetricLike, Values
 from gpuclust.inputs.counts import read_count
 from gpuclust.inputs.frames import as_pandas, is_frame
-from gpuclust.inputs.square import filled_triangle
+from gpuclust.inputs.square import as_floats, survey
 from gpuclust.inputs.table import read_table
 from gpuclust.jit.decorators import Array
 from gpuclust.metrics.dissimilarities import is_precomputed, read_compared
@@ -242,7 +242,7 @@ class KMedoids(_CentreEstimator):
         if is_precomputed(self.metric):
             check_non_negative(X, "KMedoids")
             is_square = isinstance(X, np.ndarray) and X.shape[0] == X.shape[1] > 2
-            is_fitted_triangle = is_square and filled_triangle(X) is not None
+            is_fitted_triangle = is_square and survey(as_floats(X)).filled is not None
             return (X + X.T if is_fitted_triangle else X)[:, self.medoid_indices_]
         medoids: Array = self.cluster_centers_
         metric = read_metric(self._metric)

@@ -195,6 +195,7 @@ def test_pdist2_takes_one_table_from_each_memory(emulator, fetched, monkeypatch,
         ([[0, 1], [2, 0]], "precomputed", "row 0, column 1 is 1.0 and row 1, column 0 is 2.0"),
         ([[0, 1], [1, 3]], "precomputed", "diagonal, but row 1 has 3.0"),
         ([[0, 1, 2], [1, 0, 3], [2, 3, 0]], None, "may hold distances"),
+        ([[0, 1, 2], [2, 0, 3], [4, 5, 0]], None, "least value on its diagonal"),
     ],
 )
 def test_bad_values_get_the_hosts_errors(gpu, data, metric, message):
