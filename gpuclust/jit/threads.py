@@ -53,14 +53,34 @@ def _entries(arguments: tuple[Any, ...]) -> int:
     return total
 
 
+@contextmanager
+def in_background(work: Callable[[], None], count: int, stop: Callable[[], None]) -> Iterator[None]:
+    """Up to `count` threads run `work` during the block. `stop` must make it return."""
+    helpers = []
+    try:
+        try:
+            for _ in range(count):
+                helpers.append(_pool().submit(work))
+        except RuntimeError as error:  # once the main thread has ended, Python's pools refuse work
+            if "shutdown" not in str(error):
+                raise
+        yield
+    finally:
+        stop()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+
+
 class _Job:
-    def __init__(self, kernel: Callable[..., Any], count: int, arguments: tuple[Any, ...]) -> None:
-        self.kernel, self.count, self.arguments = kernel, count, arguments
+    def __init__(self, wrap: Callable[..., Any], body: Any, count: int, arguments: Any) -> None:
+        self.kernel = kernel_for(wrap, body, 0, 0, arguments)
+        self.count, self.arguments = count, arguments
         self.entries = _entries(arguments) + 1
-        pace, entries = _last_pace.get(kernel, (1.0, self.entries))
+        pace, entries = _last_pace.get(self.kernel, (1.0, self.entries))
         self.pace = pace * max(self.entries / entries, 1.0)  # larger arrays may mean longer items
         self.largest_chunk = _FIRST_CHUNK_ITEMS
-        self.taken = 0
+        self.taken = self.reported = 0
         self.threads = 1
         self.spent: list[float] = []  # in the kernel alone, or threads once used would seem needed
         self.lock = threading.Lock()
@@ -87,6 +107,28 @@ class _Job:
     def help(self) -> None:
         while self.run_chunk():
             pass
+
+    def stop(self) -> None:
+        with self.lock:
+            self.taken = self.count
+
+    def report(self, tick: Callable[[int], None] | None) -> None:
+        if tick is not None:
+            before, self.reported = self.reported, self.taken
+            tick(self.reported - before)
+
+    def run(self, tick: Callable[[int], None] | None = None) -> None:
+        while 0 < self.seconds_left() <= _WORTH_THREADS_SECONDS:
+            self.run_chunk()
+            self.report(tick)
+        if self.taken < self.count:
+            self.threads = min(limits.thread_count(), self.count - self.taken)
+            with in_background(self.help, self.threads - 1, self.stop):
+                while self.run_chunk():
+                    self.report(tick)
+            self.report(tick)
+        if self.count:
+            _last_pace[self.kernel] = sum(self.spent) / self.count, self.entries
 
 
 def _over_range(body: Callable[..., None]) -> Callable[..., None]:
@@ -119,66 +161,12 @@ def each(
 
     `tick` hears, on this thread, how many more items have been taken up.
     """
-    _run(_Job(kernel_for(_over_range, body, 0, 0, arguments), count, arguments), tick)
+    _Job(_over_range, body, count, arguments).run(tick)
 
 
 def each_pair(body: Callable[..., None], outer: int, inner: int, *arguments: Any) -> None:
     """Run `body(i, j, *arguments)` over a grid, in any order."""
-    blocks = outer * -(-inner // _BLOCK_INNER)
-    arguments = (inner, arguments)
-    _run(_Job(kernel_for(_over_grid, body, 0, 0, arguments), blocks, arguments), None)
-
-
-def _enlist(work: Callable[[], None], count: int, helpers: list[futures.Future[None]]) -> None:
-    """Once the main thread has ended, Python's pools refuse work, and the caller works alone."""
-    try:
-        for _ in range(count):
-            helpers.append(_pool().submit(work))
-    except RuntimeError as error:
-        if "shutdown" not in str(error):
-            raise
-
-
-def _dismiss(helpers: list[futures.Future[None]]) -> None:
-    for helper in helpers:
-        if not helper.cancel():
-            helper.result()
-
-
-@contextmanager
-def in_background(work: Callable[[], None], count: int, stop: Callable[[], None]) -> Iterator[None]:
-    """Up to `count` threads run `work` during the block. `stop` must make it return."""
-    helpers: list[futures.Future[None]] = []
-    try:
-        _enlist(work, count, helpers)
-        yield
-    finally:
-        stop()
-        _dismiss(helpers)
-
-
-def _run(job: _Job, tick: Callable[[int], None] | None) -> None:
-    count = job.count
-    helpers: list[futures.Future[None]] = []
-    reported, has_enlisted = 0, False
-    try:
-        while job.taken < count:
-            if not has_enlisted and job.seconds_left() > _WORTH_THREADS_SECONDS:
-                job.threads, has_enlisted = min(limits.thread_count(), count - job.taken), True
-                _enlist(job.help, job.threads - 1, helpers)
-            job.run_chunk()
-            if tick is not None:
-                taken = job.taken
-                tick(taken - reported)
-                reported = taken
-    finally:
-        with job.lock:
-            unreported, job.taken = job.taken - reported, count
-        _dismiss(helpers)
-    if tick is not None:
-        tick(unreported)
-    if count:
-        _last_pace[job.kernel] = sum(job.spent) / count, job.entries
+    _Job(_over_grid, body, outer * -(-inner // _BLOCK_INNER), (inner, arguments)).run()
 
 
 def ticker(
