@@ -33,14 +33,12 @@ _DIMENSIONS = {"no": (1, 2), "tomatrix": (1,), "tovector": (2,)}
 
 
 def _empty_rows(table: Table, weights: Any) -> Array:
-    counts = None if weights is None else np.ravel(weights) != 0
+    counted = slice(None) if weights is None else np.ravel(weights) != 0
     if is_sparse(table.values):
-        counted = table.values if counts is None else table.values[:, counts]
-        entries = interruptibly(counted.nnz, lambda: np.diff((counted != 0).indptr))
-        return np.flatnonzero(entries == 0)
-    blocks = map(table.dense_rows, row_slices(*table.shape))
-    counted = blocks if counts is None else (rows[:, counts] for rows in blocks)
-    return np.flatnonzero(~np.concatenate([rows.any(axis=1) for rows in counted]))
+        start = interruptibly(table.values.nnz, lambda: (table.values[:, counted] != 0).indptr)
+        return np.flatnonzero(np.diff(start) == 0)
+    blocks = (table.dense_rows(part)[:, counted] for part in row_slices(*table.shape))
+    return np.flatnonzero(~np.concatenate([rows.any(axis=1) for rows in blocks]))
 
 
 def pdist(

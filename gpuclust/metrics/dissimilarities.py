@@ -9,14 +9,14 @@ import numpy as np
 from gpuclust.inputs.columns import read_columns
 from gpuclust.inputs.packed import PackedBits
 from gpuclust.inputs.square import as_floats, condense, require_square, why_not_points
-from gpuclust.inputs.table import Table, home_of, read_array, require_finite, require_rows
-from gpuclust.jit.arithmetic import LARGEST, to_bits
+from gpuclust.inputs.table import Table, read_array, require_finite, require_rows
+from gpuclust.jit.arithmetic import to_bits
 from gpuclust.jit.decorators import Array, formula
 from gpuclust.jit.threads import each
 from gpuclust.metrics import gower
 from gpuclust.metrics.missing import can_skip_missing, skipping_missing
 from gpuclust.metrics.registry import Metric, read_metric
-from gpuclust.pairs.condensed import Condensed, pair_count, row_offset
+from gpuclust.pairs.condensed import Condensed, pair_count, row_offset, rows_holding
 from gpuclust.runtime.option_names import choose_by_name
 
 _CHECK_BLOCK = 2**14
@@ -96,8 +96,13 @@ def _find_peak(block: int, y: Array, peaks: Array) -> None:
     peaks[block] = peak
 
 
-def _largest_on_gpu(y: Array) -> float:
-    """NaN if any is negative. It reads bits, because CuPy takes float32 subnormals for zero."""
+def _largest(y: Array) -> float:
+    """The largest distance. It is negative, NaN or inf if any distance is one of those."""
+    if isinstance(y, np.ndarray):
+        peaks = np.empty(-(-len(y) // _CHECK_BLOCK), np.uint64)
+        each(_find_peak, len(peaks), y, peaks)
+        return float(peaks.max(initial=0).view(np.float64))
+    # A GPU reads bits too, because CuPy takes float32 subnormals for zero.
     minus_zero = 1 << (8 * y.itemsize - 1)  # as unsigned bits, negative numbers lie above it
     if int(y.view(f"u{y.itemsize}").max()) > minus_zero:
         return math.nan
@@ -107,28 +112,22 @@ def _largest_on_gpu(y: Array) -> float:
 
 def checked_distances(values: Array, n: int, table: Table, origin: str) -> Distances:
     """`table` is the user's input, which names the rows; `origin` names the values."""
-    y = as_floats(values)
-    if not isinstance(y, np.ndarray):
-        if len(y) and (largest := _largest_on_gpu(y)) < math.inf:
-            return Distances(Condensed(y, n), largest, None)
-        y = as_floats(home_of(y).get(y))  # the host names the fault
-    peaks = np.empty(-(-len(y) // _CHECK_BLOCK), np.uint64)
-    each(_find_peak, len(peaks), y, peaks)
-    is_faulty = peaks > int(to_bits(LARGEST))
-    if not is_faulty.any():
-        is_users = isinstance(table.values, np.ndarray) and np.may_share_memory(y, table.values)
-        own = None if is_users or y.dtype != np.float64 else y.base.reshape(-1)
-        return Distances(Condensed(y, n), float(peaks.view(np.float64).max(initial=0)), own)
-    first = int(is_faulty.argmax()) * _CHECK_BLOCK
-    part = y[first : first + _CHECK_BLOCK]
-    index = first + int(np.argmin((part >= 0) & np.isfinite(part)))
-    rows = np.arange(n)
-    i = int(np.searchsorted(row_offset(n, rows) + rows + 1, index, "right")) - 1  # type: ignore
-    fault = "NaN" if np.isnan(y[index]) else "negative" if y[index] < 0 else "infinite"
-    raise ValueError(
-        f"{origin} must be finite and not negative, but the one between {table.row(i)} and "
-        f"{table.row(int(index - row_offset(n, i)))} is {fault} ({y[index]}, entry {index:,} of y)"
-    )
+    y = as_floats(values if len(values) else np.empty(0))
+    largest = _largest(y)
+    if not 0 <= largest < math.inf:
+        found = Table(y[:, None]).first_where(lambda x: ~np.isfinite(x) | (x < 0))
+        assert found is not None
+        index, _, entry = found
+        i = rows_holding(n, index + 1) - 1
+        fault = "NaN" if np.isnan(entry) else "negative" if entry < 0 else "infinite"
+        raise ValueError(
+            f"{origin} must be finite and not negative, but the one between {table.row(i)} and "
+            f"{table.row(int(index - row_offset(n, i)))} is {fault} ({entry}, entry {index:,} of y)"
+        )
+    is_own = isinstance(y, np.ndarray) and y.dtype == np.float64
+    if is_own and isinstance(table.values, np.ndarray):
+        is_own = not np.may_share_memory(y, table.values)
+    return Distances(Condensed(y, n), largest, y.base.reshape(-1) if is_own else None)
 
 
 def _rows_of_vector(table: Table) -> int:
@@ -195,7 +194,6 @@ def identify(
     n = require_rows(table).shape[0]
     if precomputed:
         require_square(table)
+        return Given("square", n, table, chosen, True)
     could_skip = is_offered and can_skip_missing(chosen)
-    return Given(
-        "square" if precomputed else "rows", n, table, chosen, metric is not None, could_skip
-    )
+    return Given("rows", n, table, chosen, metric is not None, could_skip)

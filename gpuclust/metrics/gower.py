@@ -58,9 +58,7 @@ def read_options(parameter: Any) -> tuple[Any, Any]:
     if not isinstance(options, Mapping):
         raise TypeError(f'gower takes a dict with "types" or "weights", not {parameter!r}')
     known = {"types": "types", "weights": "weights"}
-    options = {
-        choose_by_name(key, known, "option of gower"): value for key, value in options.items()
-    }
+    options = {choose_by_name(key, known, "option of gower"): options[key] for key in options}
     return options.get("types"), options.get("weights")
 
 
