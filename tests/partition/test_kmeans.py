@@ -133,7 +133,7 @@ def test_a_fill_value_leaves_the_screen_and_the_bounds_their_use(monkeypatch):
     assert not len(bounded.rows_in_doubt(*[points.take(slice(40))] * 2))
 
 
-@pytest.mark.parametrize("k", [1, 2, 3, 5, 128, 129])
+@pytest.mark.parametrize("k", [1, 2, 3, 5, screen.MOST_CENTRES, screen.MOST_CENTRES + 1])
 @pytest.mark.parametrize("least_work", [0, np.inf], ids=["screened", "all tried"])
 def test_near_ties_and_far_centres_are_predicted_exactly(monkeypatch, k, least_work):
     monkeypatch.setattr(screen, "LEAST_WORK", least_work)

@@ -19,13 +19,15 @@ from gpuclust.jit.threads import each
 from gpuclust.pairs.points import Points
 from gpuclust.partition.coded_rows import against, coded_panels
 from gpuclust.partition.costs import is_nearer
+from gpuclust.runtime import limits
+from gpuclust.runtime.slices import PRODUCTS_AN_ENTRY, row_slices
 
-# Keys to this many centres take as long as the dozen distances that `bounds.py` needs at worst. So
-# do this many tries a row, at two distances each.
-MOST_CENTRES, _MOST_TRIES = 128, 6
+# Keys to this many centres take about as long as the dozen distances that `bounds.py` needs at
+# worst. So do this many tries a row, at two distances each.
+MOST_CENTRES, _MOST_TRIES = 8 * PANEL_ROWS, 6
 # Below this many rows x columns x centres, the screen saves less than it takes to set up.
 LEAST_WORK = 2**21
-_PANELS_A_TASK = 8
+_TASKS_A_THREAD = 4
 
 
 class _Coded(NamedTuple):
@@ -66,9 +68,12 @@ def _screen_panel(
 
 
 @formula
-def _screen_task(task: int, points: Points, centres: Points, coded: _Coded, cluster: Array) -> None:
-    first = task * _PANELS_A_TASK
-    for panel in range(first, min(first + _PANELS_A_TASK, len(coded.panels.words))):
+def _screen_task(
+    task: int, span: tuple[int, int], points: Points, centres: Points, coded: _Coded, cluster: Array
+) -> None:
+    first, end = span
+    share = -(-(end - first) // len(coded.keys))
+    for panel in range(first + task * share, min(first + (task + 1) * share, end)):
         coded.tries[task] += _screen_panel(panel, points, centres, coded, coded.keys[task], cluster)
 
 
@@ -88,11 +93,12 @@ class Screen:
         if self._panels is None:
             return None
         n, k, exact = len(self._points.rows), len(centres), Points(centres, self._points.pair)
-        panels, tasks = against(self._panels, exact), -(-n // (_PANELS_A_TASK * PANEL_ROWS))
+        panels, tasks = against(self._panels, exact), _TASKS_A_THREAD * limits.thread_count()
         excess = key_excesses(panels.quantised, np.arange(k)).astype(np.float32)
         keys, tries = np.empty((tasks, k, PANEL_ROWS), np.float32), np.zeros(tasks)
         coded = _Coded(panels, self._excess, excess, keys, tries)
         cluster = np.empty(n + PANEL_ROWS, np.int32)
-        each(_screen_task, tasks, self._points, exact, coded, cluster)
+        for part in row_slices(len(panels.words), PANEL_ROWS * centres.size // PRODUCTS_AN_ENTRY):
+            each(_screen_task, tasks, (part.start, part.stop), self._points, exact, coded, cluster)
         self._panels = panels if tries.sum() <= n * _MOST_TRIES else None
         return cluster[:n]
