@@ -49,22 +49,6 @@ def fetch(typing: Any, array: Any, position: Any) -> Any:
 
 
 @intrinsic
-def gather(typing: Any, array: Any, positions: Any) -> Any:
-    """The entry at each lane's position."""
-    result = Lanes(array.dtype, positions.count)
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        data = context.make_array(array)(context, builder, values[0]).data
-        lanes = context.get_value_type(result)(ir.Undefined)
-        for index in map(_INDEX, range(positions.count)):
-            place = builder.gep(data, [builder.extract_element(values[1], index)])
-            lanes = builder.insert_element(lanes, builder.load(place), index)
-        return lanes
-
-    return result(array, positions), emit
-
-
-@intrinsic
 def store(typing: Any, array: Any, position: Any, lanes: Any) -> Any:
     """Write all the lanes, rounding float64 to a float32 array's precision."""
 
@@ -163,17 +147,6 @@ def mask_bits(typing: Any, mask: Any) -> Any:
         return builder.zext(builder.bitcast(values[0], ir.IntType(mask.count)), ir.IntType(64))
 
     return types.int64(mask), emit
-
-
-@intrinsic
-def reinterpreted(typing: Any, lanes: Any) -> Any:
-    """The same bits: float32 lanes as int32, or the reverse."""
-    result = Lanes(types.int32 if lanes.dtype == types.float32 else types.float32, lanes.count)
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.bitcast(values[0], context.get_value_type(result))
-
-    return result(lanes), emit
 
 
 @intrinsic

@@ -14,7 +14,7 @@ from gpuclust.metrics.prepared import scaled
 from gpuclust.pairs.formulas import Squared
 from gpuclust.pairs.points import Points
 from gpuclust.partition.means import bounds, lloyd, screen, starts
-from gpuclust.runtime import limits
+from gpuclust.runtime import limits, slices
 from gpuclust.runtime.progress import Progress
 from tests.tree.shapes import same_clusters
 
@@ -101,6 +101,7 @@ def test_the_screen_bounds_bands_and_threads_change_no_bit(monkeypatch, kind, me
     X = HARD[kind](np.random.default_rng(0))
     start = np.vstack([X[:66], X[:3]])  # the repeats start empty
     monkeypatch.setattr(screen, "LEAST_WORK", 0)
+    monkeypatch.setattr(slices, "ENTRIES_A_STEP", 1000)
     bounded = kmeans(X, len(start), metric=metric, start=start)
 
     def try_every_centre(self, centres):

@@ -54,9 +54,11 @@ def test_predict_joins_as_the_method_would(monkeypatch, method, metric):
 def test_one_row_alone_gets_the_label_that_it_has_among_others(method):
     """Bounds cannot tell these clusters apart: the rows of each pair differ by rounding."""
     summary = summarize(np.vstack([X, X + 1e-9]), np.append(LABELS, LABELS * 5), method)
+    saved = pickle.dumps(summary)
     alone = [summary.predict(row[None], max_distance=6)[0] for row in NEW]
     assert_array_equal(alone, summary.predict(NEW, max_distance=6))
     assert {2, 10} < set(alone)
+    assert pickle.dumps(summary) == saved  # it gained nothing that suits only this processor
 
 
 @pytest.mark.parametrize("method", ["complete", "ward"])
