@@ -12,15 +12,7 @@ import scipy  # which loads its submodules on first use
 from gpuclust.cli.files.dataset import Dataset, FileTable
 from gpuclust.cli.files.formats import decoding, require_package
 from gpuclust.cli.files.identifiers import holds_observations, refuse_identifier
-from gpuclust.cli.files.options import (
-    FileOptions,
-    assign_roles,
-    column_title,
-    gower_options,
-    list_columns,
-    listing,
-    refuse_options,
-)
+from gpuclust.cli.files.options import FileOptions, assign_roles, listing, refuse_options
 from gpuclust.inputs.table import is_sparse, read_array
 from gpuclust.jit.decorators import Array
 
@@ -85,27 +77,27 @@ def dataset_of_array(
     if not (options.names_a_column or row_names):  # sparse rows may have millions of columns
         _refuse_first_column(values, options)
         return whole
-    titles = headers or [""] * values.shape[1]
-    data, names, weights = assign_roles(titles, options)
+    roles = assign_roles(headers or [""] * values.shape[1], options)
+    data = roles.data
     if 0 in data and not row_names:
         _refuse_first_column(values, options)
-    is_whole = data == list(range(len(titles)))
+    is_whole = data == list(range(values.shape[1]))
     chosen = values if is_whole else values[:, data]  # indexing would load a mapped array
     dataset = Dataset(
-        FileTable(chosen, options.file_name, title=lambda k: column_title(titles, data[k])),
+        FileTable(chosen, options.file_name, title=lambda k: roles.title(data[k])),
         [headers[k] for k in data] if headers else (),
-        weights=None if weights is None else _column(values, weights),
-        gower=gower_options(options, titles, {k: place for place, k in enumerate(data)}),
+        weights=None if roles.weights is None else _column(values, roles.weights),
+        gower=roles.gower_options(options, range(len(data))),
         notes=notes,
-        clustered=list_columns(titles, data),
+        clustered=roles.clustered(),
         has_other_columns=not is_whole,
     )
-    if names is None:
+    if roles.names is None:
         return dataset.named(list(row_names), "the file") if row_names else dataset
     from gpuclust.inputs.arrow import printed
 
-    labels = printed(_column(values, names) + 0)  # flags become 0 and 1
-    return dataset.named(labels, column_title(titles, names))
+    names = printed(_column(values, roles.names) + 0)  # flags become 0 and 1
+    return dataset.named(names, roles.title(roles.names))
 
 
 def _choose(shapes: dict[str, tuple[int, ...]], options: FileOptions) -> str:

@@ -117,7 +117,7 @@ def _refuse_lookalikes(names: Any) -> None:
     accented = names.filter(pc.invert(pc.string_is_ascii(names))).to_pylist()
     for name, count in Counter(normalize("NFC", name) for name in accented).items():
         if count > 1:
-            raise ValueError(f"{name!r} has its accents written in two ways: make them one")
+            raise ValueError(f"the name {name!r} has accents written in two ways: make them one")
 
 
 def dataset_of_pairs(sheet: Sheet, options: FileOptions) -> Dataset:

@@ -8,14 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from gpuclust.cli.files.dataset import Dataset
-from gpuclust.cli.files.options import (
-    FileOptions,
-    Roles,
-    assign_roles,
-    by_column,
-    gower_options,
-    normalised_name,
-)
+from gpuclust.cli.files.options import FileOptions, Roles, assign_roles, normalised_name
 from gpuclust.cli.files.rows import checked_numbers
 from gpuclust.cli.files.sheet import Sheet
 from gpuclust.cli.files.spelling import FLAG, MISSING, QUANTITY
@@ -84,17 +77,16 @@ def _series(sheet: Sheet, k: int, options: FileOptions, listed: str | None, is_t
 
 def mixed_dataset(sheet: Sheet, options: FileOptions) -> tuple[Dataset, Roles]:
     roles = assign_roles(sheet.headers, options, sheet.row_index)
-    ordered = by_column(options.ordered, sheet.headers, roles.data, "--ordered")
-    typed = by_column(options.type, sheet.headers, roles.data, "--type")
+    ordered = roles.by_column(options.ordered, "--ordered")
+    typed = roles.by_column(options.type, "--type")
     columns = {k: _series(sheet, k, options, ordered.get(k), k in typed) for k in roles.data}
     numeric = (k for k in columns if columns[k].dtype.kind in "biuf")
     numbers = {k: columns[k].to_numpy(float, na_value=np.nan) for k in numeric}
     checked_numbers(sheet, roles, options, numbers)
-    labels = {k: sheet.headers[k] or sheet.title(k) for k in columns}
-    frame = pd.concat([columns[k].rename(labels[k]) for k in columns], axis=1)
+    frame = pd.concat(columns, axis=1)
+    frame.columns = labels = [sheet.headers[k] or sheet.title(k) for k in columns]
     if roles.names is not None:
         frame.index = sheet.names(roles.names).to_pandas()
-    texts = ", ".join(labels[k] for k in columns if columns[k].dtype == object)
+    texts = ", ".join(frame.columns[frame.dtypes.eq(object)])
     notes = [f"compared as unordered categories: {texts}"] if texts else []
-    gower = gower_options(options, sheet.headers, labels)
-    return Dataset(frame, list(frame.columns), gower=gower, notes=notes), roles
+    return Dataset(frame, labels, gower=roles.gower_options(options, labels), notes=notes), roles

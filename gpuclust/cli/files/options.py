@@ -53,14 +53,6 @@ class FileOptions(NamedTuple):
         return any(role is not None for role in roles) or bool(self.type or self.column_weight)
 
 
-class Roles(NamedTuple):
-    """The positions of the clustered columns, and of those that name and weigh the rows."""
-
-    data: list[int]
-    names: int | None = None
-    weights: int | None = None
-
-
 def refuse_options(given: Any, options: Iterable[str], reason: str) -> None:
     """Raise an error if any of these options is set among the attributes of `given`."""
     for option in options:
@@ -80,14 +72,6 @@ def column_title(headers: Sequence[str], k: int) -> str:
 def listing(words: Iterable[str], most: int = _MOST_LISTED) -> str:
     first = list(islice(words, most + 1))
     return ", ".join(first[:most]) + (", ..." if first[most:] else "")
-
-
-def list_columns(headers: Sequence[str], chosen: Sequence[int]) -> str:
-    """For the log. The last is always shown, since identifiers and classes often come last."""
-    if len(chosen) == len(headers) and not any(headers):
-        return "all"
-    first = listing(headers[k] or str(k + 1) for k in chosen)
-    return f"{first}, {headers[chosen[-1]] or chosen[-1] + 1}" if chosen[_MOST_LISTED:] else first
 
 
 def normalised_name(name: str) -> str:
@@ -142,6 +126,46 @@ def _find_columns(words: str, headers: Sequence[str], option: str) -> list[int]:
     return list(dict.fromkeys(found))
 
 
+class Roles(NamedTuple):
+    """What each of a file's columns is for, by its position."""
+
+    headers: Sequence[str]
+    data: list[int]  # those that are clustered
+    names: int | None = None
+    weights: int | None = None
+
+    @property
+    def unclustered(self) -> list[int]:
+        return sorted(set(range(len(self.headers))) - set(self.data))
+
+    def title(self, k: int) -> str:
+        return column_title(self.headers, k)
+
+    def clustered(self) -> str:
+        """For the log. The last is always shown, since identifiers and classes often come last."""
+        if len(self.data) == len(self.headers) and not any(self.headers):
+            return "all"
+        words = [self.headers[k] or str(k + 1) for k in self.data]
+        return f"{listing(words)}, {words[-1]}" if words[_MOST_LISTED:] else listing(words)
+
+    def by_column(self, pairs: Sequence[tuple[str, str]], option: str) -> dict[int, str]:
+        """The values of a COLUMN=VALUE option."""
+        found = {find_column(word, self.headers, option): value for word, value in pairs}
+        for k in found.keys() - set(self.data):
+            raise ValueError(f"{option} names {self.title(k)}, which is not clustered")
+        return found
+
+    def gower_options(self, options: FileOptions, labels: Sequence[Any]) -> dict[str, Any]:
+        """The Gower metric's parameter. `labels` are those of the clustered columns in X."""
+        label = dict(zip(self.data, labels, strict=True))
+        types = self.by_column(options.type, "--type")
+        weights = self.by_column(options.column_weight, "--column-weight")
+        return {
+            "types": {label[k]: kind for k, kind in types.items()},
+            "weights": {label[k]: float(weight) for k, weight in weights.items()},
+        }
+
+
 def assign_roles(headers: Sequence[str], options: FileOptions, index: Sequence[int] = ()) -> Roles:
     """The `index` columns name the rows, unless the user says otherwise."""
     names, weights = (
@@ -159,26 +183,4 @@ def assign_roles(headers: Sequence[str], options: FileOptions, index: Sequence[i
         raise ValueError("no column is left to cluster")
     if names is None:
         names = next((k for k in index if k not in data and k not in others), None)
-    return Roles(data, names, weights)
-
-
-def by_column(
-    pairs: Sequence[tuple[str, str]], headers: Sequence[str], data: Sequence[int], option: str
-) -> dict[int, str]:
-    """The values of a COLUMN=VALUE option, by the positions of their columns."""
-    found = {find_column(word, headers, option): value for word, value in pairs}
-    for k in found.keys() - set(data):
-        raise ValueError(f"{option} names {column_title(headers, k)}, which is not clustered")
-    return found
-
-
-def gower_options(
-    options: FileOptions, headers: Sequence[str], keys: dict[int, Any]
-) -> dict[str, Any]:
-    """The Gower metric's parameter. `keys` has each clustered column's label in X."""
-    types = by_column(options.type, headers, list(keys), "--type")
-    weights = by_column(options.column_weight, headers, list(keys), "--column-weight")
-    return {
-        "types": {keys[k]: kind for k, kind in types.items()},
-        "weights": {keys[k]: float(weight) for k, weight in weights.items()},
-    }
+    return Roles(headers, data, names, weights)

@@ -9,13 +9,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gpuclust.cli.files.identifiers import (
-    CLASS_NAME,
-    holds_observations,
-    refuse_identifier,
-    words_of,
-)
-from gpuclust.cli.files.options import FileOptions, Roles, by_column, find_all, find_column, listing
+from gpuclust.cli.files import identifiers
+from gpuclust.cli.files.options import FileOptions, Roles, find_all, find_column, listing
 from gpuclust.cli.files.sheet import Sheet
 from gpuclust.inputs.arrow import from_numpy, matches
 from gpuclust.jit.decorators import Array
@@ -54,9 +49,8 @@ def _find_rows(sheet: Sheet, options: FileOptions, words: str, option: str) -> s
     unnamed = [row for row, name in enumerate(names) if not name] if any(names) else []
     found: set[int] = set()
     for word in [words] if words in names else words.split(","):
-        found.update(
-            unnamed if unnamed and not word.strip() else find_all(word, names, option, "row")
-        )
+        is_empty = unnamed and not word.strip()
+        found.update(unnamed if is_empty else find_all(word, names, option, "row"))
     return found
 
 
@@ -109,8 +103,8 @@ def _by_name(sheet: Sheet, k: int, roles: Roles, X: Array) -> Strays:
         return
     if k == roles.names and not first:
         yield 0, "has no name, as a second header would"
-    words = words_of(first.partition("(")[0])  # without a unit
-    if _COLUMN_TRAIT.fullmatch(words) or CLASS_NAME.fullmatch(words):
+    words = identifiers.words_of(first.partition("(")[0])  # without a unit
+    if _COLUMN_TRAIT.fullmatch(words) or identifiers.CLASS_NAME.fullmatch(words):
         yield 0, "is named like a second header"
 
 
@@ -137,8 +131,7 @@ def _by_categories(sheet: Sheet, roles: Roles) -> Strays:
 def _refuse_stray_rows(sheet: Sheet, roles: Roles, options: FileOptions, X: Array) -> None:
     words = options.keep_rows
     kept = set() if words is None else _find_rows(sheet, options, words, "--keep-rows")
-    others = sorted(set(range(len(sheet.headers))) - set(roles.data))
-    by_name = (_by_name(sheet, k, roles, X) for k in others if sheet.is_text(k))
+    by_name = (_by_name(sheet, k, roles, X) for k in roles.unclustered if sheet.is_text(k))
     by_value = _by_numbers(sheet, roles, X) if X.size else _by_categories(sheet, roles)
     for row, oddity in chain(*by_name, by_value):
         if row not in kept:
@@ -154,16 +147,15 @@ def checked_numbers(
     sheet: Sheet, roles: Roles, options: FileOptions, numbers: dict[int, Array]
 ) -> Array:
     """The clustered columns of numbers side by side, unless a row or column seems to be no data."""
-    require_memory(
-        sum(values.nbytes for values in numbers.values()), f"Reading {options.file_name}"
-    )
+    size = sum(values.nbytes for values in numbers.values())
+    require_memory(size, f"Reading {options.file_name}")
     X = np.column_stack(list(numbers.values())) if numbers else np.empty((sheet.n, 0))
-    if not holds_observations(X, options):
+    if not identifiers.holds_observations(X, options):
         return X
     _refuse_stray_rows(sheet, roles, options, X)
     if options.columns is None and len(sheet.headers) > 1:
-        typed = by_column(options.type, sheet.headers, roles.data, "--type")
+        typed = roles.by_column(options.type, "--type")
         first = next((k for k in range(len(sheet.headers)) if not sheet.is_counter(k)), None)
         for k in sorted(numbers.keys() - typed.keys()):
-            refuse_identifier(numbers[k], sheet.headers, k, k in (0, first))
+            identifiers.refuse_identifier(numbers[k], sheet.headers, k, k in (0, first))
     return X

@@ -9,7 +9,7 @@ import pyarrow as pa
 from gpuclust.cli.files.dataset import PAIR_LIST_ADVICE, Dataset, FileTable
 from gpuclust.cli.files.distances import dataset_of_pairs
 from gpuclust.cli.files.formats import decoding
-from gpuclust.cli.files.options import FileOptions, Roles, assign_roles, find_column, list_columns
+from gpuclust.cli.files.options import FileOptions, Roles, assign_roles, find_column
 from gpuclust.cli.files.rows import checked_numbers, without_dropped_rows
 from gpuclust.cli.files.sheet import Sheet
 from gpuclust.cli.files.spelling import MISSING
@@ -19,7 +19,7 @@ from gpuclust.jit.decorators import Array
 
 def _has_other_columns(sheet: Sheet, roles: Roles) -> bool:
     """Whether any column is neither clustered nor an index that counts the rows in order."""
-    others = sorted(set(range(len(sheet.headers))) - set(roles.data))
+    others = roles.unclustered
     if len(others) != 1 or not sheet.is_counter(others[0]):
         return bool(others)
     index = list(map(int, sheet.sample(others[0])))
@@ -74,10 +74,8 @@ def _numeric(sheet: Sheet, options: FileOptions) -> tuple[Dataset, Roles]:
 
 def _weights(sheet: Sheet, k: int) -> Array:
     counts = sheet.vector(k)
-    advice = (
-        "A row that never occurs has no place in the result: drop those rows, or pass --drop-rows"
-    )
-    sheet.require(counts != 0, k, "a count", advice)
+    reason = "A row that never occurs has no place in the result"
+    sheet.require(counts != 0, k, "a count", f"{reason}: drop those rows, or pass --drop-rows")
     sheet.require((counts >= 1) & (counts == np.floor(counts)), k, "a count, a whole number from 1")
     return counts
 
@@ -100,7 +98,7 @@ def dataset_of_sheet(whole: Sheet, options: FileOptions) -> Dataset:
     if is_square and sheet.headers[1:] == sheet.texts(0).to_pylist():
         sheet = sheet._replace(row_index=[0])  # even if the names are numbers
     if options.holds == "names":
-        dataset, roles = Dataset(None), Roles([], _names_column(sheet, options))
+        dataset, roles = Dataset(None), Roles(sheet.headers, [], _names_column(sheet, options))
     elif options.is_mixed:
         from gpuclust.cli.files.mixed import mixed_dataset  # which imports pandas
 
@@ -110,7 +108,7 @@ def dataset_of_sheet(whole: Sheet, options: FileOptions) -> Dataset:
     dataset = dataset._replace(
         weights=None if roles.weights is None else _weights(sheet, roles.weights),
         notes=[*sheet.notes, *dataset.notes],
-        clustered=list_columns(sheet.headers, roles.data),
+        clustered=roles.clustered(),
         has_other_columns=_has_other_columns(sheet, roles),
     )
     if (k := roles.names) is not None:
