@@ -10,25 +10,25 @@ from gpuclust.jit.decorators import Array
 _MOST_WEIGHT = 2**40
 
 
-def refuse_zero_weights(weights: Array) -> None:
-    if len(rows := np.flatnonzero(weights == 0)):
+def read_row_weights(weights: Any, n: int) -> Array:
+    """One float for each of n rows, none of which is 0."""
+    values = read_array(weights, "weights").dense().astype(np.float64)
+    if values.shape != (n,):
+        raise ValueError(f"weights must have one for each of {n:,} rows, not shape {values.shape}")
+    if len(rows := np.flatnonzero(values == 0)):
         more = f" and {len(rows) - 1:,} more" if len(rows) > 1 else ""
         raise ValueError(
             f"weights are 0 for row {rows[0]}{more}, and a row that never occurs has no place in "
             "the result: drop those rows"
         )
+    return values
 
 
 def read_weights(weights: Any, n: int) -> Array:
     """How many times each of n rows occurs, as floats."""
     if weights is None:
         return np.ones(n)
-    counts = read_array(weights, "weights").dense().astype(np.float64)
-    if counts.shape != (n,):
-        raise ValueError(
-            f"weights must have one count for each of {n:,} rows, not shape {counts.shape}"
-        )
-    refuse_zero_weights(counts)
+    counts = read_row_weights(weights, n)
     is_count = (counts >= 1) & (counts == np.floor(counts)) & (counts <= _MOST_WEIGHT)
     if not is_count.all():
         row = int(is_count.argmin())

@@ -52,7 +52,7 @@ def as_floats(values: Array) -> Array:
 def _survey_band(band: int, height: int, square: Array, found: Array) -> None:
     n, first = len(square), band * height
     least, greatest, asymmetry = math.inf, -math.inf, 0.0
-    has_upper = has_lower = False
+    upper = lower = 0.0  # some magnitude on that side of the diagonal, if any is not 0
     for left in range(first, n, _BLOCK):
         for i in range(first, min(first + height, n)):
             for j in range(max(left, i), min(left + _BLOCK, n)):
@@ -64,11 +64,10 @@ def _survey_band(band: int, height: int, square: Array, found: Array) -> None:
                         least, greatest = smaller(below, least), larger(below, greatest)
                 if abs(above) < math.inf:
                     least, greatest = smaller(above, least), larger(above, greatest)
-                if not (has_upper and has_lower) and j > i:
-                    has_upper |= abs(above) > 0.0
-                    has_lower |= abs(below) > 0.0
+                if (upper == 0.0 or lower == 0.0) and j > i:
+                    upper, lower = larger(abs(above), upper), larger(abs(below), lower)
     found[band, 0], found[band, 1], found[band, 2] = least, greatest, asymmetry
-    found[band, 3], found[band, 4] = has_upper, has_lower
+    found[band, 3], found[band, 4] = upper, lower
 
 
 def rounding_allowance(largest: float, dtype: Any) -> float:
@@ -90,8 +89,8 @@ def survey(square: Any) -> Survey:
         found = home.xp.empty((-(-len(square) // height), 5))
         home.each(_survey_band, len(found), height, square, found)
         found = home.get(found)
-        least = found[:, 0].min()
-        greatest, asymmetry, has_upper, has_lower = found[:, 1:].max(axis=0)
+        least, greatest, asymmetry = found[:, 0].min(), found[:, 1].max(), found[:, 2].max()
+        has_upper, has_lower = found[:, 3:].any(axis=0)
     tolerance = rounding_allowance(max(greatest, -least, 0.0), square.dtype)
     filled = None if has_lower == has_upper else square.T if has_lower else square
     return Survey(least, greatest, asymmetry, tolerance, filled)

@@ -10,8 +10,8 @@ import numpy as np
 from gpuclust.aliases import Data, Floats, Integers, MetricLike, Values
 from gpuclust.device.choice import USUAL_ITERATIONS, choose_backend
 from gpuclust.inputs.columns import require_same_columns
-from gpuclust.inputs.counts import read_count, refuse_zero_weights
-from gpuclust.inputs.table import Table, read_array, read_table, require_finite
+from gpuclust.inputs.counts import read_count, read_row_weights
+from gpuclust.inputs.table import Table, read_table, require_finite
 from gpuclust.jit.decorators import Array
 from gpuclust.metrics.dissimilarities import Rows
 from gpuclust.metrics.registry import Metric, read_metric
@@ -104,10 +104,7 @@ def _read_weights(weights: Any, table: Table, metric: Metric) -> tuple[Array | N
         return None, 1.0
     if _CENTRES[metric.name] is Medians:
         raise ValueError("kmeans takes no weights under cityblock: repeat the rows instead")
-    values, n = read_array(weights, "weights").dense().astype(np.float64), table.shape[0]
-    if values.shape != (n,):
-        raise ValueError(f"weights must have one for each of {n:,} rows, not shape {values.shape}")
-    refuse_zero_weights(values)
+    values = read_row_weights(weights, table.shape[0])
     if not (is_valid := (values > 0) & np.isfinite(values)).all():
         row = int(is_valid.argmin())
         raise ValueError(

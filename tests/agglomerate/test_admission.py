@@ -108,7 +108,7 @@ def test_bad_types(data, metric, message):
         ({"method": "wards"}, ValueError, "Did you mean 'ward'"),
         ({"method": None}, TypeError, "method must be a name"),
         ({"savememory": "maybe"}, ValueError, "savememory 'maybe'"),
-        ({"weights": [1, 2]}, ValueError, "one count for each of 6 rows"),
+        ({"weights": [1, 2]}, ValueError, "one for each of 6 rows"),
         *(
             ({"weights": spoiled(np.ones(6), 3, count)}, ValueError, "whole numbers.* row 3")
             for count in (-1, 1.5, NAN, INF)

@@ -68,7 +68,7 @@ def read_phylip(options: FileOptions) -> Dataset:
     line, count = lines.pop(0) if lines else (1, "")
     if not count.strip().isdecimal() or not (n := int(count)):
         raise ValueError(
-            f"it starts with {count[:40]!r}, but a PHYLIP matrix of distances starts with its "
+            f"starts with {count[:40]!r}, but a PHYLIP matrix of distances starts with its "
             "number of rows alone. An alignment needs its distances worked out first, a list of "
             "pairs needs --pairs, and a table needs an extension such as .tsv"
         )

@@ -103,6 +103,6 @@ def read_utf8(path: Path, encoding: str | None = None) -> bytes:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise ValueError(
-            f"line {line} is not {encoding or 'UTF-8'} text: pass the file's --encoding, such as "
-            "cp1252 or utf-16"
+            f"line {line} is not {encoding or 'UTF-8'} text. Save the file as UTF-8, or for DATA "
+            "pass its --encoding, such as cp1252 or utf-16"
         ) from None

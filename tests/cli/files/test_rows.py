@@ -75,3 +75,8 @@ def test_rows_go_by_name_before_number_and_keep_their_lines(read):
         read("t.csv", names="id", drop_rows="3")
     with pytest.raises(ValueError, match="--drop-rows: there is no row 'ash'"):
         read("t.csv", drop_rows="ash")
+
+
+def test_a_misspelt_row_gets_the_nearest_name(read):
+    with pytest.raises(ValueError, match=r"no row 'Totl'\. Did you mean 'Total'"):
+        read("t.csv", f"gene,s,t\n{GENES}Total,6,6\n", drop_rows="Totl")

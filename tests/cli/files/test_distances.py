@@ -117,6 +117,12 @@ def test_a_names_file_adds_the_rows_that_have_no_pair(command, refusal):
         assert "no fewer than 2 clusters" in refusal(f"cluster {data} -k 1 {options}")
 
 
+def test_a_names_file_in_another_encoding_is_named(refusal, X):
+    Path("names.txt").write_text("ash\n\xe9lm\n", "cp1252")
+    message = refusal("linkage x.npy --names-file names.txt")
+    assert "names.txt: line 2 is not UTF-8 text. Save the file as UTF-8" in message
+
+
 def test_a_dry_run_refuses_a_size_past_the_rows(command, refusal):
     Path("d.csv").write_text(PAIRS)
     command("linkage d.csv --pairs -o tree.npy")
