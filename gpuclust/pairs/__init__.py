@@ -1,1 +1,1 @@
-"""Prepared rows, and the one definition of each distance between two of them."""
+"""Prepared rows, and the formulas for distances between two of them."""

@@ -1,7 +1,8 @@
-"""The one definition of each distance between two prepared rows.
+"""The one definition of each norm and counting distance between two prepared rows.
 
 A pair formula is a record. Its state is a tuple of running totals, which `step` advances by one
 coordinate, in column order. The same code runs on one pair and on `Lanes`, a SIMD vector of pairs.
+Other metrics have theirs in `metrics/`, beside their preparations.
 
 Where distances grow with the rows, `metrics.prepared.scaled` multiplies the rows by a power of two,
 so that no total overflows or underflows. It sets the record's `unit` to the factor that undoes it.

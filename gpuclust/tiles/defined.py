@@ -35,7 +35,7 @@ _LARGEST_ROOT_EXPONENT = 900
 
 
 def _suspects(points: Points) -> Array:
-    """Rows that include one end of every undefined pair. Most tables have few or none.
+    """Rows that include one end of every pair with too little in common. Most tables have few.
 
     A row's distance is undefined only if the other row misses at least as many columns as this one
     has to `spare`. So for any threshold, one row spares no more than it, or the other misses more.
@@ -105,9 +105,10 @@ def require_defined(prepared: Prepared, rows: Rows) -> None:
 def defined_points(rows: Rows, backend: Backend | None = None) -> Record:
     """The rows, prepared for a built-in metric. With a back end they may stay narrow or sparse."""
     table, metric = rows
-    prepared = (
-        prepare_compactly(backend, [table], metric)[0] if backend else metric.prepare([table])
-    )
+    if backend is None:
+        prepared = metric.prepare([table])
+    else:
+        (prepared,) = prepare_compactly(backend, [table], metric)
     require_defined(prepared, rows)
     pair, d = prepared.points.pair, table.shape[1]
     norm = getattr(pair, "norm", pair)
@@ -149,7 +150,8 @@ def points_or_distances(
     return defined_distances(data, backend, progress)
 
 
-def _work_a_pair(given: Given) -> float:
+def _entries_a_row(given: Given) -> float:
+    """How many numbers or words of a row one distance reads."""
     table = given.table
     if given.form != "rows":
         return 0
@@ -160,7 +162,7 @@ def _work_a_pair(given: Given) -> float:
 
 def backend_for(given: Given, pairs: float, device: Any) -> tuple[Backend, Given]:
     """For a job that reads about this many distances: its back end, and input that it can reach."""
-    backend = choose_backend(device, pairs * _work_a_pair(given), given.table.is_on_gpu)
+    backend = choose_backend(device, pairs * _entries_a_row(given), given.table.is_on_gpu)
     return backend, given._replace(table=given.table.on_host()) if backend is CPU else given
 
 
@@ -168,7 +170,10 @@ def backend_for(given: Given, pairs: float, device: Any) -> tuple[Backend, Given
 def streamed(
     given: Given, job: str, pairs: float, device: Any, progress: Progress
 ) -> Iterator[tuple[Backend, Record | Distances]]:
-    """A back end, and compact points or distances. Distances are read where they lie."""
+    """A back end, with points or distances, for a job that need not hold all the distances.
+
+    Points may stay narrow or sparse, and distances are read where they lie.
+    """
     backend, given = backend_for(given, pairs, device)
     try:
         data = points_or_distances(given, job, backend, progress, compactly=True)

@@ -152,6 +152,7 @@ def place_entry(
 
 
 def _can_be_plain(points: Record) -> bool:
+    """Whether the rows are dense, and not too many to widen all at once."""
     if isinstance(points, NarrowPoints):
         return math.prod(points.shape) < compact.WIDEST_COPY_BYTES
     return not isinstance(points, SparsePoints)
