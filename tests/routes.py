@@ -66,7 +66,7 @@ def watch(monkeypatch):
 
     spy(tree.TreeSearch, "find", "tree")
     spy(lists.ListSearch, "refill", kind_of_sweep)
-    spy(lists, "member_rows", "member rows")
+    spy(lists, "member_bands", "member rows")
     spy(rounds, "update_matrix", "matrix rounds")
     spy(schedule, "merge_in_sequence", finder_of)
     return seen

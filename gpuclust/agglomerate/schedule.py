@@ -16,7 +16,7 @@ from gpuclust.clusters.matrix import Matrix
 from gpuclust.clusters.members import Members
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.jit.decorators import Record
-from gpuclust.search.kd_tree.search import TreeSearch, build_kd_tree, fit_tree
+from gpuclust.search.kd_tree.search import TreeSearch, build_kd_tree
 from gpuclust.search.lists import ListSearch
 from gpuclust.search.matrix_scan import MatrixScan
 from gpuclust.search.quantised_scan import in_order_of_pairs, open_quantised_scan
@@ -60,8 +60,7 @@ def merge_one_by_one(
     if isinstance(clusters, Matrix):
         return merge_in_sequence(job, forest, MatrixScan.over(live, slots), until)
     if kind is TreeSearch:
-        tree = build_kd_tree(CPU, clusters, live)
-        fit_tree(CPU, tree, clusters, neighbours.owner)
+        tree = build_kd_tree(CPU, clusters, live, neighbours.owner)
         # A cluster that swallowed the others one by one would go through its members each time.
         until, most = max(until, len(live) // 4), OUTGROWN * slots // len(live)
         while forest.goes_on(until):

@@ -92,7 +92,8 @@ def look_up(
     """Find a query's neighbour in its list. It stays open if an unlisted one may be nearer.
 
     The nearest goes to the front, so that the next pass needs fewer values. An entry may be dropped
-    only if another holds a fresh bound for the same cluster.
+    only if another holds a fresh bound for the same cluster. If the values of `clusters` are lower
+    bounds, the list is left valid, but the answer is not.
     """
     query = queries[i]
     slots, bounds, floor = lists.slot[query], lists.bound[query], lists.floor[query] / SLACK

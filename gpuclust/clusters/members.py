@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuclust.clusters.centres import joined_spread
-from gpuclust.clusters.interface import NOBODY, centre_of, value_within
+from gpuclust.clusters.interface import NOBODY, value_within
 from gpuclust.clusters.updates import CENTROID, COMPLETE, WARD, ward_factor, weighs_equally
 from gpuclust.jit.arithmetic import LARGEST, larger, mul
 from gpuclust.jit.decorators import Array, Record, formula
@@ -63,9 +63,6 @@ class Members(NamedTuple):
             self.weight[row] = mul(self.weight[row], 0.5) if self.weight[row] > 2.0**-400 else 0.0
             row = self.following[row]
 
-    def centre_of(self, slot: int) -> Record:
-        return centre_of(self.points, slot)
-
 
 def lone_members(xp: Any, points: Record, size: Array, name: Array, method: int) -> Members:
     """One cluster for each row."""
@@ -84,10 +81,10 @@ def lone_members(xp: Any, points: Record, size: Array, name: Array, method: int)
 
 
 @formula
-def mass(members: Members, slot: int) -> float:
-    return (
-        1.0 if members.method == COMPLETE or weighs_equally(members.method) else members.size[slot]
-    )
+def mass(members: Members, slot: Array) -> Array:
+    """The sum of the weights of a cluster's rows, or 1 for complete linkage."""
+    is_one = members.method == COMPLETE or weighs_equally(members.method)
+    return 1.0 if is_one else members.size[slot]
 
 
 @formula

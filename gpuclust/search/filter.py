@@ -1,4 +1,4 @@
-"""The quantised copy of some centres and its screen, which are kept in step."""
+"""The filter: a quantised copy of some centres or rows, and its screen, kept in step."""
 
 import math
 
@@ -102,9 +102,10 @@ class Filter:
 
 
 class ClusterFilter(Filter):
-    """The copy holds each cluster's centre, or else each member's row. `coded` is `coded_part`.
+    """The copy holds each cluster's centre, or else each member's row.
 
-    No value above `stop` is wanted. Rows that never move, as in single linkage, count as centres.
+    Rows that never move, as in single linkage, count as centres. `coded` is the `coded_part` of the
+    clusters' rows, and no value above `stop` is wanted.
     """
 
     def __init__(self, backend: Backend, clusters: Record, coded: Record, stop: float) -> None:
@@ -115,7 +116,7 @@ class ClusterFilter(Filter):
             copy = blank_quantised(backend, coded, len(clusters.name))
         super().__init__(backend, copy, float(key_limit(copy, rough_of(coded.pair, stop))))
         self._is_uncoded = backend.xp.ones(len(clusters.name), bool)
-        self.of_entries = Bounds(copy, copy, coded.pair)
+        self.of_entries = Bounds(copy, copy, coded.pair)  # between two entries of the copy
         # What gives the clusters' exact values, and lower bounds on them.
         self.exact, self.bounds, self._farthest = clusters, self.of_entries, None
         if self._has_members and clusters.method == COMPLETE:

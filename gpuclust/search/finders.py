@@ -34,7 +34,45 @@ FEWEST_CLUSTERS = 3072
 _SPINS_OF_A_STALL, _MOST_STALLS = 2**15, 3
 
 
+class Finder(Protocol):
+    """A record with the two methods that `nearest` and `merge` below call."""
+
+    def nearest(self, clusters: Record, query: int) -> tuple[int, float]: ...
+
+    def merge(self, clusters: Record, neighbours: Neighbours, kept: int, gone: int) -> None: ...
+
+
+@generic
+def nearest(finder: Record, clusters: Record, query: int) -> tuple[int, float]:
+    """The nearest neighbour and its value, or NOBODY and LARGEST.
+
+    A search may skip clusters, so long as one side of each pair considers the other. If either
+    has merged, that is the side that merged last.
+    """
+    raise NotImplementedError
+
+
+@generic
+def merge(finder: Record, clusters: Record, neighbours: Record, kept: int, gone: int) -> None:
+    """Join two clusters, and keep the finder up to date. `neighbours` holds the merge already."""
+    raise NotImplementedError
+
+
+@generic
+def is_ready(clusters: Record, slot: int) -> bool:
+    """Whether the cluster can be searched from and merged without the host's help."""
+    return True
+
+
+@generic
+def member_count(clusters: Record, slot: int) -> int:
+    """How many rows each of the cluster's values has to go through."""
+    return 1
+
+
 class Relay(NamedTuple):
+    """Where a finder that scans posts a request, and the threads leave their answers."""
+
     state: Array
     partner: Array  # of each part
     value: Array
@@ -51,9 +89,8 @@ def search_part(
 
 def open_relay(bytes_a_place: int) -> Relay:
     parts = _MOST_THREADS * _PARTS_A_THREAD
-    return Relay(
-        np.zeros(_IS_OVER + 1, np.int64), np.empty(parts, np.int64), np.empty(parts), bytes_a_place
-    )
+    state = np.zeros(_IS_OVER + 1, np.int64)
+    return Relay(state, np.empty(parts, np.int64), np.empty(parts), bytes_a_place)
 
 
 @formula
@@ -129,39 +166,3 @@ class Helpers:
         state[_THREADS] = 0
         if state[_STALLS] > _MOST_STALLS:
             self._threads = (self._threads + 1) // 2
-
-
-class Finder(Protocol):
-    """A record with the two methods that `nearest` and `merge` below call."""
-
-    def nearest(self, clusters: Record, query: int) -> tuple[int, float]: ...
-
-    def merge(self, clusters: Record, neighbours: Neighbours, kept: int, gone: int) -> None: ...
-
-
-@generic
-def nearest(finder: Record, clusters: Record, query: int) -> tuple[int, float]:
-    """The nearest neighbour and its value, or NOBODY and LARGEST.
-
-    A search may skip clusters, so long as one side of each pair considers the other. If either
-    has merged, that is the side that merged last.
-    """
-    raise NotImplementedError
-
-
-@generic
-def merge(finder: Record, clusters: Record, neighbours: Record, kept: int, gone: int) -> None:
-    """Join two clusters, and keep the finder up to date. `neighbours` holds the merge already."""
-    raise NotImplementedError
-
-
-@generic
-def is_ready(clusters: Record, slot: int) -> bool:
-    """Whether the cluster can be searched from and merged without the host's help."""
-    return True
-
-
-@generic
-def member_count(clusters: Record, slot: int) -> int:
-    """How many rows each of the cluster's values has to go through."""
-    return 1

@@ -26,7 +26,7 @@ from gpuclust.clusters.quantised import Screened
 from gpuclust.jit.decorators import Array, Record
 from gpuclust.runtime.progress import Progress
 from gpuclust.search.filter import ClusterFilter, coded_part
-from gpuclust.search.member_values import are_large, member_rows, tabulate
+from gpuclust.search.member_values import are_large, member_bands, tabulate
 from gpuclust.search.probe import has_tight_groups
 from gpuclust.search.turns import Sweep, Turns, refill_in_turns, sweep_in_turns, without
 from gpuclust.tiles.fill import work_of_a_pair
@@ -49,7 +49,7 @@ class ListSearch:
         is_tight: bool | None = None,
         length: int | None = None,
     ) -> None:
-        """`is_tight` is the answer of `has_tight_groups`, if the caller has it."""
+        """`is_tight` is the answer of `has_tight_groups`, if known. `length` is that of a list."""
         xp, slots = backend.xp, len(clusters.name)
         self._backend, self._clusters, self._neighbours = backend, clusters, neighbours
         self._progress, self._batch, self._task = progress, batch, batch.task_size(backend)
@@ -62,7 +62,9 @@ class ListSearch:
         self._skips_filter, self._filter = xp.zeros(slots, bool), None
         if not isinstance(clusters, Matrix) and (coded := coded_part(clusters.points)) is not None:
             self._filter = ClusterFilter(backend, clusters, coded, stop)
-            if stop == math.inf:  # otherwise, keys can still show that a tight group is above it
+            if (
+                stop == math.inf
+            ):  # with a stop, keys can still show that a tight group lies beyond it
                 is_tight = has_tight_groups(backend, coded) if is_tight is None else is_tight
                 self._skips_filter[:] = is_tight
 
@@ -180,7 +182,7 @@ class ListSearch:
 
         def from_members(some: Array) -> None:
             copy = None if filter is None else filter.quantised
-            for slots, values in member_rows(backend, clusters, some, live, part, copy):
+            for slots, values in member_bands(backend, clusters, some, live, part, copy):
                 backend.select(values, slots, live, lists)
 
         work, reuses_pairs = self._task

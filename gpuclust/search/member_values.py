@@ -2,7 +2,7 @@
 
 From some clusters to all others, they come from tiles of the rows. For chosen pairs of large
 clusters, one value is too long a loop for a GPU's thread. So each row of the second cluster is an
-item, which goes through the first a stretch at a time. That is the order of `pairs/groups.py`, so
+item, which goes through the first a part at a time. That is the order of `pairs/groups.py`, so
 the bits are those of `Members.value`.
 """
 
@@ -30,6 +30,7 @@ MOST_ITEMS = 2**24  # at a time, at 32 bytes each
 
 
 def _starts(xp: Any, members: Members, slots: Array) -> Array:
+    """`Groups.start` for those clusters."""
     return xp.concatenate([xp.zeros(1, np.int64), xp.cumsum(members.count[slots])])
 
 
@@ -56,7 +57,7 @@ def groups_of(
     return Groups(points, members.weight[rows], start, masses, members.method == COMPLETE)
 
 
-def member_rows(
+def member_bands(
     backend: Backend,
     members: Members,
     queries: Array,
@@ -104,7 +105,7 @@ def _start_items(i: int, a: Array, items: _Items) -> None:
 
 
 @formula
-def _fold_stretch(item: int, members: Members, length: int, items: _Items) -> None:
+def _fold_part(item: int, members: Members, length: int, items: _Items) -> None:
     other, row, column = items.other[item], items.following[item], items.column[item]
     for _ in range(length):
         if row == NOBODY:
@@ -137,7 +138,7 @@ def values_between(backend: Backend, members: Members, a: Array, b: Array) -> Ar
     backend.each(_start_items, len(a), a, items)
     length = max(int(backend.longest_item) // work_of_a_pair(members.points), 1)
     for _ in range(0, longest, length):
-        backend.each(_fold_stretch, count, members, length, items)
+        backend.each(_fold_part, count, members, length, items)
     backend.each(_fold_columns, len(a), members, a, b, items, out)
     return out
 

@@ -18,7 +18,7 @@ from gpuclust.pairs.points import Points, value
 from gpuclust.pairs.sparse import SparsePoints
 from gpuclust.runtime.progress import Progress
 from gpuclust.search.heaps import Extremes, keep
-from gpuclust.search.kd_tree.search import UnknownTies, build_kd_tree, depth_for, fit_tree
+from gpuclust.search.kd_tree.search import UnknownTies, build_kd_tree, depth_for
 from gpuclust.search.kd_tree.walk import walk
 from gpuclust.tiles.row_sets import widened
 
@@ -82,8 +82,7 @@ def fill_heaps(
     order, slots = backend.kd_order(points.rows, depth_for(n)), xp.arange(n)
     points, name = points.take(order), name[order]
     numbered = Components(points, name, name, xp.empty(0), name)
-    tree = build_kd_tree(backend, numbered, slots)
-    fit_tree(backend, tree, numbered, slots)
+    tree = build_kd_tree(backend, numbered, slots, owner=slots)
     unit = pair.unit if isinstance(pair, Euclidean) else 1.0
     collector = _Collector(points, name, targets, first, heaps, unit)
     queries = xp.flatnonzero((name >= first) & (name < first + len(heaps.keys)))

@@ -26,10 +26,6 @@ def _sample(backend: Backend, points: Record) -> Array:
     return widened(backend, points.take(chosen)).rows
 
 
-def _queries(sample: Array) -> Array:
-    return sample[_SAMPLE // _QUERIES // 2 :: _SAMPLE // _QUERIES].copy()
-
-
 @formula
 def _square_to_box(i: int, j: int, queries: Array, low: Array, high: Array, out: Array) -> None:
     square = 0.0
@@ -41,8 +37,9 @@ def _square_to_box(i: int, j: int, queries: Array, low: Array, high: Array, out:
 
 def _squares(backend: Backend, sample: Array, low: Array, high: Array) -> Array:
     """The squared distance from each query to each box, with the same bits on every device."""
+    queries = sample[_SAMPLE // _QUERIES // 2 :: _SAMPLE // _QUERIES].copy()
     out = backend.xp.empty((_QUERIES, len(low)))
-    backend.each_pair(_square_to_box, *out.shape, _queries(sample), low, high, out)
+    backend.each_pair(_square_to_box, *out.shape, queries, low, high, out)
     return out
 
 
@@ -56,8 +53,8 @@ def _leaves(xp: Any, sample: Array) -> Array:
     nodes = sample[None]
     for _ in range(_LEVELS):
         index = xp.arange(len(nodes))
-        keys = nodes[index, :, xp.ptp(nodes, axis=1).argmax(axis=1)] + 0.0  # -0.0 ties with 0.0
-        nodes = nodes[index[:, None], xp.argsort(keys, axis=1, kind="stable")]
+        along = nodes[index, :, xp.ptp(nodes, axis=1).argmax(axis=1)] + 0.0  # -0.0 ties with 0.0
+        nodes = nodes[index[:, None], xp.argsort(along, axis=1, kind="stable")]
         nodes = nodes.reshape(2 * len(nodes), -1, sample.shape[1])
     return nodes
 

@@ -58,8 +58,8 @@ def in_order_of_pairs(neighbours: Neighbours, name: Array, live: Array) -> Array
     already a lower bound on the pair's.
     """
     own, partner = name[live], neighbours.partner[live]
-    keys = np.where(partner == NOBODY, NOBODY, tie_orders(own, name[partner]))
-    return live[np.lexsort((own, keys, neighbours.value[live]))]
+    ties = np.where(partner == NOBODY, NOBODY, tie_orders(own, name[partner]))
+    return live[np.lexsort((own, ties, neighbours.value[live]))]
 
 
 @formula
@@ -82,11 +82,11 @@ class QuantisedScan(NamedTuple):
     """
 
     quantised: Quantised
-    screen: Record
+    screen: Record  # a `Screen`, or else `quantised` again
     panels: CodePanels  # of the screen
     scratch: Array
     queue: Array
-    rank: Array
+    rank: Array  # each slot's place in the queue
     has_merged: Array
     hub: Array  # its slot or NOBODY, in one entry
     smallest_hub: int

@@ -54,7 +54,10 @@ class _Projected(NamedTuple):
 
 @generic
 def screen_one(screen: Record, quantised: Quantised, slots: Array, rows: Array) -> None:
-    """Follow a change to the one entry in `slots`, with `room_for` one. A copy has no need to."""
+    """Follow a change to the one entry of `quantised` in `slots`. `rows` is from `room_for`.
+
+    A quantised copy that is its own screen has nothing to do.
+    """
 
 
 class Screen(NamedTuple):

@@ -28,7 +28,7 @@ from gpuclust.jit.threads import each
 from gpuclust.pairs.sparse import SparsePoints
 from gpuclust.runtime.progress import Progress
 from gpuclust.search.matrix_scan import StoredScan, place_of
-from gpuclust.search.member_values import member_rows
+from gpuclust.search.member_values import member_bands
 from gpuclust.search.quantised_scan import in_order_of_pairs
 
 WINDOW_BYTES = 2**30
@@ -42,7 +42,7 @@ class Window(NamedTuple):
     """Some rows of the matrix. Live clusters are numbered afresh, so that a row has no gaps."""
 
     members: Members
-    members_slot: Array
+    members_slot: Array  # each slot's number in `members`
     size: Array
     rows: Array  # held rows x slots
     row_of: Array  # each slot's row, or NOBODY
@@ -157,11 +157,11 @@ def _hold_row(i: int, values: Array, places: Array, slots: Array, rows: Array) -
         row[natural(slots[j])] = values[i, j]
 
 
-def _least(keys: Array, slots: Array, count: int) -> Array:
-    """The ascending slots whose keys are among the least `count`, or tie with those."""
+def _least(values: Array, slots: Array, count: int) -> Array:
+    """The ascending slots whose values are among the least `count`, or tie with those."""
     if len(slots) <= count:
         return slots
-    return slots[keys <= np.partition(keys, count)[count]]
+    return slots[values <= np.partition(values, count)[count]]
 
 
 def _wanted(
@@ -173,8 +173,8 @@ def _wanted(
     pairs = np.column_stack([first, neighbours.partner[first]]).reshape(-1)
     count = window.members.count[window.members_slot[held]]
     order = np.argsort(-count, kind="stable")[: room // 4]
-    prey = live[:0]
-    if row_of[first[0]] != NOBODY:  # it waits for its partner, and may swallow as many as it has
+    prey = live[:0]  # the nearest of the cluster that merges next
+    if row_of[first[0]] != NOBODY:  # it may swallow about as many as it has members
         values = rows[row_of[first[0]]]
         most = min(window.members.count[window.members_slot[first[0]]], room // 4)
         prey = _least(values[live], live, most)
@@ -202,7 +202,7 @@ def _fill_rows(
     is_sparse, done = isinstance(members.points, SparsePoints), 0
     grouped, (left, right) = mirror.on_device(), backend.put(sides if is_sparse else sides[::-1])
     with progress.part("searching", work, "pairs") as part:
-        for _, band in member_rows(backend, grouped, left, right, part):
+        for _, band in member_bands(backend, grouped, left, right, part):
             values, done = backend.get(band), done + len(band)
             some = slice(done - len(band), done)
             if is_sparse:

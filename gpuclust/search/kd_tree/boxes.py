@@ -115,8 +115,10 @@ def fit_leaf(leaf: int, tree: Record, clusters: Record, owner: Array) -> None:
             x = positions[first + k * apart] = position(clusters, slot, k, 0.0)
             # A harmless race of reads with atomics in `fit_leaf`: a stale value is only smaller in
             # magnitude, which costs a needless atomic.
-            if tree.has_centres and to_bits(magnitude(x)) > -tree.rounded[k]:
-                _note_rounding(tree, clusters, slot, k, x)
+            is_larger = tree.has_centres and to_bits(magnitude(x)) > -tree.rounded[k]
+            # A centre's coordinate is exact as long as it is that of the slot's own row.
+            if is_larger and position(clusters, slot, k, coordinate(tree.points, slot, k)) != 0.0:
+                atomic_min(tree.rounded, k, -to_bits(magnitude(x)))
         positions[first + d * apart] = trait(clusters, slot)
     box, across = tree.box[_box_of_node(tree, len(tree.used) + leaf) :], _side_step(tree)
     for k in range(d + 1):
@@ -125,13 +127,6 @@ def fit_leaf(leaf: int, tree: Record, clusters: Record, owner: Array) -> None:
             x = positions[position_index(tree, leaf, place) + k * apart]
             low, high = smaller(x, low), larger(x, high)
         box[k * across], box[(d + 1 + k) * across] = low, high
-
-
-@formula
-def _note_rounding(tree: Record, clusters: Record, slot: int, k: int, x: float) -> None:
-    """A centre's coordinate is exact as long as it is that of the slot's own row."""
-    if position(clusters, slot, k, coordinate(tree.points, slot, k)) != 0.0:
-        atomic_min(tree.rounded, k, -to_bits(magnitude(x)))
 
 
 @formula

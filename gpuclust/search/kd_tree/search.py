@@ -31,8 +31,20 @@ from gpuclust.search.kd_tree.members import BoxedMembers, members_of
 from gpuclust.search.kd_tree.walk import find_in_tree, lowest_member, walk
 from gpuclust.search.member_values import are_large
 
+LEAF_SIZE = LEAF_ROOM
+_LEVELS_A_LAUNCH = 6  # a whole number of steps from a node to its children
+_REBUILD = 3  # a tree is rebuilt when only one in this many of its clusters is left
+# A rank takes this many between chances to save. They last a second or two, and fill a GPU.
+QUERIES_A_TURN = 2**20
+# These numbers of columns get kernels of their own, with the loops over columns unrolled.
+UNROLLED_COLUMNS = 2, 3
+# Each of their operations is monotonic even as it is rounded, so a box's bound needs no slack.
+_MONOTONIC = Euclidean, Squared, Cityblock, Chebychev
+
 
 class UnknownTies(NamedTuple):
+    """Under these, a walk enters every node that may tie."""
+
     unused: int = 0
 
 
@@ -44,7 +56,7 @@ class ExactTies(NamedTuple):
     """
 
     pair: Record
-    node_name: Array
+    node_name: Array  # the least name under each node
 
     def first_by_name(self, first_node: int, nodes: int) -> int:
         name, first = self.node_name[first_node:], lowest_member(nodes)
@@ -84,17 +96,6 @@ class KdTree(NamedTuple):
             refit_around(self, clusters, neighbours.owner, slot)
 
 
-LEAF_SIZE = LEAF_ROOM
-_LEVELS_A_LAUNCH = 6  # a whole number of steps from a node to its children
-_REBUILD = 3  # a tree is rebuilt when only one in this many of its clusters is left
-# A rank takes this many between chances to save. They last a second or two, and fill a GPU.
-QUERIES_A_TURN = 2**20
-# These numbers of columns get kernels of their own, with the loops over columns unrolled.
-UNROLLED_COLUMNS = 2, 3
-# Each of their operations is monotonic even as it is rounded, so a box's bound needs no slack.
-_MONOTONIC = Euclidean, Squared, Cityblock, Chebychev
-
-
 def depth_for(count: int) -> int:
     return ((count - 1) // LEAF_SIZE).bit_length()
 
@@ -109,8 +110,8 @@ def _ties(backend: Backend, clusters: Record, slot: Array) -> Record:
     return ExactTies(clusters.points.pair, backend.xp.concatenate([levels[-1], *levels[::-1]]))
 
 
-def build_kd_tree(backend: Backend, clusters: Record, live: Array) -> KdTree:
-    """A tree whose boxes are yet to be fitted. At the start, slots are in k-d order already."""
+def build_kd_tree(backend: Backend, clusters: Record, live: Array, owner: Array) -> KdTree:
+    """At the start, slots are in k-d order already. `owner` is that of `Neighbours`."""
     xp, points = backend.xp, members_of(clusters).points
     (slots, d), count = points.shape, len(live)
     depth = depth_for(count)
@@ -123,7 +124,7 @@ def build_kd_tree(backend: Backend, clusters: Record, live: Array) -> KdTree:
     is_unrolled = d in UNROLLED_COLUMNS
     room = LEAF_ROOM if is_unrolled else -((-count) >> depth)
     slot = live.take(xp.minimum(edges[:-1, None] + xp.arange(room), count - 1))
-    return KdTree(
+    tree = KdTree(
         box=xp.zeros((4 << max(depth, 2)) * (d + 1)),
         positions=xp.zeros(slot.size * (d + 1)),
         slot=slot,
@@ -138,9 +139,11 @@ def build_kd_tree(backend: Backend, clusters: Record, live: Array) -> KdTree:
         slack=SLACK if has_centres else 1 + (d + 64) * 2.0**-50,
         unrolled=(0,) * (d + 1 if is_unrolled else 1),
     )
+    _fit_tree(backend, tree, clusters, owner)
+    return tree
 
 
-def fit_tree(backend: Backend, tree: KdTree, clusters: Record, owner: Array) -> None:
+def _fit_tree(backend: Backend, tree: KdTree, clusters: Record, owner: Array) -> None:
     backend.each(fit_leaf, len(tree.used), tree, clusters, owner)
     for bottom in range(len(tree.used).bit_length() - 1, 0, -_LEVELS_A_LAUNCH):
         top = max(bottom - _LEVELS_A_LAUNCH, bottom % levels_a_step(tree))
@@ -168,8 +171,10 @@ class TreeSearch:
     def find(self, queries: Array, live: Array) -> None:
         backend, clusters, neighbours = self._backend, self._clusters, self._neighbours
         if self._tree is None or len(live) * _REBUILD < self._built_of:
-            self._tree, self._built_of = build_kd_tree(backend, clusters, live), len(live)
-        fit_tree(backend, self._tree, clusters, neighbours.owner)
+            self._tree = build_kd_tree(backend, clusters, live, neighbours.owner)
+            self._built_of = len(live)
+        else:
+            _fit_tree(backend, self._tree, clusters, neighbours.owner)
         batch, members = self._batch, members_of(clusters)
         self._are_large = self._are_large or are_large(backend, members, large_clusters.RIVALS)
         turn = QUERIES_A_TURN * batch.ranks.size if batch.cuts_steps else len(clusters.name)

@@ -163,10 +163,10 @@ def _tallied(
     reduce and no branch, LLVM turns a loop of this into SIMD.
     """
     first, near, beyond = tally
-    key = to_bits(bound) & -LEAF_ROOM | place if places & (1 << place) else _INFINITY_BITS
+    bits = to_bits(bound) & -LEAF_ROOM | place if places & (1 << place) else _INFINITY_BITS
     is_near = bound <= within
     near |= (1 << place) if is_near else 0
-    return min(first, key), near, min(beyond, _INFINITY_BITS if is_near else key)
+    return min(first, bits), near, min(beyond, _INFINITY_BITS if is_near else bits)
 
 
 @formula
