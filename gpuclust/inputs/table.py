@@ -11,14 +11,7 @@ import numpy as np
 from gpuclust.backend.protocol import Backend
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.device.choice import choose_backend, open_gpu
-from gpuclust.inputs.frames import (
-    as_pandas,
-    frame_values,
-    holds_vectors,
-    is_frame,
-    is_from,
-    series_index,
-)
+from gpuclust.inputs import frames
 from gpuclust.inputs.packed import PackedBits
 from gpuclust.jit.decorators import Array
 from gpuclust.runtime.limits import require_memory
@@ -127,9 +120,10 @@ def is_sparse(data: Any) -> bool:
 
 
 def _from_frame(data: Any, name: str) -> Table:
-    frame = as_pandas(data)
+    frame = frames.as_pandas(data)
     table = Table(None, name, frame.index, frame.columns)
-    return replace(table, values=frame_values(frame, lambda k: f"{table.column(k)} of {name}"))
+    values = frames.frame_values(frame, lambda k: f"{table.column(k)} of {name}")
+    return replace(table, values=values)
 
 
 def _from_objects(values: Array, name: str) -> Array:
@@ -158,7 +152,7 @@ def _as_array(data: Any, name: str) -> Array:
             f"the rows of {name} differ in shape: row {row} has {lengths[row]} values "
             f"and row 0 has {lengths[0]}"
         ) from None
-    if holds_vectors(values):
+    if frames.holds_vectors(values):
         return _as_array(list(values), name)
     is_list_of_rows = values.ndim > 1 and isinstance(data, list | tuple)
     if is_list_of_rows and np.ma.MaskedArray in set(map(type, data)):  # asarray dropped the masks
@@ -191,9 +185,9 @@ def outline(data: Any) -> Any:
         empty = sys.modules["scipy.sparse"].coo_array(data.shape)
         return Table(empty, is_outline=True) if is_large else None
     holds_objects = isinstance(data, np.ndarray) and data.dtype == object
-    if (isinstance(data, list | tuple) and data) or holds_vectors(data):
+    if (isinstance(data, list | tuple) and data) or frames.holds_vectors(data):
         shape = len(data), *np.shape(data[0])
-    elif holds_objects or is_frame(data) or isinstance(data, np.ma.MaskedArray):
+    elif holds_objects or frames.is_frame(data) or isinstance(data, np.ma.MaskedArray):
         shape = data.shape
     else:
         return None
@@ -207,13 +201,14 @@ def read_array(data: Any, name: str, resident: bool = False) -> Table:
         return data
     if isinstance(data, PackedBits):
         return Table(data, name)
-    if is_frame(data):
+    if frames.is_frame(data):
         return interruptibly(math.prod(data.shape), _from_frame, data, name)
     data, from_gpu = _without_rare_floats(data), False
+    # Arrow's arrays offer DLPack, but refuse it if they hold gaps, flags or vectors.
+    is_for_numpy = frames.is_from(data, "numpy.ndarray", "pyarrow.Array")
     if is_sparse(data):
         values = interruptibly(data.nnz, _canonical, data)
-    # Arrow's arrays offer DLPack, but refuse it if they hold gaps, flags or vectors.
-    elif hasattr(data, "__dlpack_device__") and not is_from(data, "numpy.ndarray", "pyarrow.Array"):
+    elif hasattr(data, "__dlpack_device__") and not is_for_numpy:
         from_gpu = data.__dlpack_device__()[0] not in _DLPACK_HOST_DEVICES
         detached = data.detach() if hasattr(data, "detach") else data  # PyTorch's gradients
         if from_gpu and not isinstance(gpu := open_gpu(), str):
@@ -228,7 +223,8 @@ def read_array(data: Any, name: str, resident: bool = False) -> Table:
         values = _as_array(data, name)
     if values.dtype.kind not in "biuf":
         raise TypeError(f"{name} must hold real numbers, not {values.dtype}")
-    return Table(values, name, series_index(data) if values.ndim == 2 else None, from_gpu=from_gpu)
+    row_labels = frames.series_index(data) if values.ndim == 2 else None
+    return Table(values, name, row_labels, from_gpu=from_gpu)
 
 
 def require_rows(table: Table) -> Table:
