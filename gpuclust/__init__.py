@@ -5,7 +5,6 @@ Start with `linkage` and `cluster`. Labels count from 1, and rows count from 0.
 
 # SciPy imports this on our first call, which Python refuses once the main thread has ended.
 import concurrent.futures.thread  # noqa: F401
-import re
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -53,12 +52,49 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
-# Only type checkers run the imports above. Here they are read as text, and each is made on its
-# name's first use, because importing Numba takes longer than everything else together.
-_SOURCE = __spec__.loader.get_source(__name__)  # type: ignore[union-attr]
-_IMPORTS = re.findall(r"from (gpuclust\.\S+) import \(?\s*(\w+)", _SOURCE)
-_MODULE_OF = {name: module for module, name in _IMPORTS}
-__all__ = sorted(_MODULE_OF)
+# Names load on first use, because importing Numba takes longer than everything else together.
+_MODULE_OF = {
+    "Bootstrap": "agglomerate.bootstrap",
+    "Checkpoint": "batch.saver",
+    "ConvergenceWarning": "partition.kmeans",
+    "Evaluation": "partition.evalclusters",
+    "KMeansResult": "partition.kmeans",
+    "KMedoidsResult": "partition.kmedoids",
+    "NonEuclideanWarning": "agglomerate.linkage",
+    "NonMonotonicWarning": "agglomerate.linkage",
+    "PackedBits": "inputs.packed",
+    "Summary": "partition.summarize",
+    "agglomerative_coefficient": "tree.statistics",
+    "bootstrap": "agglomerate.bootstrap",
+    "cluster": "tree.cluster",
+    "clusterdata": "agglomerate.clusterdata",
+    "collapse": "tree.collapse",
+    "compare_trees": "tree.cophenetic_distances",
+    "cophenet": "tree.cophenet",
+    "cophenetic_distances": "tree.cophenetic_distances",
+    "daisy": "mixed.daisy",
+    "dendrogram": "plot.dendrograms",
+    "diana": "divisive.diana",
+    "evalclusters": "partition.evalclusters",
+    "from_scipy": "tree.convert",
+    "inconsistent": "tree.statistics",
+    "kmeans": "partition.kmeans",
+    "kmedoids": "partition.kmedoids",
+    "linkage": "agglomerate.linkage",
+    "mode_analysis": "agglomerate.mode_analysis",
+    "optimalleaforder": "tree.optimal_order",
+    "pdist": "pairwise.pdist",
+    "pdist2": "pairwise.pdist2",
+    "representatives": "partition.representatives",
+    "silhouette": "partition.silhouette",
+    "squareform": "pairwise.squareform",
+    "summarize": "partition.summarize",
+    "to_newick": "tree.newick",
+    "to_scipy": "tree.convert",
+    "variable_dissimilarity": "mixed.variables",
+    "zscore": "mixed.zscore",
+}
+__all__ = list(_MODULE_OF)
 
 
 def __getattr__(name: str) -> Any:
@@ -66,7 +102,7 @@ def __getattr__(name: str) -> Any:
         return import_module(f"gpuclust.{name}")
     if name not in _MODULE_OF:
         raise AttributeError(f"module 'gpuclust' has no attribute {name!r}")
-    globals()[name] = getattr(import_module(_MODULE_OF[name]), name)
+    globals()[name] = getattr(import_module(f"gpuclust.{_MODULE_OF[name]}"), name)
     return globals()[name]
 
 
