@@ -150,7 +150,7 @@ def ranks_share_the_cores(patch, folder):
         return root_of_cityblock(ZI, ZJ)
 
     patch.setattr(limits.os, "sched_getaffinity", lambda _: set(range(7)), raising=False)
-    patch.setattr(limits, "_cpu_quota", lambda: 64)
+    patch.setattr(limits, "_cpu_quota", lambda root: 64)
     for name in "NUMBA_NUM_THREADS", "OMP_NUM_THREADS":
         patch.delenv(name, raising=False)
     gpuclust.linkage(PLAIN[:9], metric=noted, comm=WORLD)
