@@ -15,7 +15,7 @@ from gpuclust.runtime.limits import require_memory
 from gpuclust.runtime.option_names import choose_by_name
 from gpuclust.tree.layout import first_places, in_post_order, row_depths
 from gpuclust.tree.record import Tree
-from gpuclust.tree.walks import MIXED, common_labels, handed_down, subtree_maxima
+from gpuclust.tree.walks import MIXED, common_labels, subtree_maxima, walk
 
 # What each criterion measures, and whether t counts clusters or bounds that measure.
 _CRITERIA = {
@@ -27,16 +27,23 @@ _CRITERIA = {
 }
 
 
+@formula
+def _lower_to_parent(node: int, left: int, right: int, value: Array) -> None:
+    value[left], value[right] = min(value[left], value[node]), min(value[right], value[node])
+
+
 def _read_monocrit(monocrit: Any, tree: Tree) -> Array:
     """Keeping a merge keeps all below it, so each value is lowered to the least above it."""
     if np.shape(monocrit) != (tree.n - 1,):
         raise ValueError(
             f"this criterion needs monocrit, with a value for each of {tree.n - 1:,} rows of Z"
         )
-    values = np.array(monocrit, np.float64)
+    values = np.asarray(monocrit, np.float64)
     if np.isnan(values).any():
         raise ValueError(f"monocrit is NaN for row {np.isnan(values).argmax()} of Z")
-    return -handed_down(tree, np.pad(-values, (tree.n, 0)))[tree.n :]
+    by_node = np.pad(values, (tree.n, 0))
+    walk(_lower_to_parent, tree, by_node, down=True)
+    return by_node[tree.n :]
 
 
 @formula

@@ -226,7 +226,8 @@ def dendrogram(
     classes = None if leaf_classes is None else read_leaf_classes(leaf_classes, n, names, cut)
     shares = None if support is None else read_support(support, tree)
     is_named = any(own is not None for own in (names, classes, shares))
-    count = min(_default_count(n, is_named, cut) if p is None else read_count(p, "p", 0) or n, n)
+    wanted = _default_count(n, is_named, cut) if p is None else read_count(p, "p", least=0)
+    count = min(wanted or n, n)
     colours = _link_colours(tree, count, threshold)
     if reorder is not None:
         tree = turned_to(tree, read_order(reorder, n, "reorder"), "reorder")

@@ -86,7 +86,6 @@ def _draw_tree(ax: Any, tree: Tree, side: int) -> dict[float, str]:
 
 def _join_leaves(ax: Any, places: Array) -> None:
     """From place i on the left to `places[i]`. Lines that run side by side share a colour."""
-
     ends = np.column_stack([np.arange(len(places)), places]).repeat(2, axis=1)
     lines = np.dstack(np.broadcast_arrays([-_LEAVES, -_SLANT, _SLANT, _LEAVES], ends))
     bundle = np.append(0, np.cumsum(np.diff(places) != 1))

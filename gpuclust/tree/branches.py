@@ -12,7 +12,7 @@ import numpy as np
 
 from gpuclust.jit.decorators import Array, formula
 from gpuclust.tree.record import Tree
-from gpuclust.tree.walks import handed_down, handed_up, walk
+from gpuclust.tree.walks import handed_down, subtree_maxima, walk
 
 _NO_SPLIT = -1.0
 
@@ -32,13 +32,15 @@ class CondensedTree(NamedTuple):
 def condense(tree: Tree, min_size: int, absent: float = math.inf) -> CondensedTree:
     """Merges at `absent` mean nothing, so each is a split, and no branch starts with one."""
     n, (left, right) = tree.n, tree.children.T
-    height, is_large = handed_up(tree, tree.node_heights), tree.size >= min_size
-    is_split = np.pad(is_large[left] & is_large[right] | (height[n:] >= absent), (n, 0))
-    next_split = handed_up(tree, np.where(is_split, height, _NO_SPLIT))
+    height, is_large = subtree_maxima(tree, tree.height), tree.size >= min_size
+    is_split = is_large[left] & is_large[right] | (height >= absent)
+    next_split = subtree_maxima(tree, np.where(is_split, height, _NO_SPLIT))
     above, is_start = np.full(2 * n - 1, math.inf), np.ones(2 * n - 1, bool)
-    above[left] = above[right] = height[n:]
-    is_start[left] = is_start[right] = is_split[n:]
-    is_start[n:] &= height[n:] < absent
+    above[left] = above[right] = height
+    is_start[left] = is_start[right] = is_split
+    is_start[n:] &= height < absent
+    height, is_split = np.pad(height, (n, 0)), np.pad(is_split, (n, 0))  # for the leaves
+    next_split = np.pad(next_split, (n, 0), constant_values=_NO_SPLIT)
     return CondensedTree(tree, height, above, is_large, is_split, is_start & is_large, next_split)
 
 

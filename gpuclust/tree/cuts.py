@@ -8,21 +8,34 @@ from gpuclust.tree.record import Tree
 from gpuclust.tree.walks import handed_down, with_weights
 
 
-def cluster_tops(tree: Tree, is_kept: Array) -> Array:
-    """The node at the top of each cluster, in the order that the undone rows name them.
-
-    Every row under a kept row must be kept too.
-    """
-    parts = tree.children.compress(~is_kept, axis=0).ravel()
-    is_whole = np.append(np.ones(tree.n, bool), is_kept)
-    return parts[is_whole[parts]] if len(parts) else np.array([2 * tree.n - 2])
+@formula
+def _label_tops(tree: Tree, is_kept: Array, label: Array) -> None:
+    """Number the node at the top of each cluster, in the order that the undone rows name them."""
+    n, count = len(is_kept) + 1, 0
+    for row in range(n - 1):
+        if not is_kept[row]:
+            for node in tree.children[row, 0], tree.children[row, 1]:
+                if node < n or is_kept[node - n]:
+                    count += 1
+                    label[node] = count
+    label[-1] = count == 0
 
 
 def node_labels(tree: Tree, is_kept: Array) -> Array:
-    """Each node's cluster, from 1 in the order of `cluster_tops`; 0 for the undone rows."""
-    label, tops = np.zeros(len(tree.size), np.int64), cluster_tops(tree, is_kept)
-    label[tops] = np.arange(1, len(tops) + 1)
+    """Each node's cluster, from 1 as MATLAB numbers them; 0 for the nodes of undone rows.
+
+    Every row under a kept row must be kept too.
+    """
+    label = np.zeros(len(tree.size), np.int64)
+    call(_label_tops, tree, is_kept, label)
     return handed_down(tree, label)
+
+
+def cluster_tops(tree: Tree, is_kept: Array) -> Array:
+    """The node at the top of each cluster, in the order of their `node_labels`."""
+    parts = tree.children.compress(~is_kept, axis=0).ravel()
+    is_whole = np.append(np.ones(tree.n, bool), is_kept)
+    return parts[is_whole[parts]] if len(parts) else np.array([2 * tree.n - 2])
 
 
 def tree_above(tree: Tree, is_kept: Array, tops: Array) -> tuple[Tree, Array]:

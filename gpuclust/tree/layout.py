@@ -9,6 +9,8 @@ from gpuclust.jit.decorators import Array, formula
 from gpuclust.tree.record import Tree
 from gpuclust.tree.walks import leaf_extremes, walk
 
+_BROKEN = -1  # the first place of a node whose two children do not lie side by side
+
 
 @formula
 def _place_children(node: int, left: int, right: int, size: Array, first: Array) -> None:
@@ -62,15 +64,26 @@ def turned_by(tree: Tree, key: Array) -> Tree:
     return turned_where(tree, key[tree.children[:, 0]] > key[tree.children[:, 1]])
 
 
+@formula
+def _turn(node: int, left: int, right: int, size: Array, first: Array, children: Array) -> None:
+    if first[right] < first[left]:
+        left, right = right, left
+    row = node - len(children) - 1
+    children[row, 0], children[row, 1] = left, right
+    first[node] = first[left] if first[left] + size[left] == first[right] else _BROKEN
+
+
 def turned_to(tree: Tree, order: Array, name: str = "order") -> Tree:
     """The same tree with children swapped, so that its `leaf_order` is this permutation."""
-    first, last = leaf_extremes(tree, inverse(order))
-    if (is_broken := last - first >= tree.size).any():
+    first, children = np.empty(len(tree.size), np.int64), np.empty_like(tree.children)
+    first[order] = np.arange(tree.n)
+    walk(_turn, tree, tree.size, first, children)
+    if (is_broken := first[tree.n :] == _BROKEN).any():
         raise ValueError(
             f"{name} does not fit this tree: it puts other leaves between the two clusters that "
-            f"row {is_broken.argmax() - tree.n} of Z merges, so branches would cross"
+            f"row {is_broken.argmax()} of Z merges, so branches would cross"
         )
-    return turned_by(tree, first)
+    return tree._replace(children=children)
 
 
 def turned_as_in_matlab(tree: Tree) -> Tree:

@@ -1,7 +1,7 @@
 """Walks over the merges of a tree, from the leaves up or from the root down.
 
-A step is a formula `step(node, left, right, *arrays)`, and the arrays have an entry for each node.
-Z lists every child before its parent, so a walk is one loop and nothing recurses.
+A step is a formula `step(node, left, right, *arrays)`. Z lists every child before its parent, so a
+walk is one loop and nothing recurses.
 """
 
 from collections.abc import Callable
@@ -71,27 +71,28 @@ def common_labels(tree: Tree, labels: Array) -> Array:
 
 
 @formula
-def _raise_to_children(node: int, left: int, right: int, value: Array) -> None:
-    value[node] = max(value[node], value[left], value[right])
-
-
-def handed_up(tree: Tree, values: Array) -> Array:
-    """Each node takes the largest value at or under it. It works in place."""
-    walk(_raise_to_children, tree, values)
-    return values
+def _raise_to_children(node: int, left: int, right: int, by_row: Array) -> None:
+    n = len(by_row) + 1
+    for child in left, right:
+        if child >= n:
+            by_row[node - n] = max(by_row[node - n], by_row[child - n])
 
 
 def subtree_maxima(tree: Tree, values: Array) -> Array:
     """For each row of Z, the largest of `values` over that row and every row under it."""
-    return handed_up(tree, np.append(np.full(tree.n, -np.inf), values))[tree.n :]
+    maxima = np.array(values, np.float64)
+    if not (maxima[1:] >= maxima[:-1]).all():  # heights usually ascend
+        walk(_raise_to_children, tree, maxima)
+    return maxima
 
 
 @formula
-def _raise_to_parent(node: int, left: int, right: int, value: Array) -> None:
-    value[left], value[right] = max(value[left], value[node]), max(value[right], value[node])
+def _hand_down(node: int, left: int, right: int, label: Array) -> None:
+    if label[node]:
+        label[left] = label[right] = label[node]
 
 
-def handed_down(tree: Tree, values: Array) -> Array:
-    """Each node takes the largest value on its way to the root. It works in place."""
-    walk(_raise_to_parent, tree, values, down=True)
-    return values
+def handed_down(tree: Tree, label: Array) -> Array:
+    """Each node takes the label of its highest ancestor whose label is not 0. It works in place."""
+    walk(_hand_down, tree, label, down=True)
+    return label
