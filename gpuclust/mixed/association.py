@@ -1,7 +1,7 @@
 """The association of each two variables: Pearson's r, Kendall's tau-b and the chi-squared test.
 
 Unlike BLAS, Pearson's sums are added in a fixed order. The other two take variables as rows of
-codes, with gaps.
+codes, in which values may be missing.
 """
 
 import math

@@ -35,7 +35,7 @@ def _variable(read: Columns, k: int, kind: str) -> Array:
 
 
 def _on_shared_rows(read: Columns, kind: str) -> Array:
-    """1 - r or the p-value, for columns of any type and with any gaps."""
+    """1 - r or the p-value, for columns of any type, with or without missing values."""
     variables = np.stack([_variable(read, k, kind) for k in range(len(read.columns))])
     if kind == "chi2":
         y = chi_squared_p(variables)

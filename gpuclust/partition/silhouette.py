@@ -73,8 +73,8 @@ def silhouette_scores(
     ):
         rows, means = _means(data, partition, backend, bar)
         sizes = backend.put(np.diff(partition.start)[partition.cluster[rows]])
-        backend.each(_score, len(sizes), *means, sizes, found := backend.xp.empty(len(sizes)))
-        scores = np.empty(n)
+        found, scores = backend.xp.empty(len(sizes)), np.empty(n)
+        backend.each(_score, len(sizes), *means, sizes, found)
         scores[rows] = backend.get(found)
     return np.where(partition.cluster == NO_CLUSTER, np.nan, scores)
 

@@ -27,7 +27,7 @@ def test_it_matches_r(reference_folder, kind):
 
 @pytest.mark.parametrize("levels", [3, 1000])
 @pytest.mark.parametrize("kind", CORRELATIONS)
-def test_ties_and_gaps_are_as_in_pandas(kind, levels):
+def test_ties_and_missing_values_are_as_in_pandas(kind, levels):
     table = tied_table(90, levels)
     r = table.corr(kind).to_numpy()[np.triu_indices(5, 1)]
     assert_allclose(variable_dissimilarity(table, kind), (1 - r) / 2, 1e-13)
@@ -58,7 +58,7 @@ def test_text_has_no_correlation():
 
 
 @pytest.mark.parametrize("shape", [(2, 2), (257, 9), (1601, 77)])
-def test_pearson_without_gaps_is_numpys_in_any_layout(shape):
+def test_pearson_of_complete_columns_is_numpys_in_any_layout(shape):
     X = np.random.default_rng(0).normal(size=shape) + np.arange(shape[0])[:, None] / 200
     y = variable_dissimilarity(X)
     assert_allclose(y, (1 - np.corrcoef(X.T)[np.triu_indices(shape[1], 1)]) / 2, atol=2e-15)

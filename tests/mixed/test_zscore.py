@@ -17,7 +17,7 @@ def test_it_matches_r(reference_folder):
 
 
 @pytest.mark.parametrize("axis", [0, 1])
-def test_gaps_are_ignored_and_kept(axis):
+def test_missing_values_are_ignored_and_kept(axis):
     X = np.random.default_rng(0).normal(5, 3, (1100, 9))
     X[::7, 2] = np.nan
     before = X.copy()

@@ -65,9 +65,9 @@ class Assigner:
 
 def _mean_variance(rows: Array, weights: Array | None) -> float:
     """Shifted first, or the rounded mean of a vast constant column would count as its spread."""
-    gaps = rows - rows[0]
-    gaps -= np.average(gaps, 0, weights)
-    squares = np.square(gaps, out=gaps)
+    offsets = rows - rows[0]
+    offsets -= np.average(offsets, 0, weights)
+    squares = np.square(offsets, out=offsets)
     return float((squares if weights is None else np.average(squares, 0, weights)).mean())
 
 

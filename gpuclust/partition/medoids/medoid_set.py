@@ -142,10 +142,8 @@ class MedoidSet:
     def price(self, candidates: Array, standing: Standing | None = None) -> Array:
         """The prices, medoids x candidates. Another `standing` may be given, on the device."""
         tiles, backend, k = self.tiles, self.tiles.backend, len(self.medoids)
-        standing, homes = (
-            standing or self._on_device,
-            backend.put(self.standing.cluster[candidates]),
-        )
+        standing = standing or self._on_device
+        homes = backend.put(self.standing.cluster[candidates])
         whole = np.zeros((_LOSSES + k, len(candidates)))
         whole[_NEAREST] = math.inf
         whole, block_rows = backend.put(whole), max(_FEWEST_BLOCK_ROWS, _BLOCK_ROWS_A_CLUSTER * k)
