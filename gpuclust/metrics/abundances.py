@@ -22,6 +22,8 @@ from gpuclust.runtime.slices import interruptibly
 # Nothing is squared, so rows can be scaled this high: sums over 2^40 columns stay finite.
 _TOP_EXPONENT = 980
 _TINY = sys.float_info.min  # a divisor that makes 0/0 give 0
+# Entries under this share of a row's peak cannot keep Bray-Curtis from overflowing.
+_NEGLIGIBLE = 2.0**-900
 
 # (1 + t) ln(1 + t) + (1 - t) ln(1 - t) is the sum of t^2k / (k (2k - 1)). Its logarithms cancel
 # for small t, so below the limit the series stands in: 8 terms leave 1e-17.
@@ -103,6 +105,8 @@ def opposite_rows(rows: Array) -> tuple[int, int] | None:
 
 
 def _first_opposites(rows: Array) -> tuple[int, int] | None:
+    sizes = np.abs(rows)
+    rows = np.where(sizes < sizes.max(axis=1, keepdims=True) * _NEGLIGIBLE, 0.0, rows)
     sign = np.sign(rows[np.arange(len(rows)), (rows != 0).argmax(axis=1)])
     turned = rows * sign[:, None] + 0.0  # -0.0 becomes 0.0
     whole_rows = turned.view(f"V{turned[0].nbytes}").ravel()

@@ -44,6 +44,8 @@ def test_braycurtis_of_empty_and_of_opposite_rows():
     assert_array_equal(linkage(X[:4], metric="braycurtis")[:, 2], [0, 1, 1])
     with pytest.raises(ValueError, match="row 1 and row 4 of X add up to zero"):
         linkage(X, metric="braycurtis")
+    with pytest.raises(ValueError, match="row 0 and row 1 of X add up to zero"):
+        linkage([[1, 1e-320], [-1, 0]], metric="braycurtis")  # whose distance overflows
 
 
 @pytest.mark.parametrize(
