@@ -23,7 +23,12 @@ from gpuclust.pairs.formulas import Squared, is_zero_on_equal_rows
 from gpuclust.pairs.points import PreparedRows
 from gpuclust.pairs.sparse import SparsePoints
 
-THRESHOLDS = Thresholds(few_rows=1024, most_matrix_clusters=16384, sequential_clusters=2048)
+# That schedule's own. No other field may be read here, since its default may change.
+THRESHOLDS = Thresholds(
+    few_rows=1024,  # up to this many rows went straight to a matrix, equal ones included
+    most_matrix_clusters=16384,  # lists of members gave way to a matrix here, or sooner in a tree
+    sequential_clusters=2048,  # a matrix of this many clusters was not renumbered again
+)
 _NOBODY = -1
 
 

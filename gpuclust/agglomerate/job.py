@@ -44,13 +44,13 @@ class Job(NamedTuple):
         """
         journal, n = self.batch.journal, len(self.name)
         job = self._replace(stop=scale.values_of(self.stop))
+        if not journal.is_saved:
+            return job
 
         def as_saved(*columns: Array) -> tuple[Array, ...]:
             *names, heights = scale.in_heights(MergeList(*columns))
             return *(self.flipped(ends).astype(np.int32) for ends in names), heights
 
-        if not journal.is_saved:
-            return job
         *rows, heights = journal.begin_merging(as_saved, decode_format_1)
         if not len(heights):
             return job

@@ -16,17 +16,17 @@ from gpuclust.agglomerate.graph_route import (
     sparse_linkage,
 )
 from gpuclust.agglomerate.methods import Method, read_method
-from gpuclust.agglomerate.route import admit
+from gpuclust.agglomerate.route import Route, admit
 from gpuclust.agglomerate.running import build_tree
 from gpuclust.aliases import Communicator, Data, Floats, MetricLike, Values
 from gpuclust.batch.batch import open_batch
-from gpuclust.batch.ranks import joined
+from gpuclust.batch.ranks import Ranks, joined
 from gpuclust.batch.saver import Checkpoint
 from gpuclust.clusters.updates import SINGLE
 from gpuclust.inputs.counts import read_weights
 from gpuclust.inputs.table import outline
 from gpuclust.jit.decorators import Array
-from gpuclust.metrics.dissimilarities import identify
+from gpuclust.metrics.dissimilarities import Given, identify
 from gpuclust.metrics.registry import Metric
 from gpuclust.runtime.option_names import choose_by_name
 from gpuclust.runtime.warn import warn_caller
@@ -77,36 +77,52 @@ def _warn(Z: Array, method: Method, metric: Metric, suits: bool, may_fall: bool)
         warn_caller(message, NonMonotonicWarning)
 
 
+def _from_all_pairs(
+    given: Given, route: Route, height: float, options: Options, ranks: Ranks
+) -> tuple[Array, ...]:
+    """Z, and whether the distances suit the method. A checkpoint may hold both already."""
+    identity = {"method": route.method.name, "weights": given.table.counts, "height": height}
+    # MATLAB's single linkage takes the last of tied pairs, and its other methods the first.
+    last_first = route.method.code == SINGLE
+
+    def build() -> tuple[Array, bool]:
+        tree = build_tree(given, route, options.device, options.progress, last_first, height, batch)
+        return tree.Z, tree.suits
+
+    with open_batch(ranks, given, options.checkpoint, route.thresholds, **identity) as batch:
+        return batch.journal.result(build)
+
+
 def linkage_up_to(X_or_y: Any, method: str, metric: Any, height: float, options: Options) -> Array:
     """`linkage`'s rows before the first one above `height`, and then merges of height inf.
 
     A graph gives its whole tree.
     """
-    savememory, missing, device, progress, weights, checkpoint, comm, connectivity, absent = options
-    with joined(comm) as ranks:  # around every check, so that one rank's error is raised on all
-        chosen, saves_memory = read_method(method), _read_savememory(savememory)
-        refuse = partial(refuse_for_graphs, device=device, checkpoint=checkpoint, comm=comm)
+    device, progress, connectivity = options.device, options.progress, options.connectivity
+    refuse = partial(
+        refuse_for_graphs, device=device, checkpoint=options.checkpoint, comm=options.comm
+    )
+    # Every check is inside, so that one rank's error is raised on all.
+    with joined(options.comm) as ranks:
+        chosen, saves_memory = read_method(method), _read_savememory(options.savememory)
         if holds_sparse_distances(X_or_y, metric):
-            refuse("sparse distances", connectivity=connectivity, missing=missing)
-            return sparse_linkage(X_or_y, chosen, read_absent(absent), weights, progress)
-        if absent is not None:
+            refuse("sparse distances", connectivity=connectivity, missing=options.missing)
+            absent = read_absent(options.absent)
+            return sparse_linkage(X_or_y, chosen, absent, options.weights, progress)
+        if options.absent is not None:
             raise ValueError('absent needs a sparse matrix of distances, with metric="precomputed"')
         if connectivity is not None:
             refuse("connectivity")
         if (zeros := outline(X_or_y)) is not None:  # such as a list, which is slow to convert
             admit(identify(zeros, metric), chosen)
-        given = identify(X_or_y, metric, resident=True, missing=missing)
+        given = identify(X_or_y, metric, resident=True, missing=options.missing)
         route = admit(given, chosen, saves_memory)
-        counts = None if weights is None else read_weights(weights, given.n)
+        counts = None if options.weights is None else read_weights(options.weights, given.n)
         given = given._replace(table=replace(given.table, counts=counts))
         if connectivity is not None:
             Z, suits = connected_linkage(given, route, connectivity, progress)
         else:
-            job = {"method": chosen.name, "weights": counts, "height": height}
-            # MATLAB's single linkage takes the last of tied pairs, and its other methods the first.
-            build = partial(build_tree, given, route, device, progress, chosen.code == SINGLE)
-            with open_batch(ranks, given, checkpoint, route.thresholds, **job) as batch:
-                Z, suits = batch.journal.result(lambda: build(height, batch)[:2])
+            Z, suits = _from_all_pairs(given, route, height, options, ranks)
     _warn(Z, chosen, given.metric, suits, may_fall=connectivity is not None)
     return Z
 

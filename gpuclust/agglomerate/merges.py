@@ -129,20 +129,16 @@ def find_root(parent: Array, node: int) -> int:
 
 
 @formula
-def _unite(merges: MergeList, parent: Array, numbers_unions: bool, Z: Array) -> None:
-    """A union-find whose roots hold minus their clusters' numbers. Z gets each merge's two.
-
-    A union takes the next new number if it `numbers_unions`, and else the lower of those two.
-    """
+def _number_clusters(merges: MergeList, parent: Array, Z: Array) -> None:
+    """A union-find whose roots hold minus their clusters' numbers."""
     for i in range(len(Z)):
         ahead = min(i + _PREFETCH, len(Z) - 1)
         prefetch(parent, merges.first[ahead])
         prefetch(parent, merges.second[ahead])
         a, b = find_root(parent, merges.first[i]), find_root(parent, merges.second[i])
-        low, high = (a, b) if parent[a] > parent[b] else (b, a)
-        Z[i, 0], Z[i, 1], Z[i, 2] = -parent[low], -parent[high], merges.value[i]
-        union = -(len(parent) + i + 1) if numbers_unions else parent[low]
-        parent[low], parent[high] = high, union
+        older, newer = (a, b) if parent[a] > parent[b] else (b, a)
+        Z[i, 0], Z[i, 1], Z[i, 2] = -parent[older], -parent[newer], merges.value[i]
+        parent[older], parent[newer] = newer, -(len(parent) + i + 1)
 
 
 def assemble(merges: MergeList, leaves: Array) -> Array:
@@ -154,15 +150,23 @@ def assemble(merges: MergeList, leaves: Array) -> Array:
     if (backend := home_of(merges.value)) is not CPU:
         return backend.get(dendrogram(backend, *merges, backend.put(leaves)))
     Z = np.empty((len(merges.value), 3))
-    call(_unite, merges, -leaves, True, Z)
+    call(_number_clusters, merges, -leaves, Z)
     return Z
+
+
+@formula
+def _find_least_names(merges: MergeList, parent: Array, kept: Array, gone: Array) -> None:
+    for i in range(len(kept)):
+        a, b = find_root(parent, merges.first[i]), find_root(parent, merges.second[i])
+        kept[i], gone[i] = min(a, b), max(a, b)
+        if a != b:
+            parent[gone[i]] = kept[i]
 
 
 def by_least_names(merges: MergeList, n: int) -> MergeList:
     """Merges on the host, renamed by each cluster's least name, the lower first. It is under n."""
-    Z = np.empty((len(merges.value), 3))
-    call(_unite, merges, -1 - np.arange(n), False, Z)
-    kept, gone = Z[:, :2].T.astype(np.int64, order="C") - 1
+    kept, gone = np.empty((2, len(merges.value)), np.int64)
+    call(_find_least_names, merges, np.full(n, -1), kept, gone)
     return MergeList(kept, gone, merges.value)
 
 

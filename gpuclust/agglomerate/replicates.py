@@ -61,7 +61,8 @@ class Resampler:
         self._rows, self._metric, self._missing = rows, metric, missing
         self._values, self._prepared = rows.table.dense(), None
         d = self._values.shape[1]
-        if rows.metric.function or rows.metric.name == "spearman":  # ranks depend on the sample
+        # Spearman's ranks depend on the sample.
+        if rows.metric.function is not None or rows.metric.name == "spearman":
             return
         points = defined_points(rows)
         if not isinstance(points.pair, Euclidean | Squared):

@@ -58,7 +58,9 @@ class Pacing:
 class MemberPacing(Pacing):
     """A search costs as much as the cluster has members, so large ones wait for later rounds."""
 
-    _most_members, _is_waiting = 1, False
+    def __init__(self, job: Job, clusters: ClusterSet, has_lists: bool) -> None:
+        super().__init__(job, clusters, has_lists)
+        self._most_members, self._is_waiting = 1, False
 
     def next_queries(self, forest: Forest, stale: Array, merged: int) -> Array | None:
         if not len(stale):

@@ -208,7 +208,8 @@ def choose_route(given: Given, method: Method) -> Route:
     is_filtered = not is_sparse and (metric.is_euclidean or metric.is_squared)
     is_convex = metric.family == "norm" and (metric.name != "minkowski" or metric.parameter > 1)
     is_norm = is_filtered or (is_convex and not is_sparse)
-    route = Route(method, n, clusters, work, THRESHOLDS, 0, None, True, is_filtered, is_norm)
+    route = Route(method, n, clusters, work, THRESHOLDS, from_points=True)
+    route = route._replace(is_filtered=is_filtered, is_norm=is_norm)
     in_tree = suits_tree(route, given.table.shape, is_flat=lambda: False)  # not known yet
     bytes_a_row = _bytes_a_row(given, clusters, is_sparse, is_filtered and not in_tree)
     return route._replace(in_tree=in_tree, bytes_a_row=bytes_a_row)

@@ -39,10 +39,10 @@ def working_pair(pair: Record, on_squares: bool) -> tuple[Record, Scale]:
     """The pair formula to merge by, which leaves out its `unit`, and the scale of its values."""
     if isinstance(pair, Squared):
         return Squared(1.0), Scale(False, pair.unit, pair.unit * pair.factor)
-    scale = Scale(on_squares, getattr(pair, "unit", 1.0))
-    if on_squares:
-        return Squared(1.0), scale
-    return pair._replace(unit=1.0) if hasattr(pair, "unit") else pair, scale
+    if not hasattr(pair, "unit"):  # which a Euclidean one always has
+        return pair, Scale()
+    working = Squared(1.0) if on_squares else pair._replace(unit=1.0)
+    return working, Scale(on_squares, pair.unit)
 
 
 def working_scale(distances: Distances, on_squares: bool) -> Scale:

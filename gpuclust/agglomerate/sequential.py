@@ -39,6 +39,7 @@ def _enqueue(queue: _Queue, forest: Forest, slot: int) -> None:
     """Of tied slots, those with no known partner come first. Then names decide, never slots."""
     name, partner = forest.clusters.name, forest.neighbours.partner[slot]
     own, other = name[slot], name[partner]
+    # Adding the higher name again doubles it, which frees a bit to tell the pair's two ends apart.
     key = tie_order(own, other) + max(own, other) + (own > other)
     key = own - MOST_ROWS if partner == NOBODY else key
     enter(queue.tournament, slot, forest.neighbours.value[slot], key, NOBODY)

@@ -59,8 +59,8 @@ def open_batch(
 
     Only rank 0 touches the checkpoint. The others hold signals, so as not to die before it.
     """
-    job = cache(partial(fingerprint, given, **options))  # it reads all the input
-    prints = ranks.exchange(job()) if ranks.size > 1 else []
+    identity = cache(partial(fingerprint, given, **options))  # it reads all the input
+    prints = ranks.exchange(identity()) if ranks.size > 1 else []
     for rank, other in enumerate(prints):
         if differing := differences(prints[0], other):
             raise ValueError(
@@ -75,5 +75,5 @@ def open_batch(
         if ranks.rank:
             yield Batch(ranks, Journal(ranks))
             return
-        with closing(Saver(checkpoint, job, input_bytes(given), signals)) as saver:
+        with closing(Saver(checkpoint, identity, input_bytes(given), signals)) as saver:
             yield Batch(ranks, Journal(ranks, saver, schedule_tag(thresholds)))

@@ -36,7 +36,8 @@ class Journal:
             if saver:
                 saver.distances.inherit(saver.distances.between)
         self._work, self._steps, self._taken = work, list(work.steps), 0
-        self._merges: list[Arrays] = []  # in the route's own terms, which `_as_saved` converts
+        self._merges: list[Arrays] = []  # in the route's own terms
+        self._as_saved: Callable[..., Arrays]  # converts those, once `begin_merging` has set it
 
     def begin_merging(
         self,
@@ -114,23 +115,23 @@ class Journal:
     ) -> None:
         """Offer a chance to save, midway through a step. A resumed call gets `state` back.
 
-        `distances` is the part of a matrix that has been filled.
+        `distances` is the part of a matrix that has been filled. A last chance is always taken.
         """
         self._ranks.stop_if_one_failed()
         if (saver := self._saver) is None:
             return
         is_asked = bool(saver.signals.heard)
-        if not (is_asked or is_last_chance or saver.is_due()):
+        is_forced = is_asked or is_last_chance
+        if not (is_forced or saver.is_due()):
             return
         work, arrays = self._work._replace(steps=self._steps), state() if state else ()
         parts = arrays, work.start, *self._merges, *(entry.arrays for entry in work.steps)
         is_due = saver.is_due(sum(array.nbytes for part in parts for array in part))
         # A file of format 1 must stay until its merges have been read.
-        if (is_asked or is_last_chance or is_due) and not self._format_1:
+        if (is_forced or is_due) and not self._format_1:
             unfinished = Entry(kind, _on_host(arrays)) if state else work.unfinished
-            saver.save(
-                work._replace(merges=self._merges_so_far(), unfinished=unfinished), distances
-            )
+            work = work._replace(merges=self._merges_so_far(), unfinished=unfinished)
+            saver.save(work, distances)
         if is_asked:
             saver.signals.pass_on()
 

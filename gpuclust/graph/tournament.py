@@ -1,4 +1,8 @@
-"""Which cluster has the best edge: a binary tree in which a node holds its better child's entry."""
+"""Which slot comes first: a binary tree in which a node holds its better child's entry.
+
+The least value wins, and then the least `key`, which here is a pair's place in the order of ties.
+The graph's driver keeps an edge with each entry. `agglomerate/sequential.py` needs none.
+"""
 
 import math
 
@@ -29,7 +33,7 @@ def enter(nodes: Array, slot: int, value: float, key: int, edge: int) -> None:
     while True:
         node = nodes[place]
         if node.slot == slot != changed and node.value == value:
-            return
+            return  # another slot wins here as it did before, so nothing above changes
         node.value, node.key, node.slot, node.edge = value, key, slot, edge
         if place == WINNER:
             return

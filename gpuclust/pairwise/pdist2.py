@@ -147,7 +147,8 @@ def pdist2(
             D = output(out, (n, m), dtype, tables, on_gpu)
             fill_distances(backend, chosen, tables, D.reshape(-1), bar)
             return D
-        backend, sign = CPU if chosen.function else backend, 1.0 if largest is None else -1.0
+        backend = backend if chosen.function is None else CPU
+        sign = 1.0 if largest is None else -1.0
         try:
             D, rows = find_extremes(backend, chosen, left, right, min(k, n), sign, bar)
             D, rows = _transposed(D, read_dtype(dtype), on_gpu), _transposed(rows, np.int64, on_gpu)

@@ -23,12 +23,10 @@ from gpuclust.metrics.prepared import Prepared
 from gpuclust.pairs.condensed import pair_count
 from gpuclust.pairs.formulas import Minkowski
 from gpuclust.pairs.points import Points
-from gpuclust.pairs.sparse import SparsePoints
 from gpuclust.runtime.limits import require_matrix_memory
 from gpuclust.runtime.progress import Progress
 from gpuclust.runtime.slices import row_slices
 from gpuclust.tiles.fill import fill_from_function, fill_from_points
-from gpuclust.tiles.row_sets import own_tiles, pairs_above_diagonal
 
 # Minkowski's root of d terms can reach d^(1 / exponent). Sums of distances need room above it.
 _LARGEST_ROOT_EXPONENT = 900
@@ -180,14 +178,3 @@ def streamed(
         yield home_of(data.condensed.y) if isinstance(data, Distances) else backend, data
     finally:
         backend.release()
-
-
-def upper_tiles(
-    points: Record, backend: Backend, progress: Progress
-) -> Iterator[tuple[Array, int, int]]:
-    """`own_tiles` in the quicker order. `progress` advances by n x n in all."""
-    progress.advance(points.shape[0])
-    # A strip of dense columns is packed once, and a sparse row meets all its columns at once.
-    for tile, top, left in own_tiles(backend, points, by_rows=isinstance(points, SparsePoints)):
-        yield tile, top, left
-        progress.advance(2 * pairs_above_diagonal(tile.shape, top, left))

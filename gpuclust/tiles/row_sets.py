@@ -117,7 +117,7 @@ def tiles(backend: Backend, left: Record, right: Record) -> Iterator[tuple[Array
             yield tile, top, first
 
 
-def own_tiles(backend: Backend, points: Record, by_rows: bool) -> Iterator[tuple[Array, int, int]]:
+def _own_tiles(backend: Backend, points: Record, by_rows: bool) -> Iterator[tuple[Array, int, int]]:
     """`tiles` that cover the points' pairs i <= j, in strips of rows or else of columns.
 
     Either way, a row's tiles come from left to right, and a column's from the top down.
@@ -135,10 +135,21 @@ def own_tiles(backend: Backend, points: Record, by_rows: bool) -> Iterator[tuple
                 yield tile, top, edge + first
 
 
-def pairs_above_diagonal(shape: tuple[int, int], top: int, first: int) -> int:
+def _pairs_above_diagonal(shape: tuple[int, int], top: int, first: int) -> int:
     """How many of a tile's entries have a row before their column."""
     columns = np.arange(first, first + shape[1])
     return int((columns - top).clip(0, shape[0]).sum())
+
+
+def upper_tiles(
+    points: Record, backend: Backend, progress: Progress
+) -> Iterator[tuple[Array, int, int]]:
+    """`_own_tiles` in the quicker order. `progress` advances by n x n in all."""
+    progress.advance(points.shape[0])
+    # A strip of dense columns is packed once, and a sparse row meets all its columns at once.
+    for tile, top, left in _own_tiles(backend, points, by_rows=isinstance(points, SparsePoints)):
+        yield tile, top, left
+        progress.advance(2 * _pairs_above_diagonal(tile.shape, top, left))
 
 
 @formula
@@ -167,13 +178,13 @@ def distances(
         return
     home, m, condensed = home_of(out), (right or left).shape[0], right is None
     left, right = backend.put((left, right))
-    found = own_tiles(backend, left, by_rows=True) if condensed else tiles(backend, left, right)
+    found = _own_tiles(backend, left, by_rows=True) if condensed else tiles(backend, left, right)
     rows = rows_holding(m, len(out)) if condensed else left.shape[0]
     for whole, top, first in takewhile(lambda tile: tile[1] < rows, found):
         tile = whole[: rows - top]
         there = backend.get(tile) if isinstance(out, np.ndarray) else tile
         home.each_pair(place_entry, *tile.shape, there, (top, first), m, condensed, out)
-        progress.advance(pairs_above_diagonal(tile.shape, top, first) if condensed else tile.size)
+        progress.advance(_pairs_above_diagonal(tile.shape, top, first) if condensed else tile.size)
 
 
 def sweep(

@@ -14,7 +14,8 @@ from gpuclust.pairs.condensed import Condensed, pair_count, row_offset
 from gpuclust.pairs.power import scale_under
 from gpuclust.runtime.progress import Progress
 from gpuclust.tiles import row_sets
-from gpuclust.tiles.defined import streamed, upper_tiles
+from gpuclust.tiles.defined import streamed
+from gpuclust.tiles.row_sets import upper_tiles
 from gpuclust.tree.cophenetic_distances import (
     Ancestors,
     ancestors,

@@ -8,8 +8,8 @@ import pytest
 from scipy import sparse
 
 import gpuclust
+from gpuclust.batch import fingerprint
 from gpuclust.batch.checkpoint_files import DistancesFile, read_work, write_work
-from gpuclust.batch.fingerprint import source_digest
 from tests.batch.jobs import JOBS, PLAIN, SPARSE, Job, run_until, watch_inheritance, watch_progress
 from tests.replay import assert_legal, assert_same_bits, assert_same_merges
 from tests.routes import SCHEDULES, SEARCHES, steer, tune
@@ -140,10 +140,11 @@ def test_a_kill_while_other_distances_replace_the_saved_ones_does_no_damage(monk
     assert_right(job.run(checkpoint=tmp_path), job)
 
 
-def test_a_change_of_the_source_changes_the_tag(tmp_path):
-    digests = []
+def test_a_change_of_the_source_changes_the_tag(monkeypatch, tmp_path):
+    tags = []
     for copy, text in enumerate(["a < b", "a <= b", "a < b"]):
         (folder := tmp_path / str(copy) / "search").mkdir(parents=True)
         (folder / "rule.py").write_text(text)
-        digests.append(source_digest(folder.parent))
-    assert digests[0] == digests[2] != digests[1]
+        monkeypatch.setattr(fingerprint, "__file__", str(folder / "fingerprint.py"))
+        tags.append(fingerprint.schedule_tag(None))
+    assert tags[0] == tags[2] != tags[1]

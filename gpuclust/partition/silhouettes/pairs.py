@@ -19,7 +19,7 @@ from gpuclust.pairs.groups import Groups
 from gpuclust.pairs.points import Points
 from gpuclust.pairs.power import scale_under
 from gpuclust.runtime.progress import Progress
-from gpuclust.tiles.defined import upper_tiles
+from gpuclust.tiles.row_sets import upper_tiles
 
 # A CPU thread takes this many rows of y together, since their distances to an earlier row are
 # adjacent in memory. It takes as many columns of a tile together, in SIMD.
