@@ -78,7 +78,7 @@ def rounding_allowance(largest: float, dtype: Any) -> float:
 
 
 def survey(square: Any) -> Survey:
-    """Of a sparse matrix, or of floats on either device, whose range counts the finite ones."""
+    """`square` is sparse, or floats on either device. The range of those leaves out NaN and inf."""
     if is_sparse(square):
         from scipy.sparse import tril, triu
 
@@ -100,26 +100,34 @@ def diagonal_of(square: Array) -> Array:
     return home_of(diagonal := square.diagonal()).get(diagonal)
 
 
+def _end_on_diagonal(square: Any) -> str | None:
+    """Whether the diagonal has every row's "least" value, or its "greatest", and not both."""
+    diagonal = square.diagonal()[:, None]
+    if is_sparse(square):  # only the ends of each row matter
+        square = np.column_stack([square.min(axis=1).toarray(), square.max(axis=1).toarray()])
+    is_least = is_greatest = True
+    for part in row_slices(*square.shape):
+        is_least = is_least and not (square[part] < diagonal[part]).any()
+        is_greatest = is_greatest and not (square[part] > diagonal[part]).any()
+    return None if is_least == is_greatest else "least" if is_least else "greatest"
+
+
 def why_not_points(values: Any) -> str | None:
     """What makes a square table look like distances or similarities, if anything does."""
     if (n := values.shape[0]) < 3:
         return None
     square = values.astype(np.float64) if is_sparse(values) else as_floats(values)
     found = survey(square)
-    if found.asymmetry <= found.tolerance < found.greatest - found.least:  # so not constant
+    is_constant = found.greatest - found.least <= found.tolerance
+    if found.asymmetry <= found.tolerance and not is_constant:
         return "is square and symmetric"
     if found.filled is not None:
         return "is square and filled on only one side of its diagonal"
     diagonal = diagonal_of(square)
-    if np.isnan(diagonal).any() or (n < _FEWEST_TELLING_ROWS and np.ptp(diagonal) > 0):
+    could_be_chance = n < _FEWEST_TELLING_ROWS and diagonal.min() < diagonal.max()
+    if could_be_chance or np.isnan(diagonal).any() or not (end := _end_on_diagonal(square)):
         return None
-    own = square.diagonal()[:, None]
-    if is_sparse(square):  # only the ends of each row matter
-        square = np.column_stack([square.min(axis=1).toarray(), square.max(axis=1).toarray()])
-    has_less, has_greater = bool((square < own).any()), bool((square > own).any())
-    if has_less == has_greater:
-        return None
-    return f"is square, with each row's {'greatest' if has_less else 'least'} value on its diagonal"
+    return f"is square, with each row's {end} value on its diagonal"
 
 
 def require_symmetric(table: Table, square: Array, found: Survey) -> None:

@@ -7,6 +7,7 @@ from scipy.sparse import csr_array
 from sklearn.metrics.pairwise import cosine_similarity
 
 from gpuclust import diana, kmedoids, linkage, pdist, silhouette, squareform
+from gpuclust.runtime import slices
 from gpuclust.sklearn import KMedoids
 from tests import naive
 from tests.replay import assert_legal, assert_same_bits
@@ -62,19 +63,50 @@ def test_precomputed_allows_for_rounding(name):
         csr_array(A[:, :25]),
         np.ones((3, 3)),
         np.zeros((3, 3)),
+        csr_array(np.ones((3, 3))),
         [[0, 1], [1, 0]],
         [[1, 2, 3], [6, 4, 5], [9, 8, 7]],
     ],
-    ids=["points", "far out", "sparse", "ones", "zeros", "two rows", "least by chance"],
+    ids=[
+        "points",
+        "far out",
+        "sparse",
+        "ones",
+        "zeros",
+        "sparse ones",
+        "two rows",
+        "least by chance",
+    ],
 )
 def test_other_square_tables_are_points(X):
     assert_same_bits(linkage(X), linkage(X, metric="euclidean"))
 
 
+@pytest.mark.filterwarnings("error")
+def test_an_infinite_diagonal_is_told_without_a_warning():
+    with pytest.raises(ValueError, match="greatest value on its diagonal"):
+        linkage([[np.inf, 1, 2], [3, np.inf, 4], [5, 6, np.inf]])
+
+
+def test_every_row_counts_in_a_square_that_is_read_in_steps(monkeypatch):
+    monkeypatch.setattr(slices, "ENTRIES_A_STEP", 100)
+    times = D * SKEW
+    with pytest.raises(ValueError, match="least value on its diagonal"):
+        linkage(times)
+    times[-1, 0] = -1
+    assert_same_bits(linkage(times), linkage(times, metric="euclidean"))
+
+
+@pytest.mark.parametrize("turn", [np.asarray, np.transpose])
+def test_both_triangles_set_the_allowance_for_rounding(turn):
+    square = np.array([[0, 1e6, 1], [1e6 + 2 + 2e-6, 0, 1], [1, 1, 0]])
+    assert_same_bits(squareform(turn(square)), turn(square)[np.triu_indices(3, 1)])
+
+
 TRIANGLES = {
     "lower": np.tril(D),
     "upper": np.triu(D),
-    "lower, with gaps": np.where(BELOW, D, np.nan),
+    "lower, with NaN above": np.where(BELOW, D, np.nan),
     "upper, without a diagonal": np.where(BELOW, np.nan, D),
 }
 
