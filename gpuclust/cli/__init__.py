@@ -77,7 +77,8 @@ def _parse(words: Sequence[str], arguments: argparse.Namespace) -> None:
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         if name in words[:1]:
             module = import_module(f"{__name__}.{name}")
-            command.usage, _, command.epilog = (module.__doc__ or name).partition("\n\n")
+            if module.__doc__:  # `python -OO` drops it, and argparse then makes up the usage
+                command.usage, _, command.epilog = module.__doc__.partition("\n\n")
             command.formatter_class = argparse.RawDescriptionHelpFormatter
             if hasattr(module, "add_arguments"):
                 module.add_arguments(command)

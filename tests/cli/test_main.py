@@ -37,6 +37,13 @@ def test_each_command_has_help(capsys, name):
     assert f"usage: gpuclust {name}" in capsys.readouterr().out
 
 
+def test_help_has_its_usage_where_docstrings_are_dropped(capsys, monkeypatch):
+    monkeypatch.setattr(demo, "__doc__", None)
+    with pytest.raises(SystemExit, match="0"):
+        main(["demo", "--help"])
+    assert capsys.readouterr().out.startswith("usage: gpuclust demo [-h] [--rows ROWS]")
+
+
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
