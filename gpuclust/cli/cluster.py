@@ -31,6 +31,7 @@ from gpuclust.tree.cluster import Cuts, cut, read_cuts, require_sizes
 from gpuclust.tree.cuts import by_first_row
 from gpuclust.tree.record import read_tree
 
+# The options that say where to cut.
 _PLACES = "maxclust", "height", "cutoff"
 _CUT_OPTIONS = *_PLACES, "criterion", "depth", "min_size", "max_size", "select"
 _BUILDING_OPTIONS = (
@@ -104,12 +105,12 @@ def run(job: Job) -> None:
     if arguments.tree is not None:
         Z, dataset = _saved_tree(job, cuts)
     elif arguments.height is None or arguments.plot or arguments.checkpoint:
-        Z, dataset = tree_of_data(job, cuts)  # a checkpoint of it serves any later cut too
-    else:
+        Z, dataset = tree_of_data(job, cuts)  # a checkpoint of the whole tree serves any later cut
+    else:  # merging can stop at the highest cut
         Z, dataset = tree_of_data(job, cuts, height=float(cuts.limits.max()))
     if job.is_first:
         labels = cut(read_tree(Z), cuts, read_absent(arguments.absent), dataset.weights)
-        if arguments.height is not None:  # then the numbers are the same, whether or not it stopped
+        if arguments.height is not None:  # numbered alike, whether or not the merging stopped
             labels = np.apply_along_axis(by_first_row, 0, labels)
         write_labels(arguments.output, dataset, {"T": labels}, _headers(arguments))
         first = labels.reshape(len(labels), -1)[:, 0]

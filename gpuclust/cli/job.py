@@ -131,9 +131,7 @@ def as_job(work: Callable[[Job], None]) -> Callable[[argparse.Namespace], int]:
                 log.LOG.info("stopped by SIGTERM")
                 raise
             seconds = duration(time.monotonic() - arguments.started)
-            was_asked = choice.open_gpu.cache_info().currsize > 0
-            used_gpu = was_asked and not isinstance(choice.open_gpu(), str)
-            where = "" if arguments.dry_run else f" on {job.where(used_gpu)}"
+            where = "" if arguments.dry_run else f" on {job.where(choice.has_opened_gpu())}"
             log.LOG.info("%s", f"done{where}: {seconds}, peak memory {log.peak_memory()}")
         return 0
 

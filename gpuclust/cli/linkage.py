@@ -67,22 +67,27 @@ def _checkpoint(arguments: argparse.Namespace) -> Any:
     return gpuclust.Checkpoint(arguments.checkpoint, every=arguments.checkpoint_every)
 
 
+def _begin_sparse(job: Job, task: str, source: Source, method: Method) -> None:
+    arguments, entries = job.arguments, source.X.values.nnz
+    refuse_options(arguments, ["checkpoint", "missing"], "does not go with sparse distances")
+    graph_route.refuse_for_graphs("sparse distances", arguments.device, MPI=job.ranks)
+    memory = graph_memory(source.n, entries)
+    if arguments.dry_run and memory <= available_memory():  # or else `linkage` checks them
+        graph_route.sparse_edges(source.X, method, graph_route.read_absent(arguments.absent))
+    job.begin(task, f"merges along {entries:,} stored distances, in linear memory", memory)
+
+
 def _begin(job: Job, source: Source, method: Method, height: float) -> None:
-    arguments, task = job.arguments, f"{method.name} linkage of {source.describe()}"
-    if arguments.dry_run:  # or else `linkage` checks them
+    task = f"{method.name} linkage of {source.describe()}"
+    if job.arguments.dry_run:  # or else `linkage` checks them
         read_weights(source.dataset.weights, source.n)
-    if not graph_route.holds_sparse_distances(source.X, source.metric):
+    if graph_route.holds_sparse_distances(source.X, source.metric):
+        _begin_sparse(job, task, source, method)
+    else:
         route = choose_route(source.given, method)
         is_gpu = job.wants_gpu(route.work, route.load)
         seconds = partial(cpu_seconds, route, source.given, height)
-        return job.begin(task, route.describe(), route.memory, route.work, is_gpu, seconds)
-    refuse_options(arguments, ["checkpoint", "missing"], "does not go with sparse distances")
-    graph_route.refuse_for_graphs("sparse distances", arguments.device, MPI=job.ranks)
-    entries = source.X.values.nnz
-    memory = graph_memory(source.n, entries)
-    if arguments.dry_run and memory <= available_memory():
-        graph_route.sparse_edges(source.X, method, graph_route.read_absent(arguments.absent))
-    job.begin(task, f"merges along {entries:,} stored distances, in linear memory", memory)
+        job.begin(task, route.describe(), route.memory, route.work, is_gpu, seconds)
 
 
 def tree_of_data(job: Job, cuts: Cuts | None, height: float = math.inf) -> tuple[Array, Dataset]:

@@ -24,8 +24,10 @@ class _Lines(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
         self._waiting.append(prefix + record.getMessage())
+        if hasattr(record, "is_note"):
+            return
         with suppress(OSError):  # a log that cannot be written must not cost the result
-            while self._waiting and not hasattr(record, "is_note"):
+            while self._waiting:
                 print(f"gpuclust: {one_line(self._waiting.pop(0))}", file=sys.stderr, flush=True)
 
 

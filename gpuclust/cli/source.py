@@ -79,10 +79,12 @@ def with_names_file(arguments: argparse.Namespace, dataset: Dataset, n: int) -> 
 
 
 def _read_parameter(word: str | None) -> Any:
+    if word is None:
+        return None
     try:
-        return None if word is None else numbers(word)
+        return numbers(word)
     except argparse.ArgumentTypeError:
-        values = read_numbers(Path(str(word)))
+        values = read_numbers(Path(word))
         return values.item() if values.size == 1 else values.squeeze()
 
 

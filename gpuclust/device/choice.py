@@ -122,6 +122,11 @@ def open_gpu() -> Backend | str:
         return f"a GPU is present, but starting it failed: {type(error).__name__}: {error}"
 
 
+def has_opened_gpu() -> bool:
+    """Whether any call has opened a GPU so far. Asking opens none."""
+    return open_gpu.cache_info().currsize > 0 and not isinstance(open_gpu(), str)
+
+
 def describe_gpu() -> str:
     """The card that `open_gpu` has opened, its name first."""
     return import_module("gpuclust.kernels.backend").describe()

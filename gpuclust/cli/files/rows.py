@@ -1,4 +1,7 @@
-"""Dropping a sheet's rows, and refusing stray ones: a second header, or a summary of the others."""
+"""Dropping a sheet's rows, and refusing stray ones: a second header, or a summary of the others.
+
+`checked_numbers` applies these checks of rows, and those of columns in identifiers.py.
+"""
 
 import re
 import shlex
