@@ -73,7 +73,7 @@ def add_metric(parser: argparse.ArgumentParser, takes_distances: bool = True) ->
     add = parser.add_argument_group("distances").add_argument
     metrics = (
         "euclidean (default), cityblock, cosine, chord, correlation, spearman, hamming, jaccard, "
-        "minkowski, mahalanobis and others; gower takes text, flags, dates and gaps"
+        "minkowski, mahalanobis and others; gower takes text, flags, dates and missing values"
     )
     distances = "; precomputed says that DATA holds distances" if takes_distances else ""
     add("--metric", help=metrics + distances)
@@ -82,7 +82,7 @@ def add_metric(parser: argparse.ArgumentParser, takes_distances: bool = True) ->
         "mahalanobis's covariance"
     )
     add("--parameter", metavar="P", help=about)
-    about = "compare two rows on the columns that both have (default: a gap is an error)"
+    about = "compare two rows on the columns that both have (default: refuse missing values)"
     add("--missing", choices=["pairwise"], help=about)
     if takes_distances:
         about = "DATA holds similarities, and a distance is TOP less a similarity"

@@ -49,14 +49,16 @@ def _rows(kind: str, n: int, d: int) -> Array:
             return noise[row // 3] + noise[::-1] / 16
         case "tiny":  # distances that are subnormal in float32
             return noise * 1e-41
-        case "gaps":
+        case "NaN and inf":
             noise[1, 0], noise[[3, n - 1], 1] = np.nan, np.inf
             return noise
-        case "holes":  # missing values, in rows that can all be compared
+        case "missing values":  # in rows that can all be compared
             return np.where((noise > 1) & (np.arange(d) > 1), np.nan, noise)
         case "mixed":
             classes = _rows("small integers", n, 1) % 3
-            return np.column_stack([classes, _rows("bits", n, 1), _rows("holes", n, d - 2)])
+            return np.column_stack(
+                [classes, _rows("bits", n, 1), _rows("missing values", n, d - 2)]
+            )
         case "sparse":
             return csr_array(np.where(noise > 1, noise, 0) + np.eye(d)[row % d])
         case "float32" | "float16":
@@ -158,11 +160,11 @@ def cases() -> list[Case]:
         *(_case(pdist, "bits", 1100, metric=name) for name in on_bits),
         _case(_pdist_with_weights, "noise", many, metric="canberra"),
         *(_case(pdist, "tiny", few, metric=name, dtype=np.float32) for name in ("l2", "l1")),
-        _case(pdist, "gaps", few),
+        _case(pdist, "NaN and inf", few),
         _case(pdist, "sparse", many),
         _case(pdist, "sparse", many, metric="tanimoto"),
         _case(_pdist_from_the_device, "float16", many, metric="correlation"),
-        _case(_pdist2, "gaps", many),
+        _case(_pdist2, "NaN and inf", many),
         _case(_pdist2, "small integers", few, metric="cityblock", smallest=5),
         *(_case(_nearest, "noise", columns, is_large=True) for columns in (2, many)),
         *(
@@ -203,10 +205,10 @@ def cases() -> list[Case]:
         _case(_kmedoids, "noise", few, algorithm="pam"),
         _case(_representatives, "bits", 200, metric="russellrao"),
         *(
-            _case(pdist, "holes", many, metric=name, missing="pairwise")
+            _case(pdist, "missing values", many, metric=name, missing="pairwise")
             for name in ("l2", "pearson", "chord", "canberra", "jaccard")
         ),
-        _case(pdist, "gaps", 2, metric="l2", missing="pairwise"),
+        _case(pdist, "NaN and inf", 2, metric="l2", missing="pairwise"),
         _case(_gower_linkage, "mixed", 7, method="single"),
         _case(gpuclust.diana, "noise", few),
         _case(gpuclust.mode_analysis, "noise", many),

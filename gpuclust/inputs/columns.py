@@ -41,7 +41,7 @@ class Columns(NamedTuple):
         return f"{table.row(row)}, {table.column(k)} of {table.name}"
 
 
-def _with_gaps(codes: Array) -> Array:
+def _with_nan(codes: Array) -> Array:
     return np.where(codes < 0, np.nan, codes)
 
 
@@ -61,7 +61,7 @@ def _numbers(series: Any) -> Array | None:
 
 
 def _joined(first: Any, other: Any) -> Any:
-    """Put Y's column below X's. It may have another dtype, as a gap turns flags into floats."""
+    """Put Y's column below X's. It may have another dtype, as a NaN turns flags into floats."""
     if other.isna().all():
         return first.reset_index(drop=True).reindex(range(len(first) + len(other)))
     pandas = sys.modules["pandas"]
@@ -103,18 +103,18 @@ def _from_series(parts: Sequence[Any], name: str, declared: str | None) -> Colum
         values = _numbers(pandas.Series(levels))
         numbers = None if values is None else np.append(values, np.nan)[codes]
         kind = "ordinal" if first.cat.ordered else "nominal"
-        return Column(kind, numbers, _with_gaps(codes), is_listed=True)
+        return Column(kind, numbers, _with_nan(codes), is_listed=True)
     if (numbers := _numbers(series)) is not None:
         is_flag = pandas.api.types.infer_dtype(first) == "boolean"
         is_vast = series.dtype.kind in "iu" and (np.abs(numbers) >= _EXACT_INTEGERS).any()
-        codes = _with_gaps(pandas.factorize(series, sort=True)[0]) if is_vast else None
+        codes = _with_nan(pandas.factorize(series, sort=True)[0]) if is_vast else None
         return Column("asymmetric" if is_flag else "interval", numbers, codes)
     if first.dtype.kind == "c":
         raise TypeError(f"{name} holds complex numbers")
     is_text_under_numbers = len(parts) > 1 and _numbers(first) is not None
     kind = "interval" if is_text_under_numbers else "nominal"  # `numbers_of` refuses the first
     try:
-        return Column(kind, None, _with_gaps(pandas.factorize(series)[0]))
+        return Column(kind, None, _with_nan(pandas.factorize(series)[0]))
     except TypeError as error:
         raise TypeError(f"{name} holds values that cannot be categories: {error}") from None
 

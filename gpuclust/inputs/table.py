@@ -204,7 +204,7 @@ def read_array(data: Any, name: str, resident: bool = False) -> Table:
     if frames.is_frame(data):
         return interruptibly(math.prod(data.shape), _from_frame, data, name)
     data, from_gpu = _without_rare_floats(data), False
-    # Arrow's arrays offer DLPack, but refuse it if they hold gaps, flags or vectors.
+    # Arrow's arrays offer DLPack, but refuse it if they hold nulls, flags or vectors.
     is_for_numpy = frames.is_from(data, "numpy.ndarray", "pyarrow.Array")
     if is_sparse(data):
         values = interruptibly(data.nnz, _canonical, data)
@@ -243,16 +243,16 @@ def read_table(data: Any, name: str = "X") -> Table:
     return require_rows(read_array(data, name))
 
 
-def require_finite(table: Table, gaps_pass: bool = False, gaps_could: bool = False) -> None:
-    """`gaps_pass` allows NaN. `gaps_could` makes the error suggest `missing="pairwise"`."""
+def require_finite(table: Table, allow_missing: bool = False, could_skip: bool = False) -> None:
+    """`allow_missing` lets NaN pass. `could_skip` makes the error suggest `missing="pairwise"`."""
     if table.is_finite():
         return
-    found = table.first_where(np.isinf if gaps_pass else lambda values: ~np.isfinite(values))
+    found = table.first_where(np.isinf if allow_missing else lambda values: ~np.isfinite(values))
     if found is None:
         return
     row, column, value = found
     entry = "a missing value (NaN)" if np.isnan(value) else "an infinite value"
-    option = ', or pass missing="pairwise"' if np.isnan(value) and gaps_could else ""
+    option = ', or pass missing="pairwise"' if np.isnan(value) and could_skip else ""
     raise ValueError(
         f"{table.name} has {entry} at {table.row(row)}, {table.column(column)}: "
         f"fill it in, or drop the row{option}"

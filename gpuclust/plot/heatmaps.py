@@ -236,7 +236,7 @@ def heatmap(
     if figure is not None and not hasattr(figure, "add_axes"):
         raise TypeError(f"figure must be a matplotlib Figure, not {type(figure).__name__}")
     table = read_table(X)
-    require_finite(table, gaps_pass=True)
+    require_finite(table, allow_missing=True)
     if standardize is not None:
         axis = choose_by_name(standardize, {"columns": 0, "rows": 1}, "value of standardize")
         table = replace(table, values=zscore(table, axis))

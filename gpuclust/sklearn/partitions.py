@@ -38,7 +38,9 @@ from gpuclust.runtime.option_names import choose_by_name
 class _CentreEstimator(
     ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator
 ):
-    """A subclass's `_distances(X)` is `transform` as an array, whatever `set_output` asks for."""
+    def _distances(self, X: Any) -> Array:
+        """What `transform` gives, but as an array whatever `set_output` asks for."""
+        raise NotImplementedError
 
     def _validated(self, X: Any, reset: bool) -> Array:
         return validate_data(self, X, accept_sparse="csr", reset=reset)
@@ -178,8 +180,8 @@ class KMedoids(_CentreEstimator):
     n_clusters : int
     metric : name, (name, parameter), callable or "precomputed"
         As for `gpuclust.kmedoids`. If precomputed, new rows are given by their distances to the
-        rows that were fitted. Under "gower" X may have gaps, and be a DataFrame with text; new
-        rows are measured by the ranges and ranks of the fitted ones.
+        rows that were fitted. Under "gower" X may have missing values, and be a DataFrame with
+        text; new rows are measured by the ranges and ranks of the fitted ones.
     method : "auto", "pam" or "fasterpam"
     missing : "pairwise", optional
         As for `gpuclust.kmedoids`.
@@ -212,13 +214,13 @@ class KMedoids(_CentreEstimator):
         name = self.metric[0] if isinstance(self.metric, tuple | list) else self.metric
         return isinstance(name, str) and name.strip().lower() == "gower"
 
-    def _takes_gaps(self) -> bool:
+    def _takes_missing(self) -> bool:
         return self._is_gower() or self.missing is not None
 
     def _validated(self, X: Any, reset: bool) -> Array:
         if self._is_gower() and is_frame(X):  # its dtypes say what its columns are
             return validate_data(self, as_pandas(X), reset=reset, skip_check_array=True)
-        finite = "allow-nan" if self._takes_gaps() else True
+        finite = "allow-nan" if self._takes_missing() else True
         return validate_data(self, X, accept_sparse="csr", reset=reset, ensure_all_finite=finite)
 
     def fit(self, X: Data, y: object = None) -> Self:
@@ -267,7 +269,7 @@ class KMedoids(_CentreEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = is_precomputed(self.metric)
         tags.input_tags.sparse = not is_precomputed(self.metric)
-        tags.input_tags.allow_nan = self._takes_gaps()
+        tags.input_tags.allow_nan = self._takes_missing()
         return tags
 
 

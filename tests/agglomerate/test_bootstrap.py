@@ -84,10 +84,10 @@ def test_the_counts_are_those_of_scipys_trees(method, metric, scale):
 
 
 @pytest.mark.parametrize("metric", ["spearman", "correlation", "chord"])
-@pytest.mark.parametrize("gap", [0, np.nan])
-def test_each_sample_is_ranked_or_scaled_afresh(metric, gap):
+@pytest.mark.parametrize("added", [0, np.nan])
+def test_each_sample_is_ranked_or_scaled_afresh(metric, added):
     X = np.random.default_rng(2).normal(size=(4, 200))
-    X[2, ::7] += gap
+    X[2, ::7] += added
     found = bootstrap(X, "average", metric, replicates=3, missing="pairwise")
     counts, _ = naive_counts(
         200, lambda s: pdist(X[:, s], metric, missing="pairwise"), "average", 3

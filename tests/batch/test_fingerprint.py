@@ -10,7 +10,7 @@ from gpuclust.cli import main
 from tests.replay import assert_same_bits
 
 COUNTS = np.random.default_rng(0).integers(0, 4, (30, 8))
-GAPPED_BITS = np.where(np.eye(30, 8), np.nan, COUNTS > 1)
+INCOMPLETE_BITS = np.where(np.eye(30, 8), np.nan, COUNTS > 1)
 WEIGHTS = 1.0 + np.arange(30) % 3
 
 
@@ -89,7 +89,7 @@ def test_a_polars_table_under_gower_resumes_only_if_it_is_all_numbers(tmp_path, 
     ("X", "metric", "options"),
     [
         (COUNTS > 1, "tanimoto", {}),
-        (GAPPED_BITS, "tanimoto", {"missing": "pairwise"}),
+        (INCOMPLETE_BITS, "tanimoto", {"missing": "pairwise"}),
         (COUNTS, "jaccard", {}),
         (COUNTS, "seuclidean", {}),
         (COUNTS, "seuclidean", {"weights": np.ones(30)}),

@@ -226,7 +226,7 @@ def test_distances_are_never_clustered_as_points_unasked(command, refusal, X):
 
 
 @pytest.mark.parametrize(
-    "file", ["d.npy", "d.mat", "bare.csv", "zeros.csv", "gaps.csv", "d.parquet"]
+    "file", ["d.npy", "d.mat", "bare.csv", "zeros.csv", "blanks.csv", "d.parquet"]
 )
 @pytest.mark.parametrize("triangle", [np.tril, np.triu])
 def test_one_triangle_is_distances_or_an_error(command, refusal, file, triangle):
@@ -237,7 +237,7 @@ def test_one_triangle_is_distances_or_an_error(command, refusal, file, triangle)
     np.savetxt("bare.csv", D, "%d", ",")
     (frame := pd.DataFrame(D, names, names)).to_csv("zeros.csv")
     frame.to_parquet("d.parquet")
-    frame.mask(D == 0).to_csv("gaps.csv", index_label="name")
+    frame.mask(D == 0).to_csv("blanks.csv", index_label="name")
     for name in "linkage", "cluster -k 2", "kmedoids -k 2":
         assert "--metric precomputed" in refusal(f"{name} {file}")
     heights = command(f"linkage {file} --metric precomputed --method complete").numbers[:, 2]

@@ -12,7 +12,7 @@ from gpuclust.runtime import slices
 from tests.replay import assert_same_bits
 
 X = np.random.default_rng(0).integers(50, size=(61, 17))
-GAPPED = np.where((X == 7) & (np.c_[:61] > 30), np.nan, X)
+INCOMPLETE = np.where((X == 7) & (np.c_[:61] > 30), np.nan, X)
 
 
 @pytest.mark.parametrize(("n", "width"), [(0, 5), (7, 0), (10**7, 3), (5, 10**9)])
@@ -29,14 +29,14 @@ def test_slices_cover_the_rows_in_bounded_steps(n, width):
         lambda: pdist(X, "spearman"),
         lambda: pdist(X > 20, "jaccard"),
         lambda: distance.pdist(X, "mahalanobis", VI=np.cov(X.T)),
-        lambda: pdist(GAPPED, "seuclidean"),
-        lambda: pdist(GAPPED, "mahalanobis"),
-        lambda: pdist(pd.DataFrame(GAPPED)),
-        lambda: linkage(GAPPED, "average", "correlation", missing="pairwise"),
-        lambda: pdist(GAPPED, "spearman", missing="pairwise"),
+        lambda: pdist(INCOMPLETE, "seuclidean"),
+        lambda: pdist(INCOMPLETE, "mahalanobis"),
+        lambda: pdist(pd.DataFrame(INCOMPLETE)),
+        lambda: linkage(INCOMPLETE, "average", "correlation", missing="pairwise"),
+        lambda: pdist(INCOMPLETE, "spearman", missing="pairwise"),
         lambda: pdist(sparse.coo_array(X), "canberra"),
         lambda: distance.pdist(X, "correlation", w=X[0]),
-        lambda: pdist2(GAPPED, GAPPED[20:], smallest=3)[0],
+        lambda: pdist2(INCOMPLETE, INCOMPLETE[20:], smallest=3)[0],
         lambda: linkage(X.ravel()[:990]),
     ],
 )

@@ -198,7 +198,7 @@ def _anndata_names(file: Any, table: str, length: int) -> list[str]:
     if not table or table not in file or "_index" not in file[table].attrs:
         return []
     index = file[table][file[table].attrs["_index"]]
-    # Text that may have gaps is stored as a group, of values and a mask.
+    # Text that may have missing values is stored as a group, of values and a mask.
     names = (index if hasattr(index, "dtype") else index["values"]).asstr("utf-8")[()].tolist()
     if len(names) != length:
         raise ValueError(f"{table} has {len(names):,} names, for {length:,} in the array")

@@ -22,7 +22,7 @@ from gpuclust.jit.decorators import Array
 # Arrow's blocks must hold whole rows, and wide tables are slow in short ones.
 _LEAST_BLOCK, _BLOCK_BYTES_A_COLUMN, _MOST_BLOCK = 2**22, 2**13, 2**30
 # A comment becomes this blank line, so that the others keep their numbers. Unlike an empty line,
-# it cannot be taken for a gap in a single column.
+# it cannot be taken for a missing value in a single column.
 _BLANKED = b"\f"
 # The usual marks of comments. A # counts only below the top of a file, where it is not skipped.
 _USUAL_MARK = re.compile(rb"(?m)^(!|%|//)|^[^#\n].*\n(#)")
@@ -63,7 +63,7 @@ def _parse(layout: Layout, has_comments: bool) -> Any:
             csv.ParseOptions(
                 delimiter=separator,
                 newlines_in_values=b'"' in data,
-                ignore_empty_lines=len(names) > 1,  # in one column they may be gaps
+                ignore_empty_lines=len(names) > 1,  # in one column they may be missing values
                 invalid_row_handler=lambda row: "error" if row.text.strip(blank) else "skip",
             ),
             csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
@@ -90,11 +90,12 @@ def _read_sheet(data: bytes, options: FileOptions) -> Sheet:
     layout = find_layout(data, options)
     if not any(layout.body.rows()):
         raise ValueError("there is a header, but no rows below it")
-    table, notes, gap = _parse(layout, options.comment is not None), layout.notes, None
-    filled = np.flatnonzero(is_filled := _is_filled(table))
+    table, notes = _parse(layout, options.comment is not None), layout.notes
+    is_filled = _is_filled(table)
+    filled = np.flatnonzero(is_filled)
+    after_empty = None if is_filled[: len(filled)].all() else int(is_filled.argmin())
     if empty := table.num_rows - len(filled):
         table = table.take(from_numpy(filled))
-        gap = None if is_filled[: len(filled)].all() else int(is_filled.argmin())
         notes.append(f"skipped {empty:,} row(s) with no values")
 
     def place(row: int) -> str:
@@ -105,7 +106,9 @@ def _read_sheet(data: bytes, options: FileOptions) -> Sheet:
         del headers[-1], columns[-1]
     has_index = layout.has_header and headers[0] in ("", "Unnamed: 0") and len(headers) > 1
     index = [0] if has_index else []
-    return Sheet(headers, columns, layout.has_header, index, layout.decimal, place, notes, gap)
+    return Sheet(
+        headers, columns, layout.has_header, index, layout.decimal, place, notes, after_empty
+    )
 
 
 def read_delimited(options: FileOptions) -> Dataset:

@@ -114,7 +114,7 @@ def dataset_of_sheet(whole: Sheet, options: FileOptions) -> Dataset:
     if (k := roles.names) is not None:
         return dataset.named(sheet.names(k), sheet.title(k), sheet.headers[k])
     if whole.after_empty is not None:
-        # pandas saves a row of gaps this way. Skipping it would shift each later row's label.
+        # pandas saves a row of NaN this way. Skipping it would shift each later row's label.
         raise ValueError(
             f"the row above {whole.place(whole.after_empty)} has no values: fill it or remove it"
         )

@@ -131,7 +131,7 @@ def test_sparse_indices_out_of_range_are_refused(read):
         read("s.npz")
 
 
-def test_parquet_keeps_its_index_as_names_and_its_nulls_as_gaps(read):
+def test_parquet_keeps_its_index_as_names_and_its_nulls_as_nan(read):
     frame = pd.DataFrame({"a": pd.array([1, None], "Int64"), "b": [True, False]}, ["p", "q"])
     frame.to_parquet("x.parquet")
     found = read("x.parquet")
