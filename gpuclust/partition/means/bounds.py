@@ -1,9 +1,9 @@
 """Bounds that spare most of k-means' distances, and never change its result.
 
-A row has an upper bound on the length to its centre, and a lower bound on the lengths to each group
-of other centres (Elkan, 2003; Ding and others, 2015). Lengths obey the triangle inequality: they
-are costs, or the roots of squared ones. Bounds are widened by more than any rounding, so a centre
-is skipped only if its exact cost is strictly greater.
+A row has an upper bound on the length to its centre, a lower bound on the length to any other
+(Hamerly, 2010), and one for each group of centres (Elkan, 2003; Ding and others, 2015). Lengths
+obey the triangle inequality: they are costs, or the roots of squared ones. Bounds are widened by
+more than any rounding, so a centre is skipped only if its exact cost is strictly greater.
 """
 
 import math
@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuclust.backend.protocol import Backend
-from gpuclust.jit.arithmetic import count_ones, fma, mul, smaller, sqrt
+from gpuclust.jit.arithmetic import count_ones, fma, from_bits, mul, smaller, sqrt, to_bits
 from gpuclust.jit.decorators import Array, formula
 from gpuclust.metrics.prepared import TOP_EXPONENT
 from gpuclust.pairs.formulas import Squared
@@ -35,6 +35,7 @@ _TILE_ADVANTAGE = 6
 class _Bounds(NamedTuple):
     cluster: Array
     upper: Array
+    lower: Array
     # Rows x groups, float32, leaving out the row's own centre. Centre c is in group c % groups. An
     # entry is the bound plus `travelled` at the time it was made, so no move has to rewrite it.
     group_bounds: Array
@@ -67,13 +68,14 @@ def _measure_move(c: int, before: Points, after: Points, bounds: _Bounds, moves:
 
 
 @formula
-def _groups_within(bounds: _Bounds, i: int, upper: float) -> int:
-    """A bit for each group that may have a centre within `upper`."""
-    group_bounds, groups = bounds.group_bounds[i], 0
+def _groups_within(bounds: _Bounds, i: int, upper: float) -> tuple[int, float]:
+    """A bit for each group that may have a centre within `upper`, and a bound on all groups."""
+    group_bounds, groups, lowest = bounds.group_bounds[i], 0, to_bits(math.inf)
     for group in range(len(group_bounds)):
         lower = np.float64(group_bounds[group]) - bounds.travelled[group]
         groups |= (1 if lower <= upper else 0) << group
-    return groups
+        lowest = min(lowest, to_bits(lower))  # vectorises; and any negative number is a bound
+    return groups, from_bits(lowest)
 
 
 @formula
@@ -107,27 +109,33 @@ def _search_groups(
 def _follow_moves(
     i: int, points: Points, centres: Points, moves: Array, bounds: _Bounds, needs_tile: Array
 ) -> None:
-    """Update a row's cluster and bounds, unless a tile of all its costs would be quicker."""
-    own, most = bounds.cluster[i], 1 + bounds.group_bounds.shape[1] // _TILE_ADVANTAGE
-    bounds.upper[i], needs_tile[i] = mul(bounds.upper[i] + moves[own], 1.0 + bounds.slack), False
-    groups = _groups_within(bounds, i, bounds.upper[i])
-    if groups:
-        least = rough_cost(points, i, centres, own)
-        if count_ones(groups) > most:
-            groups = _groups_within(bounds, i, _at_most(bounds, least))
-        needs_tile[i] = count_ones(groups) > most
-        if not needs_tile[i]:
-            least = _search_groups(i, groups, least, points, centres, bounds)
-        bounds.upper[i] = _at_most(bounds, least)
+    """Update a row's bounds. `moves` has each centre's own move, and the longest of the others."""
+    own, needs_tile[i] = bounds.cluster[i], False
+    upper = mul(bounds.upper[i] + moves[0, own], 1.0 + bounds.slack)
+    lower = mul(bounds.lower[i] - moves[1, own], 1.0 - bounds.slack)
+    if upper >= lower:
+        groups, lower = _groups_within(bounds, i, upper)
+        if groups:
+            least = rough_cost(points, i, centres, own)
+            upper = _at_most(bounds, least)
+            most = 1 + bounds.group_bounds.shape[1] // _TILE_ADVANTAGE
+            if count_ones(groups) > most:
+                groups = _groups_within(bounds, i, upper)[0]
+            if count_ones(groups) > most:
+                needs_tile[i] = True
+            else:
+                least = _search_groups(i, groups, least, points, centres, bounds)
+                upper, lower = _at_most(bounds, least), 0.0
+    bounds.upper[i], bounds.lower[i] = upper, lower
 
 
 @formula
 def _decide_from_tile(i: int, tile: Array, rows: Array, bounds: _Bounds) -> None:
     """Set a row's cluster and bounds from its costs at all centres, which it overwrites."""
     costs, row = tile[i], rows[i]
-    cluster, least, _ = nearest_two(costs)
+    cluster, least, second = nearest_two(costs)
     bounds.cluster[row], costs[cluster], group_bounds = cluster, math.inf, bounds.group_bounds[row]
-    bounds.upper[row] = _at_most(bounds, least)
+    bounds.upper[row], bounds.lower[row] = _at_most(bounds, least), _at_least(bounds, second)
     first = len(group_bounds)
     while first < len(costs):
         later = costs[first : first + len(group_bounds)]
@@ -146,7 +154,7 @@ class BoundedSearch:
         self._points, self._backend = points, backend
         groups = min(k, _MOST_GROUPS, max(2 * d, _FEWEST_GROUPS))
         require_memory(n * (4 * groups + 64), f"kmeans on {n:,} rows")
-        by_row = xp.empty(n, np.int64), xp.empty(n), xp.empty((n, groups), np.float32)
+        by_row = xp.empty(n, np.int64), xp.empty(n), xp.empty(n), xp.empty((n, groups), np.float32)
         is_squared, slack = isinstance(points.pair, Squared), (d + 8) * 2.0**-50
         self._bounds = _Bounds(*by_row, xp.zeros(groups), is_squared, slack)
         self._tile = xp.empty((min(n, backend.band_rows(k + d)), k))
@@ -156,8 +164,10 @@ class BoundedSearch:
         backend, k, groups = self._backend, len(after.rows), self._bounds.group_bounds.shape[1]
         moves = backend.xp.empty(k)
         backend.each(_measure_move, k, before, after, self._bounds, moves)
-        padded = np.append(backend.get(moves), np.zeros(-k % groups))
-        of_group = padded.reshape(-1, groups).max(axis=0)
+        own = backend.get(moves)
+        second, longest = np.sort(np.append(own, 0.0))[-2:]
+        moves = backend.put(np.stack([own, np.where(own == longest, second, longest)]))
+        of_group = np.append(own, np.zeros(-k % groups)).reshape(-1, groups).max(axis=0)
         travelled = np.nextafter(backend.get(self._bounds.travelled) + of_group, math.inf)
         bounds = self._bounds = self._bounds._replace(travelled=backend.put(travelled))
         needs_tile = backend.xp.empty(len(bounds.cluster), np.bool_)
