@@ -10,11 +10,12 @@ import numpy as np
 
 from gpuclust.clusters.bounds import may_reach
 from gpuclust.cpu_fallback.code_panels import CodePanels, four_dots, key_excesses, panel_squares
-from gpuclust.cpu_fallback.distances import four_places
-from gpuclust.jit.arithmetic import smaller, where
+from gpuclust.cpu_fallback.distances import four_places, on_cache_lines
+from gpuclust.jit.arithmetic import larger, smaller, where
 from gpuclust.jit.decorators import Array, formula
+from gpuclust.jit.hints import natural
 from gpuclust.jit.products import PANEL_ROWS
-from gpuclust.jit.simd import load, lowest_bit, mask_bits, repeated, store
+from gpuclust.jit.simd import lane, load, lowest_bit, mask_bits, repeated, store
 from gpuclust.jit.threads import each
 from gpuclust.pairs.points import Points
 from gpuclust.partition.coded_rows import against, coded_panels
@@ -45,25 +46,27 @@ def _screen_panel(
     """Give rows the centre of least key, then try each other in reach. Returns how many tries."""
     panels, top, last = coded.panels, panel * PANEL_ROWS, len(centres.rows) - 1
     best = zeros = repeated(np.int32(0), PANEL_ROWS)
-    least = excess = repeated(np.float32(math.inf), PANEL_ROWS)
-    for c in range(0, last + 1, 4):
-        four = four_places(c, last)
-        dots = four_dots(panels, panel, four, zeros)
+    least = second = excess = repeated(np.float32(math.inf), PANEL_ROWS)
+    for first in range(0, last + 1, 4):
+        dots = four_dots(panels, panel, four_places(first, last), zeros)
         for r in range(4):
-            key = panel_squares(panels, panel, dots[r], four[r])
-            store(keys, four[r] * PANEL_ROWS, key)
-            excess = where(key < least, coded.centre_excess[four[r]], excess)
-            best, least = where(key < least, four[r], best), smaller(key, least)
+            if first + r <= last:
+                key = panel_squares(panels, panel, dots[r], natural(first + r))
+                store(keys, (first + r) * PANEL_ROWS, key)
+                excess = where(key < least, coded.centre_excess[natural(first + r)], excess)
+                best = where(key < least, first + r, best)
+                least, second = smaller(key, least), smaller(larger(key, least), second)
     store(cluster, top, best)
     excess, tries = excess + load(coded.row_excess, top, PANEL_ROWS), 0
-    for c in range(last + 1):
-        reaches = may_reach(panels.quantised, least, excess, load(keys, c * PANEL_ROWS, PANEL_ROWS))
-        in_doubt = mask_bits(reaches) & mask_bits(best != c)
-        while in_doubt:
-            i, in_doubt = top + lowest_bit(in_doubt), in_doubt & (in_doubt - 1)
-            if i < len(points.rows) and is_nearer(points, i, centres, c, cluster[i]):
-                cluster[i] = c
-            tries += 1
+    in_doubt = mask_bits(may_reach(panels.quantised, least, excess, second))
+    while in_doubt and top + lowest_bit(in_doubt) < len(points.rows):
+        place, in_doubt = natural(lowest_bit(in_doubt)), in_doubt & (in_doubt - 1)
+        i, own = top + place, lane(best, place)
+        own_key, own_excess = lane(least, place), lane(excess, place)
+        for c in range(last + 1):
+            if may_reach(panels.quantised, own_key, own_excess, keys[c, place]) and c != own:
+                cluster[i] = c if is_nearer(points, i, centres, c, cluster[i]) else cluster[i]
+                tries += 1
     return tries
 
 
@@ -72,9 +75,10 @@ def _screen_task(
     task: int, span: tuple[int, int], points: Points, centres: Points, coded: _Coded, cluster: Array
 ) -> None:
     first, end = span
-    share = -(-(end - first) // len(coded.keys))
+    share, tries = -(-(end - first) // len(coded.keys)), 0
     for panel in range(first + task * share, min(first + (task + 1) * share, end)):
-        coded.tries[task] += _screen_panel(panel, points, centres, coded, coded.keys[task], cluster)
+        tries += _screen_panel(panel, points, centres, coded, coded.keys[task], cluster)
+    coded.tries[task] += tries  # once, since the tasks' entries share a cache line
 
 
 class Screen:
@@ -95,7 +99,7 @@ class Screen:
         n, k, exact = len(self._points.rows), len(centres), Points(centres, self._points.pair)
         panels, tasks = against(self._panels, exact), _TASKS_A_THREAD * limits.thread_count()
         excess = key_excesses(panels.quantised, np.arange(k)).astype(np.float32)
-        keys, tries = np.empty((tasks, k, PANEL_ROWS), np.float32), np.zeros(tasks)
+        keys, tries = on_cache_lines((tasks, k, PANEL_ROWS), np.float32), np.zeros(tasks)
         coded = _Coded(panels, self._excess, excess, keys, tries)
         cluster = np.empty(n + PANEL_ROWS, np.int32)
         for part in row_slices(len(panels.words), PANEL_ROWS * centres.size // PRODUCTS_AN_ENTRY):
