@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from gpuclust.inputs.counts import read_count
-from gpuclust.jit.arithmetic import smaller
+from gpuclust.jit.arithmetic import mul, smaller
+from gpuclust.jit.compiler import call
 from gpuclust.jit.decorators import Array, formula
 from gpuclust.partition.costs import refuse_too_few, require_finite_cost
 from gpuclust.partition.tiles import Tiles
@@ -32,6 +33,23 @@ def draw_rows(running_cost: Array, shares: Array) -> Array:
     return np.searchsorted(running_cost, marks, "right")
 
 
+@formula
+def _take_best(tile: Array, weights: Array, cost: Array, running: Array, totals: Array) -> int:
+    """The candidate that leaves the least weighted cost. `cost` and `running` then include it."""
+    for i in range(len(tile)):
+        own, weight = cost[i], weights[i]
+        for j in range(len(totals)):
+            totals[j] += mul(smaller(tile[i, j], own), weight)
+    best, total = 0, 0.0
+    for j in range(len(totals)):
+        best = j if totals[j] < totals[best] else best
+    for i in range(len(tile)):
+        cost[i] = smaller(tile[i, best], cost[i])
+        total += mul(weights[i], cost[i])
+        running[i] = total
+    return best
+
+
 def _choose_among(
     tiles: Tiles, sample: Array, weights: Array, cost: Array, draws: Array
 ) -> list[int]:
@@ -40,11 +58,9 @@ def _choose_among(
     half = running[-1] / 2
     for shares in draws:
         candidates = sample[draw_rows(running, shares)]
-        left = np.minimum(tiles.backend.get(tiles.between(sample, candidates)), cost[:, None])
-        best = (left * weights[:, None]).sum(axis=0).argmin()
+        tile = tiles.backend.get(tiles.between(sample, candidates))
+        best = call(_take_best, tile, weights, cost, running, np.zeros(len(candidates)))
         chosen.append(int(candidates[best]))
-        cost = left[:, best]
-        running = np.cumsum(weights * cost)
         if running[-1] <= half:
             break
     return chosen
