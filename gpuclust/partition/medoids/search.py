@@ -2,13 +2,16 @@
 
 import numpy as np
 
+from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.jit.decorators import Array
+from gpuclust.pairs.points import Points
 from gpuclust.partition.costs import refuse_too_few
 from gpuclust.partition.medoids.held_swaps import HeldSwaps
 from gpuclust.partition.medoids.medoid_set import MedoidSet
 from gpuclust.partition.seeding import seed_rows
 from gpuclust.partition.tiles import Tiles
 from gpuclust.runtime.progress import Progress
+from gpuclust.search.filter import has_squares
 
 MOST_HELD = 2**25  # distances that a pool may hold
 MOST_SQUARE_ROWS = 4096
@@ -21,6 +24,8 @@ _FREE_PAIRS, _MOST_FREE_TRIALS = 2**19, 96
 # Up to this many rows, descents over all rows are as quick as in pools, and end at lower costs.
 MOST_UNPOOLED_ROWS, _FEWEST_UNPOOLED_TRIALS = 1024, 12
 _MOST_RECENTRINGS, _NEIGHBOURS = 16, 24
+# Fetching a held distance out of order takes about as long as computing one of 64 columns.
+_MOST_QUICK_COLUMNS = 32
 
 
 def _lowest(scores: Array, count: int) -> Array:
@@ -77,11 +82,18 @@ class _Pools:
         return medoids
 
 
+def _is_quick_to_measure(tiles: Tiles) -> bool:
+    """Whether seeds and pools get distances sooner from the rows than from the held square."""
+    points = tiles.source
+    is_plain = tiles.backend is CPU and isinstance(points, Points) and has_squares(points)
+    return is_plain and points.shape[1] <= _MOST_QUICK_COLUMNS
+
+
 def _search(tiles: Tiles, k: int, seed: int, progress: Progress) -> MedoidSet:
     n = tiles.n
     if n <= MOST_SQUARE_ROWS:
         held = HeldSwaps(tiles, tiles.all_rows, progress)
-        tiles = held.as_tiles()  # seeds and pools then measure nothing again
+        tiles = tiles if _is_quick_to_measure(tiles) else held.as_tiles()
     pools = _Pools(tiles, k, seed, progress)
     chance = pools.random.random(n)
     if n <= min(max(2 * pools.size, MOST_UNPOOLED_ROWS), MOST_SQUARE_ROWS):
