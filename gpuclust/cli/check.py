@@ -125,7 +125,7 @@ def _representatives(X: Array, **options: Any) -> Array:
 
 
 def _predict(X: Array, method: str, **options: Any) -> Array:
-    summary = gpuclust.summarize(X, np.arange(len(X)) % 7, method, device="cpu")
+    summary = gpuclust.summarize(X, np.arange(len(X)) % 7, method, noise=0, device="cpu")
     return summary.predict(X[:99] + 0.25, **options)
 
 

@@ -16,25 +16,23 @@ import numpy as np
 
 from gpuclust.agglomerate.methods import Method
 from gpuclust.backend.protocol import Backend
-from gpuclust.clusters.quantised import square_under
 from gpuclust.clusters.updates import AVERAGE, COMPLETE, SINGLE, WARD
 from gpuclust.cpu_fallback.backend import CPU
-from gpuclust.cpu_fallback.code_panels import CodePanels, four_from, one_dot, panel_squares
+from gpuclust.cpu_fallback.code_panels import four_from
 from gpuclust.device.choice import choose_backend
 from gpuclust.inputs.columns import require_same_columns
 from gpuclust.inputs.labels import NO_CLUSTER, Partition
 from gpuclust.inputs.table import Table, require_finite, require_rows
 from gpuclust.jit.arithmetic import larger, mul, smaller
 from gpuclust.jit.decorators import Array, Record, formula
-from gpuclust.jit.products import HAS_BYTE_PRODUCTS, PANEL_ROWS
-from gpuclust.jit.simd import as_float64, store
+from gpuclust.jit.products import HAS_BYTE_PRODUCTS
 from gpuclust.metrics.compact import prepare_compactly
 from gpuclust.metrics.dissimilarities import Given, Rows, read_compared
 from gpuclust.metrics.distfun import call_distfun
 from gpuclust.metrics.registry import Metric, read_metric
-from gpuclust.pairs.formulas import Euclidean, Squared, finish
+from gpuclust.pairs.formulas import Euclidean, Squared
 from gpuclust.pairs.points import Points, four_values
-from gpuclust.partition.coded_rows import against, coded_panels
+from gpuclust.partition.member_bounds import CodedMembers, bounds_from, coded_members
 from gpuclust.runtime.progress import Progress
 from gpuclust.runtime.slices import row_slices
 from gpuclust.tiles.defined import defined_points, require_defined
@@ -42,6 +40,9 @@ from gpuclust.tiles.row_sets import tiles
 
 # These prepare each row by itself, but for a scale. Other metrics read both tables together.
 _ROW_BY_ROW = "norm", "cosine", "correlation"
+_FOLDS: dict[int, np.ufunc] = {SINGLE: np.minimum, COMPLETE: np.maximum, AVERAGE: np.add}
+# Measuring this share of the old rows costs as much as reading codes of 16 bits in place of 8.
+_SHARE_MEASURED = 1 / 16
 
 
 @formula
@@ -59,13 +60,6 @@ def _fold(j: int, tile: Array, cluster: Array, method: tuple[int, bool], totals:
 
 
 @formula
-def _bound_panel(panel: int, panels: CodePanels, pair: Record, bounds: Array) -> None:
-    """Lower bounds on the distances to the one row that the panels are `against`."""
-    keys = as_float64(panel_squares(panels, panel, one_dot(panels, panel, 0), 0))
-    store(bounds, panel * PANEL_ROWS, finish(pair, (square_under(panels.quantised, keys),)))
-
-
-@formula
 def _measure_four(four: int, old: Points, rows: Array, new: Points, out: Array) -> None:
     found = four_values(new, 0, old, four_from(rows, 4 * four, len(rows) - 1))
     for r in range(min(4, len(rows) - 4 * four)):
@@ -77,9 +71,11 @@ def _centres(points: Points, partition: Partition) -> tuple[Points, Array]:
     _, members, start = partition
     centres, spreads = np.empty((len(start) - 1, points.shape[1])), np.empty(len(start) - 1)
     for c, own in enumerate(np.split(members, start[1:-1])):
-        rows = points.rows[own]
-        centres[c] = rows.mean(axis=0)
-        rows -= centres[c]
+        rows, first = points.rows[own], points.rows[own[0]]
+        rows -= first  # so that equal rows are their own centre, to the bit
+        shift = rows.mean(axis=0)
+        centres[c] = first + shift
+        rows -= shift
         spreads[c] = np.square(rows, out=rows).sum() / len(own)
     return Points(centres, points.pair), spreads
 
@@ -115,6 +111,7 @@ class Joining:
         self._offset, self._factor = np.zeros(len(sizes)), np.ones(len(sizes))
         is_alone = given.metric.family in _ROW_BY_ROW and table.is_dense and self._missing is None
         old = defined_points(Rows(table.on_host(), given.metric)) if is_alone else copy.deepcopy(X)
+        self._overrun = 0.0  # the rows measured for lone new rows, beyond that share
         self._old, kind = old, Euclidean if method.on_squares else Squared
         self._has_centres = is_alone and code > COMPLETE and isinstance(old.pair, kind)
         if self._has_centres:
@@ -134,14 +131,14 @@ class Joining:
             self._factor = np.sqrt(2 * sizes / (sizes + 1)) if is_root else 2 * sizes / (sizes + 1)
 
     @cached_property
-    def _panels(self) -> CodePanels | None:
+    def _coded(self) -> CodedMembers | None:
         """The old rows' quantised copy. It is made when one new row first comes alone."""
-        dtype = np.int8 if HAS_BYTE_PRODUCTS else np.int16
-        return coded_panels(self._old, np.arange(len(self._cluster)), dtype)
+        return coded_members(self._old, self._cluster, np.int8 if HAS_BYTE_PRODUCTS else np.int16)
 
     def __getstate__(self) -> dict[str, Any]:
-        """The panels are laid out for this processor, and so are not pickled."""
-        return {name: part for name, part in vars(self).items() if name != "_panels"}
+        """The copy is laid out for this processor, and so is not pickled."""
+        state = {name: part for name, part in vars(self).items() if name != "_coded"}
+        return state | {"_overrun": 0.0}
 
     def _read(self, new: Any) -> tuple[list[Table], Metric]:
         old = self._header if isinstance(self._old, Points) else self._old
@@ -168,22 +165,31 @@ class Joining:
             backend.each(_fold, tile.shape[1], tile, cluster[top:], how, totals[first:])
         return (backend.get(totals) / self._count + self._offset) * self._factor
 
-    def _values_of_one(self, new: Points, panels: CodePanels) -> Array:
-        """The least is exact. Others may be lower bounds, which read far less memory."""
-        bounds, cluster = np.empty((panels.first_totals.size, 1)), self._cluster
-        CPU.each(_bound_panel, len(panels.words), against(panels, new), new.pair, bounds)
-        (values,) = self._folded(CPU, [(bounds[: len(cluster)], 0, 0)], cluster, 1)
-        is_exact, limit = np.zeros(len(values), bool), values.min()
-        while len(in_doubt := np.flatnonzero((values <= limit) & ~is_exact)):
-            rows = np.flatnonzero(np.isin(cluster, in_doubt))
-            exact = np.empty((len(rows), 1))
-            CPU.each(_measure_four, -(-len(rows) // 4), self._old, rows, new, exact)
-            values[in_doubt] = self._folded(CPU, [(exact, 0, 0)], cluster[rows], 1)[0, in_doubt]
-            is_exact[in_doubt] = True
-            limit = values[is_exact].min()
+    def _values_of_one(self, new: Points, coded: CodedMembers, cutoff: float) -> Array:
+        """Lower bounds, which read far less memory, made exact where they leave a doubt.
+
+        The least is the nearest cluster's, and on the same side of `cutoff` as its exact value.
+        """
+        cluster, measured = self._cluster, 0
+        values, most = bounds_from(coded, new, _FOLDS[self._code]) / self._count
+        is_exact, limit, highest = np.zeros(len(values), bool), values.min(), most.min()
+        is_sure = np.count_nonzero(values <= highest) == 1 and highest < math.inf
+        if not is_sure or limit <= cutoff < highest:
+            while len(in_doubt := np.flatnonzero((values <= limit) & ~is_exact)):
+                rows = np.flatnonzero(np.isin(cluster, in_doubt))
+                exact = np.empty((len(rows), 1))
+                CPU.each(_measure_four, -(-len(rows) // 4), self._old, rows, new, exact)
+                values[in_doubt] = self._folded(CPU, [(exact, 0, 0)], cluster[rows], 1)[0, in_doubt]
+                is_exact[in_doubt] = True
+                limit, measured = values[is_exact].min(), measured + len(rows)
+        self._overrun += measured - _SHARE_MEASURED * len(cluster)
+        if self._overrun > len(cluster) and coded.panels.codes.dtype == np.int8:
+            self._coded = coded_members(self._old, cluster, np.int16)
         return values[None]
 
-    def _values(self, new: Any, device: Any, progress: Any) -> Iterator[tuple[slice, Array]]:
+    def _values(
+        self, new: Any, device: Any, progress: Any, cutoff: float = math.inf
+    ) -> Iterator[tuple[slice, Array]]:
         """Some of the new rows at a time, with their value to each cluster."""
         tables, metric = self._read(new)
         (m, d), n = tables[1].shape, len(self._cluster)
@@ -198,8 +204,8 @@ class Joining:
                 if metric.function:
                     found = _called(metric.function, tables, part)
                     values = self._folded(CPU, found, cluster, rows)
-                elif may_bound and self._panels is not None:
-                    values = self._values_of_one(points, self._panels)
+                elif may_bound and self._coded is not None:
+                    values = self._values_of_one(points, self._coded, cutoff)
                 else:
                     found = tiles(backend, old, points.take(part))
                     values = self._folded(backend, found, cluster, rows)
@@ -211,8 +217,9 @@ class Joining:
                 bar.advance(rows)
                 yield part, values
 
-    def nearest(self, new: Any, device: Any, progress: Any) -> tuple[Array, Array]:
-        """Each new row's first nearest cluster, and the height at which they would merge."""
-        parts = [(v.argmin(axis=1), v.min(axis=1)) for _, v in self._values(new, device, progress)]
+    def nearest(self, new: Any, cutoff: float, device: Any, progress: Any) -> tuple[Array, Array]:
+        """Each new row's first nearest cluster, and whether they would merge by that height."""
+        found = self._values(new, device, progress, cutoff)
+        parts = [(values.argmin(axis=1), values.min(axis=1)) for _, values in found]
         cluster, least = map(np.concatenate, zip(*parts, strict=True))
-        return cluster, np.sqrt(least.clip(0)) if self._sums_squares else least
+        return cluster, (np.sqrt(least.clip(0)) if self._sums_squares else least) <= cutoff

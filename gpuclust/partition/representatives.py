@@ -5,6 +5,9 @@ copy. The row with the least bound is measured, and no row whose bound is above 
 medoid.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 
 from gpuclust.aliases import Data, Integers, MetricLike, Noise, Values
@@ -127,18 +130,23 @@ def _medoid(tiles: Tiles, members: Array, candidates: Array, progress: Progress)
     return candidates[totals.argmin()]
 
 
-def medoids_of(
+@contextmanager
+def tiles_for_medoids(
     given: Given, partition: Partition, device: str | None, progress: bool | None
-) -> Array:
-    _, members, start = partition
-    pairs = int((np.diff(start) ** 2).sum())
+) -> Iterator[tuple[Tiles, Progress]]:
+    pairs = int((np.diff(partition.start) ** 2).sum())
     with (
         Progress(progress, "representatives", pairs, "pairs") as bar,
         open_tiles(given, "representatives", pairs, device, bar) as tiles,
     ):
-        may_be = may_be_medoids(tiles.source, partition, bar)
-        spans = map(slice, start[:-1], start[1:])
-        return np.array([_medoid(tiles, members[s], members[s][may_be[s]], bar) for s in spans])
+        yield tiles, bar
+
+
+def medoids_of(tiles: Tiles, partition: Partition, progress: Progress) -> Array:
+    _, members, start = partition
+    may_be = may_be_medoids(tiles.source, partition, progress)
+    spans = map(slice, start[:-1], start[1:])
+    return np.array([_medoid(tiles, members[s], members[s][may_be[s]], progress) for s in spans])
 
 
 def representatives(
@@ -182,4 +190,6 @@ def representatives(
     array([4, 1])
     """
     given = identify(X_or_y, metric, resident=True, missing=missing)
-    return medoids_of(given, read_labels(labels, given.n, noise)[0], device, progress)
+    partition = read_labels(labels, given.n, noise)[0]
+    with tiles_for_medoids(given, partition, device, progress) as (tiles, bar):
+        return medoids_of(tiles, partition, bar)

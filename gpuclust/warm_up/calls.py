@@ -94,10 +94,14 @@ def _trees() -> None:
     gpuclust.cluster(Z, max_size=50)
     gpuclust.collapse(Z, labels := gpuclust.cluster(Z, min_size=5))
     for method, metric in product(("single", "average"), _METRICS[:2]):
-        summary = gpuclust.summarize(X, labels, method, metric)
+        summary = gpuclust.summarize(X, labels, method, metric, noise=0)
         summary.predict(X)
         summary.predict(X[:1])
-    gpuclust.summarize(X, labels, "ward").predict(X)
+    for metric in _METRICS[:2]:  # clusters that tie make a summary take codes of 16 bits
+        tied = gpuclust.summarize(np.vstack([X, X]), np.repeat([1, 2], len(X)), "single", metric)
+        for row in X[:3]:
+            tied.predict(row[None])
+    gpuclust.summarize(X, labels, "ward", noise=0).predict(X)
     gpuclust.inconsistent(Z)
     gpuclust.cophenetic_distances(Z)
     for metric in "euclidean", "correlation":
