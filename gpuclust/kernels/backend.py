@@ -1,6 +1,7 @@
 """The GPU's answers to the `Backend` protocol. Every call uses CuPy's current device and stream."""
 
 from itertools import product
+from typing import Any
 
 import cupy
 import numpy as np
@@ -22,6 +23,7 @@ TASK_WORK = 2**43
 
 
 class GpuBackend:
+    xp: Any = cupy
     longest_item = 2.0**15  # under a million instructions, at up to 30 for a coordinate
     put = staticmethod(memory.put)
     get = staticmethod(memory.get)
@@ -37,9 +39,6 @@ class GpuBackend:
     sweep = staticmethod(sweep)
     sweep_across = staticmethod(sweep_across)
     select = staticmethod(select)
-
-    def __init__(self) -> None:
-        self.xp = cupy
 
     def band_rows(self, columns: int) -> int:
         return whole_tiles(max(1, memory.scratch_items(8) // columns))

@@ -9,6 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from gpuclust.backend.folded_bands import fold_bands
+from gpuclust.backend.patches import first_column, whole_patch
 from gpuclust.backend.protocol import Backend
 from gpuclust.batch.bands import fill_in_bands
 from gpuclust.batch.batch import PLAIN, Batch
@@ -23,7 +24,7 @@ from gpuclust.metrics.dissimilarities import Rows
 from gpuclust.metrics.distfun import call_distfun
 from gpuclust.metrics.prepared import Prepared
 from gpuclust.metrics.registry import Metric
-from gpuclust.pairs.condensed import row_offset, rows_holding
+from gpuclust.pairs.condensed import row_offset
 from gpuclust.pairs.formulas import Chebychev, Cityblock, Euclidean, Minkowski, Squared
 from gpuclust.pairs.groups import Groups, cuts_between, some_groups
 from gpuclust.pairs.points import NarrowPoints
@@ -90,17 +91,16 @@ def _in_blocks(
             some = some_groups(groups, start, first, end)
             yield some._replace(points=row_sets.widened(backend, some.points)), first
 
-    other, condensed = right or left, right is None
-    (down, along), m = backend.get((left.start, other.start)), len(other.mass)
+    other, patch = right or left, whole_patch(out, len(left.mass), right and len(right.mass))
+    down, along = backend.get((left.start[: patch.bottom + 1], other.start))
     height = width = max(row_sets.ENTRIES_A_SIDE // left.points.shape[1], 1)
-    if condensed:
+    if patch.condensed:
         height = min(max(along[-1] // _FEWEST_BLOCKS_DOWN, _FEWEST_BLOCK_ROWS), width)
-        down = down[: rows_holding(m, len(out)) + 1]
     for band, top in blocks(left, down, 0, height):
-        for block, first in blocks(other, along, top + 1 if condensed else 0, width):
+        for block, first in blocks(other, along, first_column(patch, top), width):
             tile = backend.xp.empty((len(band.mass), len(block.mass)))
             backend.group_distances(band, block, tile.reshape(-1), progress)
-            backend.each_pair(place_entry, *tile.shape, tile, (top, first), m, condensed, out)
+            backend.each_pair(place_entry, *tile.shape, tile, top, first, patch)
 
 
 def _without_quantised_copy(groups: Groups) -> Groups:

@@ -9,12 +9,12 @@ from itertools import takewhile
 
 import numpy as np
 
+from gpuclust.backend.patches import Patch, first_column, row_start, whole_patch
 from gpuclust.backend.protocol import Backend
 from gpuclust.inputs.table import home_of
 from gpuclust.jit.decorators import Array, Record, formula
 from gpuclust.metrics import compact
 from gpuclust.pairs import sparse
-from gpuclust.pairs.condensed import row_offset, rows_holding
 from gpuclust.pairs.points import NarrowPoints, Points, coordinate, value
 from gpuclust.pairs.sparse import SparsePoints
 from gpuclust.runtime.limits import require_memory
@@ -153,13 +153,11 @@ def upper_tiles(
 
 
 @formula
-def place_entry(
-    down: int, along: int, tile: Array, corner: tuple[int, int], m: int, condensed: bool, out: Array
-) -> None:
-    """Copy one entry of a tile to `out`, which is in pdist order or has m columns."""
-    i, j = corner[0] + down, corner[1] + along
-    if i < j or not condensed:
-        out[np.uint64((row_offset(m, i) if condensed else i * m) + j)] = tile[down, along]
+def place_entry(down: int, along: int, tile: Array, top: int, first: int, patch: Patch) -> None:
+    """Copy one entry of a tile to the patch, if that holds it."""
+    i, j = top + down, first + along
+    if j >= first_column(patch, i):
+        patch.out[np.uint64(row_start(patch, i) + j)] = tile[down, along]
 
 
 def _can_be_plain(points: Record) -> bool:
@@ -176,14 +174,13 @@ def distances(
     if _can_be_plain(left) and _can_be_plain(right):
         backend.distances(widened(backend, left), widened(backend, right), out, progress)
         return
-    home, m, condensed = home_of(out), (right or left).shape[0], right is None
+    patch, condensed = whole_patch(out, left.shape[0], right and right.shape[0]), right is None
     left, right = backend.put((left, right))
     found = _own_tiles(backend, left, by_rows=True) if condensed else tiles(backend, left, right)
-    rows = rows_holding(m, len(out)) if condensed else left.shape[0]
-    for whole, top, first in takewhile(lambda tile: tile[1] < rows, found):
-        tile = whole[: rows - top]
+    for whole, top, first in takewhile(lambda tile: tile[1] < patch.bottom, found):
+        tile = whole[: patch.bottom - top]
         there = backend.get(tile) if isinstance(out, np.ndarray) else tile
-        home.each_pair(place_entry, *tile.shape, there, (top, first), m, condensed, out)
+        home_of(out).each_pair(place_entry, *tile.shape, there, top, first, patch)
         progress.advance(_pairs_above_diagonal(tile.shape, top, first) if condensed else tile.size)
 
 
