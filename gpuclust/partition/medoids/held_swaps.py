@@ -30,6 +30,7 @@ _SHAKES_A_MEDOID, _MOST_SHAKEN = 3, 64
 # and their number is fixed so that the number of threads changes no result.
 CHAINS = 2
 _WORK_A_TURN = 2**24  # distances that a chain reads between chances for Ctrl-C
+_ALL = -1
 
 
 class _Chain(NamedTuple):
@@ -56,24 +57,46 @@ def _cost(chain: _Chain) -> float:
 
 
 @formula
+def _rank_rows(chain: _Chain, top: int, place: int) -> None:
+    """Update a panel of rows' two nearest medoids by the one at `place`, or afresh by _ALL."""
+    standing, padded = chain.standing, chain.columns.shape[1]
+    cluster, rivals = load(standing.cluster, top, WIDTH), range(place, place + 1)
+    least, second = load(standing.least, top, WIDTH), load(standing.second, top, WIDTH)
+    if place == _ALL:
+        least = second = repeated(math.inf, WIDTH)
+        rivals = range(len(chain.medoids))
+    for rival in rivals:
+        distances = load(chain.columns, rival * padded + top, WIDTH)
+        cluster = where(distances < least, rival, cluster)
+        least, second = smaller(distances, least), smaller(larger(distances, least), second)
+    store(standing.cluster, top, cluster)
+    store(standing.least, top, least)
+    store(standing.second, top, second)
+
+
+@formula
+def _start(panels: Array, chain: _Chain, replacements: Array) -> None:
+    """Take the chain's best medoids, or their replacements where those are not -1."""
+    for place in range(len(chain.best)):
+        wanted = chain.best[place] if replacements[place] < 0 else replacements[place]
+        if wanted != chain.medoids[place]:
+            chain.medoids[place] = wanted
+            for i in range(panels.shape[1]):
+                chain.columns[place, i] = held_distance(panels, wanted, i)
+    for top in range(0, chain.columns.shape[1], WIDTH):
+        _rank_rows(chain, top, _ALL)
+
+
+@formula
 def _swap(panels: Array, chain: _Chain, place: int, candidate: int) -> None:
     """Replace the medoid at `place`. Rows that it was near are ranked against all the medoids."""
-    standing, padded = chain.standing, chain.columns.shape[1]
+    padded = chain.columns.shape[1]
     for top in range(0, padded, WIDTH):
-        cluster, rivals = load(standing.cluster, top, WIDTH), range(place, place + 1)
-        least, second = load(standing.least, top, WIDTH), load(standing.second, top, WIDTH)
-        if mask_bits(load(chain.columns, place * padded + top, WIDTH) <= second):
-            least = second = repeated(math.inf, WIDTH)
-            rivals = range(len(chain.medoids))
+        leaving = load(chain.columns, place * padded + top, WIDTH)
+        was_near = mask_bits(leaving <= load(chain.standing.second, top, WIDTH))
         for i in range(natural(top), min(top + WIDTH, panels.shape[1])):
             chain.columns[natural(place), i] = held_distance(panels, candidate, i)
-        for rival in rivals:
-            distances = load(chain.columns, rival * padded + top, WIDTH)
-            cluster = where(distances < least, rival, cluster)
-            least, second = smaller(distances, least), smaller(larger(distances, least), second)
-        store(standing.cluster, top, cluster)
-        store(standing.least, top, least)
-        store(standing.second, top, second)
+        _rank_rows(chain, top, _ALL if was_near else place)
     chain.medoids[place] = candidate
 
 
@@ -122,10 +145,7 @@ def _run_trials(c: int, panels: Array, chains: tuple[_Chain, ...], trials: Array
     """Run chain c's trials. Each is a first panel, and for each medoid its replacement or -1."""
     chain = chains[c]
     for t in range(c, len(trials), CHAINS):
-        for place in range(len(chain.best)):
-            wanted = chain.best[place] if trials[t, 1 + place] < 0 else trials[t, 1 + place]
-            if wanted != chain.medoids[place]:
-                _swap(panels, chain, place, wanted)
+        _start(panels, chain, trials[t, 1:])
         cost = _descend(panels, chain, trials[t, 0])
         if cost < chain.best_cost[0]:
             chain.best_cost[0] = cost
@@ -147,14 +167,12 @@ def _measure_extents(panel: int, panels: Array, cluster: Array, extents: Array) 
 
 
 def _new_chain(panels: Array, best: Array) -> _Chain:
-    """Until its first trial, every row is infinitely far from its medoids."""
     (count, n, _), k = panels.shape, len(best)
     padded = -(-n // WIDTH) * WIDTH
     require_memory(k * padded * 8, f"kmedoids with k={k:,} on {n:,} rows")
     # Chains that wrote to one cache line would slow each other.
     columns, losses = on_cache_lines((k, padded)), on_cache_lines((k, WIDTH))
     standing = Standing(on_cache_lines((padded,), np.int64), *on_cache_lines((2, padded)))
-    columns[:, :n] = standing.second[:] = math.inf
     lowest, best_cost = np.empty(count * WIDTH), np.full(1, math.inf)
     return _Chain(np.full(k, -1), columns, standing, losses, lowest, best, best_cost)
 
