@@ -19,6 +19,7 @@ from gpuclust.tree.walks import MIXED, common_labels
 _LINE_WIDTHS, _CROWDED_LINE = (0.4, 1.2), 7.0
 _MOST_NAMES = 60
 _NAMES_ALONG = 40, 16  # how many names of clusters fit along the leaves, and along the heights
+_ALONG_A_STEM = 0.5, 0.2, 0.8  # where a name may stand, in order of preference
 _SUPPORT_COLOURS, _SUPPORT_FONT = ("#B2182B", "#2166AC"), 7
 
 
@@ -55,17 +56,18 @@ def draw_clusters(ax: Any, side: Orientation, top: Tree, cut: Classes) -> None:
     nodes, stems = top.children[is_stem], corners.reshape(-1, 2, 2, 2)[is_stem]
     widths = _line_widths(top)[is_stem.nonzero()[0]]
     canvas.draw_lines(ax, stems, colors=colours[nodes].tolist(), linewidths=widths)
-    marks = stems.mean(axis=1)
     size = np.ptp(corners, axis=(0, 1)) / side.points(*_NAMES_ALONG)
     named: dict[int, Array] = {}
     largest = np.argsort(-top.size[nodes], kind="stable")
     for k in largest[codes[nodes[largest]] != NO_CLUSTER][:_MOST_NAMES]:
         code = codes[nodes[k]]
-        if code not in named and all((abs(marks[k] - at) > size).any() for at in named.values()):
-            named[code], name = marks[k], canvas.short_names([cut.names[code]], [code + 1])[0]
+        places = (stems[k, 0] + share * (stems[k, 1] - stems[k, 0]) for share in _ALONG_A_STEM)
+        free = [p for p in places if all((abs(p - at) > size).any() for at in named.values())]
+        if free and code not in named:
+            named[code], name = free[0], canvas.short_names([cut.names[code]], [code + 1])[0]
             box = {"boxstyle": "round,pad=0.2", "fc": "white", "ec": cut.colours[code]}
             style = {"ha": "center", "va": "center", "fontsize": "small", "bbox": box}
-            ax.text(*marks[k], name, **style, **canvas.AS_TEXT)
+            ax.text(*free[0], name, **style, **canvas.AS_TEXT)
 
 
 def write_support(ax: Any, side: Orientation, top: Tree, shares: Array) -> None:

@@ -56,6 +56,12 @@ def test_enough_leaves_are_drawn_to_show_every_cluster(ax):
     assert len(dendrogram(Z, clusters=45, ax=ax).order) == 45
 
 
+def test_the_numbers_of_neighbouring_lone_leaves_make_room_for_each_other(ax):
+    rows = np.append(np.arange(97) / 100, [50, 101, 153])[:, None]
+    dendrogram(linkage(rows), 0, clusters=4, ax=ax)
+    assert sorted(text.get_text() for text in ax.texts) == list("1234")
+
+
 def test_noise_can_be_another_label_or_none(ax):
     dendrogram(balanced(4), clusters=[0, 0, 1, 1], noise=None, ax=ax)
     assert sorted(text.get_text() for text in ax.texts) == ["0", "1"]
