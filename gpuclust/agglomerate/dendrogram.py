@@ -16,7 +16,7 @@ import numpy as np
 
 from gpuclust.backend.links import link_equal_keys, link_to_roots
 from gpuclust.backend.protocol import Backend
-from gpuclust.jit.arithmetic import atomic_min
+from gpuclust.jit.atomics import atomic_min
 from gpuclust.jit.decorators import Array, formula
 from gpuclust.jit.hints import natural
 

@@ -10,7 +10,8 @@ import numpy as np
 
 from gpuclust.clusters.interface import centre_of, position, trait
 from gpuclust.clusters.updates import WARD, share, ward_factor
-from gpuclust.jit.arithmetic import atomic_add, fma, mul, sqrt
+from gpuclust.jit.arithmetic import fma, mul, sqrt
+from gpuclust.jit.atomics import atomic_add
 from gpuclust.jit.decorators import Array, Real, Record, formula
 from gpuclust.jit.hints import natural
 from gpuclust.pairs.points import coordinate

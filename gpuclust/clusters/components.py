@@ -4,7 +4,8 @@ import math
 from typing import NamedTuple
 
 from gpuclust.clusters.interface import NOBODY, Neighbours, ceiling, centre_of, report, tie_order
-from gpuclust.jit.arithmetic import atomic_min, from_bits, to_bits
+from gpuclust.jit.arithmetic import from_bits, to_bits
+from gpuclust.jit.atomics import atomic_min
 from gpuclust.jit.decorators import Array, Record, formula
 from gpuclust.pairs.formulas import rough_of
 from gpuclust.pairs.points import coordinate, value

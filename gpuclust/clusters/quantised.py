@@ -26,9 +26,9 @@ from gpuclust.jit.arithmetic import (
     sqrt,
     to_bits,
 )
-from gpuclust.jit.code_dot import code_dot
 from gpuclust.jit.decorators import Array, Real, Record, formula
 from gpuclust.jit.hints import natural
+from gpuclust.jit.products import code_dot
 
 # A key takes 8 float32 roundings, each of at most twice the two rows' squared lengths.
 FLOAT32_ROUNDING = 2.0**-20

@@ -10,7 +10,7 @@ from gpuclust.jit.arithmetic import fma, mul
 from gpuclust.jit.decorators import Array, Real, formula
 from gpuclust.jit.hints import keep_rolled
 from gpuclust.jit.products import BYTE_OFFSET, PANEL_ROWS, add_products
-from gpuclust.jit.simd import as_float32, fetch, load, load_like, mask_bits
+from gpuclust.jit.simd import as_float32, fetch, load, mask_bits
 from gpuclust.jit.threads import each
 
 
@@ -105,9 +105,9 @@ def _panel_terms(panels: CodePanels, panel: int, like: Real) -> tuple[Real, Real
     terms, lanes = panels.terms, panels.terms.shape[2]
     first = panel * 3 * lanes
     return (
-        load_like(terms, first, like),
-        load_like(terms, first + lanes, like),
-        load_like(terms, first + 2 * lanes, like),
+        load(terms, first, like),
+        load(terms, first + lanes, like),
+        load(terms, first + 2 * lanes, like),
     )
 
 

@@ -9,7 +9,7 @@ from gpuclust.backend.patches import Patch, first_column, row_start, whole_patch
 from gpuclust.jit.decorators import Array, Real, Record, formula
 from gpuclust.jit.hints import keep_rolled
 from gpuclust.jit.products import HAS_AVX512
-from gpuclust.jit.simd import WIDTH, fetch, lane, load_like, repeated, store
+from gpuclust.jit.simd import WIDTH, fetch, lane, load, repeated, store
 from gpuclust.jit.threads import each, ticker
 from gpuclust.pairs.formulas import finish, start, step
 from gpuclust.pairs.groups import Groups, cuts_between, fold, mean_of
@@ -65,7 +65,7 @@ def four_rows(
     a = b = c = d = start(pair, zeros)
     for k in range(width):
         keep_rolled()
-        column = load_like(panels, (panel * width + k) * panels.shape[-1], zeros)
+        column = load(panels, (panel * width + k) * panels.shape[-1], zeros)
         a = step(pair, a, column, coordinate(points, chosen[0], k))
         b = step(pair, b, column, coordinate(points, chosen[1], k))
         c = step(pair, c, column, coordinate(points, chosen[2], k))

@@ -24,11 +24,11 @@ from gpuclust.jit.simd import (
     as_float64,
     fetch,
     load,
-    load_like,
     lowest_bit,
     mask_bits,
-    on_stack,
     repeated,
+    stack_room,
+    store,
     with_lane,
 )
 from gpuclust.pairs.condensed import Condensed, pair_index, row_offset
@@ -75,6 +75,7 @@ def is_beyond(panels: Record, first: int, ball: tuple[int, float, float], limits
 def sweep_panel(panels: Record, first: int, start: int, end: int, places: Places) -> None:
     """The panel at place `first` against the targets from `start` up to `end`."""
     limit, panel, last = places.limit, first // places.lanes, end - 1
+    values = stack_room(0.0, 64)  # to index a tuple of Lanes would be a branch
     for t in range(start, end, 4):
         if is_screened_out(panels, panel, t, last, places):
             continue
@@ -83,12 +84,13 @@ def sweep_panel(panels: Record, first: int, start: int, end: int, places: Places
         for r in range(4):
             target = min(t + r, last)
             apart = lanes_apart(places, first, target, found[r])
-            ours, theirs = load_like(limit, first, found[r]), fetch(limit, target)
+            ours, theirs = load(limit, first, found[r]), fetch(limit, target)
             to_queries |= (mask_bits(found[r] <= ours) & apart) << 16 * r
             to_targets |= (mask_bits(found[r] <= theirs) & apart) << 16 * r
         if not to_queries | to_targets:
             continue
-        values = on_stack(found, 16)
+        for r in range(4):
+            store(values, 16 * r, found[r])
         for side in range(2):
             taken = to_targets if side else to_queries
             while taken:

@@ -7,7 +7,7 @@ from gpuclust.clusters.lists import Lists, offer
 from gpuclust.cpu_fallback.code_panels import CodePanels, keys_within
 from gpuclust.jit.arithmetic import larger, smaller, where
 from gpuclust.jit.decorators import Array, Real, formula
-from gpuclust.jit.simd import fetch, load, load_like, mask_bits, shifted, store, with_lane
+from gpuclust.jit.simd import fetch, load, mask_bits, shifted, store, with_lane
 
 # Lists of this length, which is that of linkage, are updated in SIMD.
 _LIST_LANES = 16
@@ -29,13 +29,13 @@ class Places(NamedTuple):
 @formula
 def lanes_apart(places: Places, first: int, target: int, like: Real) -> int:
     """A bit for each query from place `first` on that is in another group than the target."""
-    return mask_bits(load_like(places.group, first, like) != fetch(places.group, target))
+    return mask_bits(load(places.group, first, like) != fetch(places.group, target))
 
 
 @formula
 def lanes_passing(screen: CodePanels, panel: int, dots: Real, target: int, places: Places) -> int:
     """A bit for each query of the panel whose key with the target is within either's limit."""
-    ours = load_like(places.screen, panel * places.lanes, dots)
+    ours = load(places.screen, panel * places.lanes, dots)
     limits = larger(ours, fetch(places.screen, target))
     return keys_within(screen, panel, dots, fetch(places.slot, target), limits)
 

@@ -1,60 +1,47 @@
-"""Atomic operations on an entry of an int64 array, by which CPU threads hand each other work."""
+"""Atomic operations on an entry of an int64 array, which other threads use too."""
 
-import platform
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
+from numba.types import int64, void
 
-from gpuclust.jit.numba_internals import cgutils
-
-
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, values[0]).data
-    return builder.gep(data, [values[1]])
+from gpuclust.jit.decorators import Array
+from gpuclust.jit.primitives import call_named, compiled_as, is_gpu, primitive
 
 
-@intrinsic
-def acquire(typing: Any, array: Any, index: Any) -> Any:
-    """Read it, and see all that was written before it was released."""
+def _update(operation: str, order_on_cpu: str) -> Any:
+    def emit(builder: Any, result: Any, array: Any, index: Any, number: Any) -> Any:
+        order = "monotonic" if is_gpu(builder) else order_on_cpu
+        return builder.atomic_rmw(operation, builder.gep(array.data, [index]), number, order)
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load_atomic(_address(context, builder, signature, values), "acquire", 8)
-
-    return types.int64(array, types.int64), emit
+    return compiled_as(lambda array, index, number: int64(array, int64, int64), emit)
 
 
-@intrinsic
-def release(typing: Any, array: Any, index: Any, number: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        builder.store_atomic(values[2], _address(context, builder, signature, values), "release", 8)
-        return context.get_dummy_value()
-
-    return types.void(array, types.int64, types.int64), emit
+@_update("min", "monotonic")
+def atomic_min(array: Array, index: int, number: int) -> None:
+    array[index] = min(array[index], number)
 
 
-@intrinsic
-def fetch_add(typing: Any, array: Any, index: Any, number: Any) -> Any:
-    """Both acquires and releases. Gives the entry as it was."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _address(context, builder, signature, values)
-        return builder.atomic_rmw("add", address, values[2], "acq_rel")
-
-    return types.int64(array, types.int64, types.int64), emit
+@_update("add", "acq_rel")
+def atomic_add(array: Array, index: int, number: int) -> int:
+    """Gives the entry as it was. On a CPU it also acquires and releases."""
+    array[index] += number
+    return array[index] - number
 
 
-@intrinsic
-def pause(typing: Any) -> Any:
+@primitive(lambda array, index: int64(array, int64))
+def acquire(builder: Any, result: Any, array: Any, index: Any) -> Any:
+    """Read the entry, and see all that was written before it was released. Only on a CPU."""
+    return builder.load_atomic(builder.gep(array.data, [index]), "acquire", 8)
+
+
+@primitive(lambda array, index, number: void(array, int64, int64))
+def release(builder: Any, result: Any, array: Any, index: Any, number: Any) -> None:
+    builder.store_atomic(number, builder.gep(array.data, [index]), "release", 8)
+
+
+@primitive(lambda: void)
+def pause(builder: Any, result: Any) -> None:
     """In a waiting loop, leaves the core to its other hardware thread."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        if platform.machine() in ("x86_64", "AMD64"):
-            kind = ir.FunctionType(ir.VoidType(), [])
-            builder.call(
-                cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.sse2.pause"), []
-            )
-        return context.get_dummy_value()
-
-    return types.void(), emit
+    if builder.module.triple.startswith("x86_64"):
+        call_named(builder, ir.VoidType(), "llvm.x86.sse2.pause")

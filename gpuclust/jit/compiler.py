@@ -18,10 +18,8 @@ import llvmlite
 import numba
 import numpy as np
 
-from gpuclust.jit.cache import cached_bytes, saved_bytes
-from gpuclust.jit.entry import OBJECT_HEADER_BYTES
-from gpuclust.jit.identity import kernel_identity, portable_identity
-from gpuclust.jit.machine_code import loaded, object_file
+from gpuclust.jit.cache import cached_bytes, kernel_identity, portable_identity, saved_bytes
+from gpuclust.jit.machine_code import OBJECT_HEADER_BYTES, loaded, object_file
 from gpuclust.jit.numba_internals import compiler_lock, numba_cache_folder
 from gpuclust.jit.processor import IS_FOR_WHEEL, LACKS_FMA, TARGET, TRIPLE, USES_WHEEL
 from gpuclust.runtime.deep_calls import recurses_deeply
@@ -72,12 +70,13 @@ def _kind(value: Any) -> Any:
     return _PLAIN_NUMBERS.get(kind := type(value), kind)
 
 
-def _numba_type(kind: Any) -> Any:
+def numba_type(kind: Any) -> Any:
+    """Of a `_kind`."""
     if not isinstance(kind, tuple):
         return numba.types.none if kind is NoneType else numba.from_dtype(np.dtype(kind))
     if isinstance(kind[0], np.dtype):
         return numba.types.Array(numba.from_dtype(kind[0]), *kind[1:])
-    return numba.types.BaseTuple.from_types([*map(_numba_type, kind[1:])], kind[0])
+    return numba.types.BaseTuple.from_types([*map(numba_type, kind[1:])], kind[0])
 
 
 @cache
@@ -125,7 +124,7 @@ class Kernel:
     @recurses_deeply
     def _build(self) -> bytes:
         wrap, body = self._functions
-        return object_file(wrap(body), tuple(map(_numba_type, self._kind[1:])), self._name)
+        return object_file(wrap(body), tuple(map(numba_type, self._kind[1:])), self._name)
 
     @compiler_lock
     def _compile(self) -> None:

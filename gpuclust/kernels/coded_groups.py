@@ -9,7 +9,8 @@ from gpuclust.backend.patches import Patch, first_column, row_start, whole_patch
 from gpuclust.clusters.bounds import CodedRows, may_reach
 from gpuclust.clusters.quantised import Quantised, key_excess
 from gpuclust.cpu_fallback.code_panels import write_excess
-from gpuclust.jit.arithmetic import atomic_min, larger, to_bits
+from gpuclust.jit.arithmetic import larger, to_bits
+from gpuclust.jit.atomics import atomic_min
 from gpuclust.jit.decorators import Array, Record, formula
 from gpuclust.kernels.code_products import RUN
 from gpuclust.kernels.folded_keys import Band, Cut, FoldedKeys, cut

@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import cupy
 import numba
@@ -19,8 +19,8 @@ import numpy as np
 from cuda.core import Linker, LinkerOptions, ObjectCode
 from numba import cuda, types
 
-from gpuclust.jit.cache import cached_bytes
-from gpuclust.jit.identity import kernel_identity
+from gpuclust.jit.cache import cached_bytes, kernel_identity
+from gpuclust.jit.compiler import numba_type
 from gpuclust.jit.numba_internals import compiler_lock
 from gpuclust.runtime.deep_calls import recurses_deeply
 
@@ -37,17 +37,11 @@ if not hasattr(np, "row_stack"):  # NumPy 2.5 drops it, and numba-cuda 0.30 name
         del vars(np)["row_stack"]
 
 
-class _ArrayKind(NamedTuple):
-    dtype: str
-    ndim: int
-    layout: str
-
-
 def flatten(value: Any, parameters: list[Any]) -> Hashable:
     """Append a value's kernel parameters, by Numba's calling convention. Gives its kind."""
     if isinstance(value, cupy.ndarray):
         parameters += 0, 0, value.size, value.itemsize, value, *value.shape, *value.strides
-        return _ArrayKind(value.dtype.str, value.ndim, "C" if value.flags.c_contiguous else "A")
+        return value.dtype, value.ndim, "C" if value.flags.c_contiguous else "A"
     if isinstance(value, tuple):
         return type(value), *(flatten(part, parameters) for part in value)
     if not isinstance(value, int | float | np.generic):
@@ -56,19 +50,11 @@ def flatten(value: Any, parameters: list[Any]) -> Hashable:
     return number.dtype.str
 
 
-def _numba_type(kind: Any) -> Any:
-    if isinstance(kind, str):
-        return numba.from_dtype(np.dtype(kind))
-    if isinstance(kind, _ArrayKind):
-        return types.Array(_numba_type(kind.dtype), kind.ndim, kind.layout)
-    return types.BaseTuple.from_types([*map(_numba_type, kind[1:])], kind[0])
-
-
 @compiler_lock  # which a fork waits for
 @recurses_deeply
 def to_ptx(kernel: Callable[..., None], kind: Hashable, name: str) -> str:
     """`kernel(first_block, arguments)` as PTX whose entry is called `name`."""
-    signature = types.void(types.int64, _numba_type(kind))
+    signature = types.void(types.int64, numba_type(kind))
     ptx, _ = cuda.compile_ptx(kernel, signature, cc=divmod(OLDEST_CAPABILITY, 10))
     return ptx.replace(re.findall(r"\.entry (\S+?)\(", ptx)[0], name)
 

@@ -14,7 +14,7 @@ from gpuclust.aliases import Data, Integers, MetricLike, Noise, Values
 from gpuclust.cpu_fallback.code_panels import CodePanels, four_dots, four_from, panel_squares
 from gpuclust.inputs.labels import Partition, read_labels
 from gpuclust.jit.arithmetic import larger, loose_add, mul, smaller, sqrt, where
-from gpuclust.jit.atomics import fetch_add
+from gpuclust.jit.atomics import atomic_add
 from gpuclust.jit.decorators import Array, Real, Record, formula
 from gpuclust.jit.products import PANEL_ROWS
 from gpuclust.jit.simd import as_float64, lane, load, repeated, store
@@ -47,7 +47,7 @@ def _add_lanes(later: Array, j: int, lengths: Real) -> None:
     total = 0.0
     for place in range(PANEL_ROWS):
         total = loose_add(total, np.float64(lane(lengths, place)))
-    fetch_add(later, j, int(smaller(mul(total, _PARTS_A_UNIT), _MOST_PARTS)))
+    atomic_add(later, j, int(smaller(mul(total, _PARTS_A_UNIT), _MOST_PARTS)))
 
 
 @formula

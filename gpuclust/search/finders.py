@@ -14,7 +14,7 @@ import numpy as np
 
 from gpuclust.clusters.interface import NOBODY, Neighbours, is_nearer
 from gpuclust.jit.arithmetic import LARGEST, to_bits
-from gpuclust.jit.atomics import acquire, fetch_add, pause, release
+from gpuclust.jit.atomics import acquire, atomic_add, pause, release
 from gpuclust.jit.compiler import compiled
 from gpuclust.jit.decorators import Array, Record, formula, generic
 from gpuclust.jit.threads import in_background
@@ -98,7 +98,7 @@ def _take_parts(finder: Record, clusters: Record) -> None:
     """Claim and search parts until none is left. The request is not changed meanwhile."""
     state, partner, value, _ = finder.relay
     while acquire(state, _UNCLAIMED) > 0:
-        ticket = fetch_add(state, _UNCLAIMED, -1)
+        ticket = atomic_add(state, _UNCLAIMED, -1)
         if ticket <= 0:
             return
         parts, first, count = state[_PARTS], state[_FIRST], state[_END] - state[_FIRST]
@@ -107,7 +107,7 @@ def _take_parts(finder: Record, clusters: Record) -> None:
         partner[part], value[part] = search_part(
             finder, clusters, state[_QUERY], state[_GONE], low, high
         )
-        fetch_add(state, _FINISHED, 1)
+        atomic_add(state, _FINISHED, 1)
 
 
 @formula

@@ -32,8 +32,8 @@ from gpuclust.cpu_fallback.code_panels import (
     one_dot,
     put_in_panel,
 )
-from gpuclust.jit.arithmetic import LARGEST, atomic_min, from_bits, loose_add, mul, smaller, to_bits
-from gpuclust.jit.atomics import acquire
+from gpuclust.jit.arithmetic import LARGEST, from_bits, loose_add, mul, smaller, to_bits
+from gpuclust.jit.atomics import acquire, atomic_min
 from gpuclust.jit.decorators import Array, Record, formula
 from gpuclust.jit.hints import natural
 from gpuclust.jit.products import PANEL_ROWS

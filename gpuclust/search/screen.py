@@ -24,10 +24,9 @@ from gpuclust.cpu_fallback.code_panels import (
 from gpuclust.cpu_fallback.distances import on_cache_lines
 from gpuclust.inputs.table import home_of
 from gpuclust.jit.arithmetic import fma, larger, loose_add, mul, sqrt
-from gpuclust.jit.code_dot import code_dot
 from gpuclust.jit.decorators import Array, Record, formula, generic
 from gpuclust.jit.hints import natural
-from gpuclust.jit.products import PANEL_ROWS
+from gpuclust.jit.products import PANEL_ROWS, code_dot
 from gpuclust.jit.simd import store
 
 # D, by the codes' type. Each is about twice a row's relative error, which gives up the least.

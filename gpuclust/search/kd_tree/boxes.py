@@ -8,7 +8,8 @@ In other tables a node has two children, and each box or position is stored in o
 import math
 
 from gpuclust.clusters.interface import lower_bound, position, trait
-from gpuclust.jit.arithmetic import atomic_min, larger, magnitude, smaller, to_bits
+from gpuclust.jit.arithmetic import larger, magnitude, smaller, to_bits
+from gpuclust.jit.atomics import atomic_min
 from gpuclust.jit.decorators import Array, Record, formula
 from gpuclust.jit.hints import natural
 from gpuclust.pairs.formulas import rough, start, step

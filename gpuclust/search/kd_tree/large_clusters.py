@@ -16,7 +16,8 @@ import numpy as np
 from gpuclust.backend.links import link_to_roots
 from gpuclust.backend.protocol import Backend
 from gpuclust.clusters.interface import NOBODY, Neighbours, is_nearer, search_radius
-from gpuclust.jit.arithmetic import LARGEST, atomic_add, atomic_min, to_bits
+from gpuclust.jit.arithmetic import LARGEST, to_bits
+from gpuclust.jit.atomics import atomic_add, atomic_min
 from gpuclust.jit.decorators import Array, Record, formula
 from gpuclust.pairs.points import value
 from gpuclust.search.kd_tree.members import (
