@@ -80,19 +80,19 @@ def sweep_panel(panels: Record, first: int, start: int, end: int, places: Places
         if is_screened_out(panels, panel, t, last, places):
             continue
         found = four_targets(panels, panel, four_from(places.slot, t, last))
-        to_queries = to_targets = 0  # bit 16 r + i stands for query i and target r
+        ours, hits = load(limit, first, found[0]), 0  # bit 16 r + i is for query i and target r
         for r in range(4):
-            target = min(t + r, last)
-            apart = lanes_apart(places, first, target, found[r])
-            ours, theirs = load(limit, first, found[r]), fetch(limit, target)
-            to_queries |= (mask_bits(found[r] <= ours) & apart) << 16 * r
-            to_targets |= (mask_bits(found[r] <= theirs) & apart) << 16 * r
-        if not to_queries | to_targets:
+            within = mask_bits(found[r] <= larger(ours, fetch(limit, min(t + r, last))))
+            hits |= (within & lanes_apart(places, first, min(t + r, last), ours)) << 16 * r
+        if not hits:
             continue
+        to_queries = to_targets = 0
         for r in range(4):
             store(values, 16 * r, found[r])
+            to_queries |= mask_bits(found[r] <= ours) << 16 * r
+            to_targets |= mask_bits(found[r] <= fetch(limit, min(t + r, last))) << 16 * r
         for side in range(2):
-            taken = to_targets if side else to_queries
+            taken = hits & (to_targets if side else to_queries)
             while taken:
                 bit = lowest_bit(taken)
                 taken &= taken - 1
