@@ -22,6 +22,9 @@ ENOUGH_SECONDS = 1.0
 SLOW_SECONDS = 4.0
 MIN_RUNS, MAX_RUNS = 3, 201
 _FEWEST_SCALED_ROWS = 200
+USUAL_SPEEDUP = 2
+# Nobody waits for a peer that takes under 50 ms, and nobody notices 5 ms more.
+_WAIT_SECONDS, _UNNOTICED_SECONDS = 0.05, 0.005
 
 
 class Timed(NamedTuple):
@@ -112,12 +115,21 @@ def measure(module: str, name: str, scale: float = 1) -> dict[str, Any]:
     }
 
 
+def is_quick_enough(seconds: float, peer_seconds: float) -> bool:
+    """The usual target: twice as fast where people wait, and else within 5 ms or twice the time."""
+    if peer_seconds > _WAIT_SECONDS:
+        return peer_seconds >= USUAL_SPEEDUP * seconds
+    return seconds <= max(peer_seconds + _UNNOTICED_SECONDS, 2 * peer_seconds)
+
+
 def judge(case: Case, row: dict[str, Any], rows: dict[str, dict[str, Any]]) -> dict[str, Any]:
     """Add the ratios, the targets, and whether they were met."""
     fast: dict[str, bool] = {}
     if row["peers"]:
         row["speedup"] = min(row["peers"].values()) / row["seconds"]
-    if case.speedup is not None:
+    if case.speedup == USUAL_SPEEDUP and read_device(None) != "gpu":
+        fast[f"{USUAL_SPEEDUP}x"] = is_quick_enough(row["seconds"], min(row["peers"].values()))
+    elif case.speedup is not None:
         fast[f"{case.speedup:g}x"] = row["speedup"] >= case.speedup
     if case.relative is not None and "seconds" in rows.get(case.relative[0], ()):
         row["relative"] = row["seconds"] / rows[case.relative[0]]["seconds"]

@@ -41,7 +41,7 @@ def _nearest(tables):
 CASES = [
     _pdist(10_007, 128, "euclidean", speedup=8, modes=QUICK),
     _pdist(10_007, 4, "euclidean", speedup=3, modes=QUICK),
-    _pdist(150, 4, "euclidean", speedup=0.5, seconds=1e-3, modes=QUICK),
+    _pdist(150, 4, "euclidean", speedup=2, modes=QUICK),
     *(
         _pdist(4001, 37, metric, speedup=2)
         for metric in ("cityblock", "chebyshev", "cosine", "correlation", "seuclidean")

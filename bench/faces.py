@@ -10,7 +10,6 @@ from scipy.spatial import distance
 from bench.case import Case
 from bench.data import rows
 
-SMALL = {"speedup": 0.5, "seconds": 1e-3}
 LEAVES = 200_003
 PEERS = {
     "distance": "scipy.spatial.distance",
@@ -29,7 +28,7 @@ def agree(ours, theirs):
     return np.shape(ours) == np.shape(theirs) and np.allclose(ours, theirs, 1e-7, 1e-12)
 
 
-def _case(face, label, make, call, check=lambda _, *results: agree(*results), **targets):
+def _case(face, label, make, call, check=lambda _, *results: agree(*results)):
     """`call(module, data)` runs on our module and on the peer's."""
 
     def on(name):
@@ -37,7 +36,7 @@ def _case(face, label, make, call, check=lambda _, *results: agree(*results), **
 
     peers = {"scikit-learn" if face == "sklearn" else "SciPy": on(PEERS[face])}
     ours = on(f"gpuclust.{face}")
-    return Case(f"{face}.{label}", make, ours, check, peers, **(targets or {"speedup": 2}))
+    return Case(f"{face}.{label}", make, ours, check, peers, speedup=2)
 
 
 def _bits(n, d):
@@ -51,7 +50,6 @@ def _pdist(metric, n, d, make=None, **keywords):
         label,
         partial(make or partial(rows, "uniform"), n, d),
         lambda module, X: module.pdist(X, metric, **keywords),
-        **(SMALL if n == 150 else {}),
     )
 
 
@@ -72,13 +70,12 @@ def _distances():
     make = partial(rows, "gaussian", 4001, 37)
     yield _case("distance", "cdist, 4,001 x 37", make, lambda m, X: m.cdist(X, X[:3001]))
     for to, shaped in ("matrix", np.asarray), ("vector", distance.squareform):
-        for n, targets in (5003, {}), (150, SMALL):
+        for n in 5003, 150:
             yield _case(
                 "distance",
                 f"squareform to {to}, {n:,} rows",
                 lambda n=n, shaped=shaped: shaped(distance.pdist(rows("uniform", n, 2))),
                 lambda module, X: module.squareform(X),
-                **targets,
             )
 
 
@@ -117,24 +114,23 @@ def _trees():
         ("cophenet", 5003, lambda m, t: m.cophenet(t["Z"], t["y"])),
     ]:
         yield _case("hierarchy", f"{label}, {n:,} leaves", partial(_tree, n), call)
-        yield _case("hierarchy", f"{label}, 150 leaves", partial(_tree, 150), call, **SMALL)
-    for n, targets in (1201, {}), (150, SMALL):
+        yield _case("hierarchy", f"{label}, 150 leaves", partial(_tree, 150), call)
+    for n in 1201, 150:
         yield _case(
             "hierarchy",
             f"optimal_leaf_ordering, {n:,} leaves",
             partial(_tree, n),
             lambda module, tree: module.optimal_leaf_ordering(tree["Z"], tree["y"]),
             _is_no_longer,
-            **targets,
         )
 
 
 def _fits():
     for method in "ward", "single":
-        for n, targets in (5003, {}), (150, SMALL):
+        for n in 5003, 150:
             make, label = partial(rows, "gaussian", n, 4), f"{method}, {n:,} x 4"
             link = lambda module, X, method=method: module.linkage(X, method)  # noqa: E731
-            yield _case("hierarchy", f"linkage {label}", make, link, **targets)
+            yield _case("hierarchy", f"linkage {label}", make, link)
             yield _case(
                 "sklearn",
                 f"AgglomerativeClustering {label}",
@@ -142,7 +138,6 @@ def _fits():
                 lambda m, X, method=method: m.AgglomerativeClustering(
                     9, linkage=method
                 ).fit_predict(X),
-                **targets,
             )
 
 

@@ -92,8 +92,7 @@ def _beside_peers():
             method,
             peers=peers,
             check=_agrees,
-            speedup=0.5,
-            seconds=1e-3,
+            speedup=2,
             modes=QUICK,
         )
     for kind in "gaussian", "embeddings":

@@ -31,7 +31,7 @@ def _mixed(n, numbers, texts):
     return table
 
 
-def _with_gaps(n, d, kind="gaussian"):
+def _with_missing(n, d, kind="gaussian"):
     return _frame(np.where(rows("uniform", n, d) < 0.05, np.nan, rows(kind, n, d)))
 
 
@@ -166,16 +166,16 @@ CASES = [
         speedup=2,
     ),
     Case(
-        "pdist euclidean with gaps, 3,001 x 37",
-        partial(_with_gaps, 3001, 37),
+        "pdist euclidean with NaN, 3,001 x 37",
+        partial(_with_missing, 3001, 37),
         partial(gpuclust.pdist, missing="pairwise"),
         lambda table, y, D: _close(table, y, _upper(D)),
         {"scikit-learn": _nan_euclidean},
         speedup=2,
     ),
     Case(
-        "pdist correlation with gaps, 1,501 x 37",
-        partial(_with_gaps, 1501, 37),
+        "pdist correlation with NaN, 1,501 x 37",
+        partial(_with_missing, 1501, 37),
         partial(gpuclust.pdist, metric="correlation", missing="pairwise"),
         lambda table, y, r: _close(table, y, 1 - _upper(r)),
         {"pandas": lambda table: table.T.corr()},
@@ -183,8 +183,8 @@ CASES = [
     ),
     *(
         Case(
-            f"variable_dissimilarity {kind}, 5,003 x {d} with gaps",
-            partial(_with_gaps, 5003, d),
+            f"variable_dissimilarity {kind}, 5,003 x {d} with NaN",
+            partial(_with_missing, 5003, d),
             partial(gpuclust.variable_dissimilarity, kind=kind),
             lambda table, y, r: _close(table, y, (1 - _upper(r)) / 2),
             {"pandas": lambda table, kind=kind: table.corr(kind)},
@@ -193,8 +193,8 @@ CASES = [
         for kind, d in (("pearson", 101), ("spearman", 31), ("kendall", 31))
     ),
     Case(
-        "variable_dissimilarity chi2, 5,003 x 13 with gaps",
-        partial(_with_gaps, 5003, 13, "small integers"),
+        "variable_dissimilarity chi2, 5,003 x 13 with NaN",
+        partial(_with_missing, 5003, 13, "small integers"),
         partial(gpuclust.variable_dissimilarity, kind="chi2"),
         _close,
         {"pandas and SciPy": _chi2},

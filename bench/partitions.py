@@ -45,8 +45,7 @@ CASES = [
         lambda X: gpuclust.kmeans(X, 3),
         _means_are_as_good,
         {"scikit-learn": partial(_their_means, k=3)},
-        speedup=0.5,
-        seconds=1e-3,
+        speedup=2,
     ),
     Case(
         "kmedoids, iris 150 x 4, k=3",
@@ -54,8 +53,7 @@ CASES = [
         lambda X: gpuclust.kmedoids(X, 3),
         _medoids_are_as_good,
         {"kmedoids FasterPAM": partial(_their_medoids, k=3)},
-        speedup=0.5,
-        seconds=1e-3,
+        speedup=2,
     ),
     Case(
         "kmeans, embeddings 200,003 x 32, k=64",

@@ -18,7 +18,7 @@ from bench.data import rows
 from tests.tree.shapes import balanced, chain, in_scipy_format, same_clusters
 
 QUICK = "quick", "full"
-SMALL = {"speedup": 0.5, "seconds": 1e-3, "modes": QUICK}
+SMALL = {"speedup": 2, "modes": QUICK}
 LARGE = {"speedup": 2}
 MILLION = 1_000_003
 

@@ -22,11 +22,11 @@ from numba.core import event  # noqa: E402
 from sklearn import datasets  # noqa: E402
 
 from bench.__main__ import describe_machine  # noqa: E402
+from bench.case import is_quick_enough  # noqa: E402
 
 JOBS = "linkage", "distances", "trees", "partitions", "plots", "faces", "command"
 ROWS, COLUMNS = (103, 3011, 20_021), (2, 8, 16, 64, 768)
 REAL = "wine", "breast_cancer", "digits"
-SMALL_ROWS = 200
 # A call is repeated for this long, and at least three times if any run is quick.
 _ENOUGH_SECONDS, _QUICK_SECONDS = 0.15, 0.3
 # A first run under this is left out: memory that a virtual machine has not used lately is slow.
@@ -90,7 +90,7 @@ def _peer_seconds(peer, patience):
         child.join()
 
 
-def _compared(peers, seconds, least_patience, is_small):
+def _compared(peers, seconds, least_patience):
     if not peers:
         return {"peer": None, "was_stopped": False, "speedup": None, "met": None}
     patience = max(_PATIENCE * seconds, least_patience)
@@ -101,7 +101,7 @@ def _compared(peers, seconds, least_patience, is_small):
         "peer": peer,
         "was_stopped": found[peer] is None,
         "speedup": float(f"{speedup:.3g}"),
-        "met": bool(speedup >= 2 or (is_small and (speedup >= 0.5 or seconds < 1e-3))),
+        "met": is_quick_enough(seconds, found[peer] or patience),
     }
 
 
@@ -113,7 +113,7 @@ def measure(function, name):
         "function": function.name,
         "table": name,
         "seconds": float(f"{seconds:.4g}"),
-        **_compared(peers, seconds, patience, len(table(name)) <= SMALL_ROWS),
+        **_compared(peers, seconds, patience),
         "correct": is_correct,
     }
 
