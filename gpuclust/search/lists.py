@@ -62,9 +62,8 @@ class ListSearch:
         self._skips_filter, self._filter = xp.zeros(slots, bool), None
         if not isinstance(clusters, Matrix) and (coded := coded_part(clusters.points)) is not None:
             self._filter = ClusterFilter(backend, clusters, coded, stop)
-            if (
-                stop == math.inf
-            ):  # with a stop, keys can still show that a tight group lies beyond it
+            # With a stop, keys can still show that a tight group lies beyond it.
+            if stop == math.inf:
                 is_tight = has_tight_groups(backend, coded) if is_tight is None else is_tight
                 self._skips_filter[:] = is_tight
 

@@ -22,7 +22,7 @@ def test_no_filter_changes_a_bit(gpu, monkeypatch, method):
             expected = linkage(X, method, "euclidean", device="cpu")
         assert_same_bits(linkage(X, method, "euclidean", device="gpu"), expected)
         with monkeypatch.context() as patch:
-            patch.setattr(lists, "filtered", lambda *clusters: None)
+            patch.setattr(lists, "coded_part", lambda points: None)
             assert_same_bits(linkage(X, method, "euclidean", device="gpu"), expected)
 
 
