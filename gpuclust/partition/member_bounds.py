@@ -43,7 +43,8 @@ def coded_members(points: Record, cluster: Array, dtype: type) -> CodedMembers |
     require_memory(points.rows.nbytes, "The rows about their clusters' middles")
     members = np.flatnonzero(cluster != NO_CLUSTER)
     is_large = np.bincount(cluster[members])[cluster[members]] >= _FEWEST_ROWS
-    _, group, sizes = np.unique(np.where(is_large, cluster[members], -1), False, True, True)
+    large_cluster = np.where(is_large, cluster[members], -1)
+    _, group, sizes = np.unique(large_cluster, return_inverse=True, return_counts=True)
     members = members[np.lexsort((cluster[members], group))]
     rows, middles, slots = points.rows[members], np.empty((len(sizes), points.shape[1])), []
     for g, (size, end) in enumerate(zip(sizes, np.cumsum(sizes), strict=True)):
