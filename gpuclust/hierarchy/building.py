@@ -18,9 +18,9 @@ from gpuclust.inputs.square import as_floats, diagonal_of, survey
 from gpuclust.inputs.table import Table, outline, read_array
 from gpuclust.metrics.dissimilarities import Given, identify
 from gpuclust.runtime.warn import warn_caller
-from gpuclust.tree.convert import scipy_matrix
+from gpuclust.tree.convert import as_matrix
 from gpuclust.tree.optimal_order import optimally_turned
-from gpuclust.tree.record import Tree, read_tree
+from gpuclust.tree.record import SCIPY, Tree, read_tree
 
 
 def _looks_like_distances(table: Table) -> bool:
@@ -124,7 +124,7 @@ def linkage(
     tree = _tree_of(given, chosen, device, progress)
     if optimal_ordering:
         tree = optimally_turned(tree, given, device=device, progress=progress)
-    return scipy_matrix(tree)
+    return as_matrix(tree, SCIPY)
 
 
 def _shorthand(method: str, criterion: str) -> Callable[[Data], Floats]:
@@ -164,7 +164,7 @@ def optimal_leaf_ordering(Z: Values, y: Data, metric: MetricLike = "euclidean") 
     array([[0., 1., 1., 2.],
            [3., 2., 4., 3.]])
     """
-    return scipy_matrix(optimally_turned(read_linkage(Z), read_observations(y, metric)))
+    return as_matrix(optimally_turned(read_linkage(Z), read_observations(y, metric)), SCIPY)
 
 
 def fclusterdata(
@@ -187,4 +187,4 @@ def fclusterdata(
         raise TypeError(f"X must be 2-D, rows x columns, but its shape is {shape}")
     chosen = read_method(method)
     tree = _tree_of(read_observations(X, metric, chosen), chosen, None, None)
-    return fcluster(scipy_matrix(tree), t, criterion, depth, R)
+    return fcluster(as_matrix(tree, SCIPY), t, criterion, depth, R)

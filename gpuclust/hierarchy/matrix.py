@@ -9,9 +9,9 @@ from gpuclust.aliases import Data, Floats, Int32s, Values
 from gpuclust.inputs.table import read_array
 from gpuclust.metrics.dissimilarities import rows_of_length
 from gpuclust.runtime.warn import warn_caller
-from gpuclust.tree.convert import matlab_matrix, to_scipy
+from gpuclust.tree.convert import as_matrix, to_scipy
 from gpuclust.tree.layout import leaf_order
-from gpuclust.tree.record import SCIPY, Tree, read_tree
+from gpuclust.tree.record import MATLAB, SCIPY, Tree, read_tree
 
 
 def read_linkage(Z: Any, name: str = "Z") -> Tree:
@@ -116,7 +116,7 @@ def to_mlab_linkage(Z: Values) -> Floats:
     """
     if np.shape(Z) == (0,):
         return np.empty(0)
-    return matlab_matrix(read_linkage(Z), lower_first=False)
+    return as_matrix(read_linkage(Z), MATLAB)
 
 
 def leaves_list(Z: Values) -> Int32s:

@@ -9,10 +9,10 @@ from gpuclust.aliases import Data, Floats, Values
 from gpuclust.hierarchy.matrix import read_linkage, rows_of_distances
 from gpuclust.inputs.counts import read_count
 from gpuclust.jit.decorators import Array
-from gpuclust.tree.convert import matlab_matrix
+from gpuclust.tree.convert import as_matrix
 from gpuclust.tree.cophenet import cophenet as matlab_cophenet
 from gpuclust.tree.cophenetic_distances import cophenetic_distances
-from gpuclust.tree.record import Tree
+from gpuclust.tree.record import MATLAB, Tree
 from gpuclust.tree.statistics import link_statistics
 from gpuclust.tree.walks import subtree_maxima
 
@@ -31,7 +31,7 @@ def cophenet(Z: Values, Y: Data | None = None) -> Floats | tuple[np.float64, Flo
     >>> cophenet([[0, 1, 1, 2], [2, 3, 4, 3]])
     array([1., 4., 4.])
     """
-    Z = matlab_matrix(read_linkage(Z))
+    Z = as_matrix(read_linkage(Z), MATLAB, lower_first=True)
     if Y is None:
         return cophenetic_distances(Z)
     rows_of_distances(Y)

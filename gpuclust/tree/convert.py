@@ -3,20 +3,27 @@
 import numpy as np
 
 from gpuclust.aliases import Floats, Values
-from gpuclust.jit.decorators import Array
+from gpuclust.jit.compiler import call
+from gpuclust.jit.decorators import Array, formula
 from gpuclust.tree.layout import turned_to
-from gpuclust.tree.record import SCIPY, Tree, read_order, read_tree
+from gpuclust.tree.record import MATLAB, SCIPY, Format, Tree, read_order, read_tree
 
 
-def scipy_matrix(tree: Tree) -> Array:
-    return np.column_stack([*tree.children.T, tree.height, tree.size[tree.n :]])
+@formula
+def _write_rows(tree: Tree, base: int, lower_first: bool, Z: Array) -> None:
+    for row in range(len(Z)):
+        left, right = tree.children[row, 0], tree.children[row, 1]
+        if lower_first:
+            left, right = min(left, right), max(left, right)
+        Z[row, 0], Z[row, 1], Z[row, 2] = left + base, right + base, tree.height[row]
+        if Z.shape[1] > 3:
+            Z[row, 3] = tree.size[len(Z) + 1 + row]
 
 
-def matlab_matrix(tree: Tree, lower_first: bool = True) -> Array:
-    left, right = tree.children.T
-    if lower_first:
-        left, right = np.minimum(left, right), np.maximum(left, right)
-    return np.column_stack([left + 1, right + 1, tree.height])
+def as_matrix(tree: Tree, form: Format, lower_first: bool = False) -> Array:
+    Z = np.empty((tree.n - 1, form.columns))
+    call(_write_rows, tree, form.base, lower_first, Z)
+    return Z
 
 
 def to_scipy(Z: Values, order: Values | None = None) -> Floats:
@@ -54,7 +61,7 @@ def to_scipy(Z: Values, order: Values | None = None) -> Floats:
     tree = read_tree(Z)
     if order is not None:
         tree = turned_to(tree, read_order(order, tree.n, "order"))
-    return scipy_matrix(tree)
+    return as_matrix(tree, SCIPY)
 
 
 def from_scipy(Z: Values) -> Floats:
@@ -84,4 +91,4 @@ def from_scipy(Z: Values) -> Floats:
     array([[1. , 2. , 0.5],
            [3. , 4. , 2. ]])
     """
-    return matlab_matrix(read_tree(Z, form=SCIPY))
+    return as_matrix(read_tree(Z, form=SCIPY), MATLAB, lower_first=True)
