@@ -65,9 +65,15 @@ def interleave(i: int, kept: Array, gone: Array, following: Array) -> None:
 
 
 @formula
+def most_square(quantised: Quantised, key: float, excess: float) -> float:
+    """The most that the zoomed square can be of two rows with this key and their `key_excess`."""
+    return fma(larger(key, 0.0), fma(quantised.looseness, 3.0, 1.0), excess)
+
+
+@formula
 def may_reach(quantised: Quantised, key: float, excess: float, least: float) -> bool:
     """Whether two rows with this key and their `key_excess` may have a zoomed square of `least`."""
-    return fma(larger(key, 0.0), fma(quantised.looseness, 3.0, 1.0), excess) >= least
+    return most_square(quantised, key, excess) >= least
 
 
 class FarthestMembers(NamedTuple):

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpuclust.clusters.bounds import most_square
 from gpuclust.clusters.quantised import square_under
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.cpu_fallback.code_panels import CodePanels, key_excesses, one_dot, panel_squares
 from gpuclust.inputs.labels import NO_CLUSTER
-from gpuclust.jit.arithmetic import fma
 from gpuclust.jit.decorators import Array, Record, formula
 from gpuclust.jit.products import PANEL_ROWS
 from gpuclust.jit.simd import as_float64, load, store
@@ -71,7 +71,7 @@ def _bound_panel(
     panels, middle, first = coded.panels, coded.middle_of[panel], panel * PANEL_ROWS
     keys = as_float64(panel_squares(panels, panel, one_dot(panels, panel, middle), middle))
     excess = load(coded.excess, first, PANEL_ROWS) + new_excess[middle]
-    most = fma(keys, fma(panels.quantised.looseness, 3.0, 1.0), excess)
+    most = most_square(panels.quantised, keys, excess)
     store(bounds, first, finish(pair, (square_under(panels.quantised, keys),)))
     store(bounds, bounds.shape[1] + first, finish(pair, (square_under(panels.quantised, most),)))
 

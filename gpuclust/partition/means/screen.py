@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuclust.clusters.bounds import may_reach
+from gpuclust.clusters.bounds import most_square
 from gpuclust.cpu_fallback.code_panels import CodePanels, four_dots, key_excesses, panel_squares
 from gpuclust.cpu_fallback.distances import four_places, on_cache_lines
-from gpuclust.jit.arithmetic import larger, smaller, where
-from gpuclust.jit.decorators import Array, formula
+from gpuclust.jit.arithmetic import smaller, where
+from gpuclust.jit.decorators import Array, Real, formula
 from gpuclust.jit.hints import natural
 from gpuclust.jit.products import PANEL_ROWS
 from gpuclust.jit.simd import lane, load, lowest_bit, mask_bits, repeated, store
@@ -40,31 +40,43 @@ class _Coded(NamedTuple):
 
 
 @formula
+def _store_keys(coded: _Coded, panel: int, dots: Real, c: int, keys: Array) -> Real:
+    """Gives the most that the rows' squares to centre c can be, but for their own excess."""
+    key = panel_squares(coded.panels, panel, dots, c)
+    store(keys, c * PANEL_ROWS, key)
+    return most_square(coded.panels.quantised, key, coded.centre_excess[natural(c)])
+
+
+@formula
 def _screen_panel(
     panel: int, points: Points, centres: Points, coded: _Coded, keys: Array, cluster: Array
 ) -> int:
-    """Give rows the centre of least key, then try each other in reach. Returns how many tries."""
-    panels, top, last = coded.panels, panel * PANEL_ROWS, len(centres.rows) - 1
-    best = zeros = repeated(np.int32(0), PANEL_ROWS)
-    least = second = excess = repeated(np.float32(math.inf), PANEL_ROWS)
+    """Try each centre whose key is under the least upper bound. Returns how many tries."""
+    top, last = panel * PANEL_ROWS, len(centres.rows) - 1
+    latest = earlier = zeros = repeated(np.int32(0), PANEL_ROWS)
+    most = repeated(np.float32(math.inf), PANEL_ROWS)
     for first in range(0, last + 1, 4):
-        dots = four_dots(panels, panel, four_places(first, last), zeros)
-        for r in range(4):
-            if first + r <= last:
-                key = panel_squares(panels, panel, dots[r], natural(first + r))
-                store(keys, (first + r) * PANEL_ROWS, key)
-                excess = where(key < least, coded.centre_excess[natural(first + r)], excess)
-                best = where(key < least, first + r, best)
-                least, second = smaller(key, least), smaller(larger(key, least), second)
-    store(cluster, top, best)
-    excess, tries = excess + load(coded.row_excess, top, PANEL_ROWS), 0
-    in_doubt = mask_bits(may_reach(panels.quantised, least, excess, second))
-    while in_doubt and top + lowest_bit(in_doubt) < len(points.rows):
-        place, in_doubt = natural(lowest_bit(in_doubt)), in_doubt & (in_doubt - 1)
-        i, own = top + place, lane(best, place)
-        own_key, own_excess = lane(least, place), lane(excess, place)
-        for c in range(last + 1):
-            if may_reach(panels.quantised, own_key, own_excess, keys[c, place]) and c != own:
+        at = four_places(first, last)
+        dots = four_dots(coded.panels, panel, at, zeros)
+        most = smaller(_store_keys(coded, panel, dots[0], at[0], keys), most)
+        most = smaller(_store_keys(coded, panel, dots[1], at[1], keys), most)
+        most = smaller(_store_keys(coded, panel, dots[2], at[2], keys), most)
+        most = smaller(_store_keys(coded, panel, dots[3], at[3], keys), most)
+    most = most + load(coded.row_excess, top, PANEL_ROWS)
+    has_one = has_two = has_three = tries = 0  # a bit for each row with so many centres in reach
+    for c in range(last + 1):
+        is_in_reach = load(keys, c * PANEL_ROWS, PANEL_ROWS) <= most
+        latest, earlier = where(is_in_reach, c, latest), where(is_in_reach, latest, earlier)
+        rows = mask_bits(is_in_reach)
+        has_three |= has_two & rows
+        has_two |= has_one & rows
+        has_one |= rows
+    store(cluster, top, latest)
+    while has_two and top + lowest_bit(has_two) < len(points.rows):
+        place, has_two = natural(lowest_bit(has_two)), has_two & (has_two - 1)
+        i, rival = top + place, lane(earlier, place)
+        for c in range(0 if has_three >> place & 1 else rival, rival + 1):
+            if keys[c, place] <= lane(most, place):
                 cluster[i] = c if is_nearer(points, i, centres, c, cluster[i]) else cluster[i]
                 tries += 1
     return tries
