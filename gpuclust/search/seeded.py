@@ -16,7 +16,7 @@ from gpuclust.clusters.lists import Lists, look_up
 from gpuclust.jit.arithmetic import larger
 from gpuclust.jit.decorators import Array, formula
 from gpuclust.metrics.prepared import Prepared
-from gpuclust.pairs.points import Points, value
+from gpuclust.pairs.points import Points, four_values
 from gpuclust.runtime.progress import Progress
 from gpuclust.runtime.slices import row_slices
 from gpuclust.search.extremes import search_prepared
@@ -37,11 +37,15 @@ _SPARE_NEIGHBOURS, _LONGEST_LIST = 2, 128
 def _sort_nearest(i: int, queries: Array, is_open: Array, k: int, lists: Lists, X: Points) -> None:
     """Turn a sorted list's bounds into distances, until its k-th is the k-th of all rows."""
     slots, bounds = lists.slot[queries[i]], lists.bound[queries[i]]
+    found = (0.0, 0.0, 0.0, 0.0)
     for entry in range(len(slots)):
         if slots[entry] == NOBODY or (entry >= k and bounds[entry] / SLACK >= bounds[k - 1]):
             break
-        slot, place = slots[entry], entry
-        distance = value(X, queries[i], slot)
+        if entry % 4 == 0:  # row 0 stands in for NOBODY
+            four = slots[entry:]
+            rows = four[0], max(four[1], 0), max(four[2], 0), max(four[3], 0)
+            found = four_values(X, queries[i], X, rows)  # type: ignore[assignment]
+        slot, place, distance = slots[entry], entry, found[entry % 4]
         while place and distance < bounds[place - 1]:
             slots[place], bounds[place] = slots[place - 1], bounds[place - 1]
             place -= 1
