@@ -9,7 +9,7 @@ from gpuclust.jit.arithmetic import larger, smaller, where
 from gpuclust.jit.decorators import Array, Real, formula
 from gpuclust.jit.simd import fetch, load, mask_bits, shifted, store, with_lane
 
-# Lists of this length, which is that of linkage, are updated in SIMD.
+# Lists of this length, which is that of linkage, and of twice it are updated in SIMD.
 _LIST_LANES = 16
 
 
@@ -41,20 +41,38 @@ def lanes_passing(screen: CodePanels, panel: int, dots: Real, target: int, place
 
 
 @formula
-def _offer_in_lanes(lists: Lists, query: int, target: int, bound: float) -> None:
-    """`offer` without a branch on where the entry goes, which no processor can predict."""
-    first = query * _LIST_LANES
-    if lists.slot.shape[1] != _LIST_LANES or mask_bits(  # on a tie, names decide
-        load(lists.bound, first, _LIST_LANES) == bound
-    ):
-        offer(lists, query, target, bound)
-        return
+def _insert(lists: Lists, first: int, target: int, bound: float) -> None:
+    """Into the sorted entries from `first` on, before any tie. The last of them drops out."""
     bounds, slots = load(lists.bound, first, _LIST_LANES), load(lists.slot, first, _LIST_LANES)
     before = with_lane(shifted(bounds), 0, -math.inf)
     # In the other order LLVM makes a masked store of this, which takes 20 cycles on AMD's cores.
     earlier = where(bounds < bound, slots, target)
     store(lists.slot, first, where(before < bound, earlier, shifted(slots)))
     store(lists.bound, first, larger(before, smaller(bounds, bound)))
+
+
+@formula
+def _has_tie(lists: Lists, first: int, bound: float) -> bool:
+    return mask_bits(load(lists.bound, first, _LIST_LANES) == bound) != 0
+
+
+@formula
+def _offer_in_lanes(lists: Lists, query: int, target: int, bound: float) -> None:
+    """`offer` without a branch on where the entry goes, which no processor can predict."""
+    length = lists.slot.shape[1]
+    first, second = query * length, query * length + _LIST_LANES
+    if length == _LIST_LANES and not _has_tie(lists, first, bound):
+        _insert(lists, first, target, bound)
+    elif length == 2 * _LIST_LANES and not (
+        _has_tie(lists, first, bound) | _has_tie(lists, second, bound)
+    ):
+        # The second half takes the new entry, or the one that it pushes out of the first.
+        last_slot, last_bound = fetch(lists.slot, second - 1), fetch(lists.bound, second - 1)
+        passed_on = last_slot if bound < last_bound else target
+        _insert(lists, second, passed_on, larger(bound, last_bound))
+        _insert(lists, first, target, bound)
+    else:  # on a tie, names decide
+        offer(lists, query, target, bound)
 
 
 @formula
