@@ -34,7 +34,7 @@ from gpuclust.search.heaps import Extremes, empty_heaps, keep
 from gpuclust.search.kd_tree.search import TreeSearch, depth_for
 from gpuclust.search.lists import ListSearch
 from gpuclust.search.nearest_in_tree import suits_tree
-from gpuclust.search.seeded import SeededSearch, radii_and_seeds
+from gpuclust.search.seeded import SeededSearch, find_seeds
 from gpuclust.tiles import row_sets
 from gpuclust.tiles.defined import points_or_distances
 
@@ -59,14 +59,15 @@ def _tree_of_points(points: Points, k: int, backend: Backend, progress: Progress
     # If one row's distances and all the radii are finite, so are all the edges.
     backend.distances(points.take(slice(1)), points, from_first := xp.empty(n), Progress(False))
     _require_finite(from_first)
-    radii, seeds = radii_and_seeds(backend, points, k, progress)
-    _require_finite(radii)
-    rows = xp.concatenate([points.rows, radii.view(points.rows.dtype)[:, None]], 1)
+    seeds = find_seeds(backend, points, k, progress)
+    _require_finite(seeds.radii)
+    rows = xp.concatenate([points.rows, seeds.radii.view(points.rows.dtype)[:, None]], 1)
     # The radii become one more column. Two radii differ by no more than the larger one, so the k-d
     # tree's boxes still give lower bounds.
     kind = Reach if rows.dtype == np.float64 else CodedReach
     reaching = Points(rows, kind(points.pair, width))
-    search = partial(SeededSearch, seeds, TreeSearch if in_tree else ListSearch)
+    unseeded = TreeSearch if in_tree else partial(ListSearch, coded_rows=seeds.filter)
+    search = partial(SeededSearch, seeds, unseeded)
     edges = boruvka(backend, reaching, name, search, math.inf, progress)
     return assemble(scale.in_heights(in_order(read_method("single"), edges)), n - np.arange(n))
 

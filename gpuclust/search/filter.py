@@ -6,6 +6,7 @@ import numpy as np
 
 from gpuclust.backend.protocol import Backend
 from gpuclust.clusters.bounds import Bounds, FarthestKeys, FarthestMembers, interleave
+from gpuclust.clusters.components import Components
 from gpuclust.clusters.members import Members
 from gpuclust.clusters.quantised import (
     FLOAT32_ROUNDING,
@@ -125,6 +126,10 @@ class ClusterFilter(Filter):
             self.exact = FarthestMembers(self.bounds, clusters.points)
         elif self._has_members:
             self.bounds = clusters._replace(points=self.of_entries)
+
+    def serve(self, components: Components) -> None:
+        """Go on, with the same copy and screen, for other components of the coded rows."""
+        self.exact = self._clusters = components
 
     def encode(self, live: Array) -> None:
         if not self._has_members:

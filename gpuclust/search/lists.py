@@ -48,8 +48,12 @@ class ListSearch:
         stop: float = math.inf,
         is_tight: bool | None = None,
         length: int | None = None,
+        coded_rows: ClusterFilter | None = None,
     ) -> None:
-        """`is_tight` is the answer of `has_tight_groups`, if known. `length` is that of a list."""
+        """`is_tight` is the answer of `has_tight_groups`, if known. `length` is that of a list.
+
+        `coded_rows` is the filter of an earlier search among components of the same rows.
+        """
         xp, slots = backend.xp, len(clusters.name)
         self._backend, self._clusters, self._neighbours = backend, clusters, neighbours
         self._progress, self._batch, self._task = progress, batch, batch.task_size(backend)
@@ -61,7 +65,9 @@ class ListSearch:
         # Slots whose neighbours the quantised copy could not tell apart. They skip it from now on.
         self._skips_filter, self._filter = xp.zeros(slots, bool), None
         if not isinstance(clusters, Matrix) and (coded := coded_part(clusters.points)) is not None:
-            self._filter = ClusterFilter(backend, clusters, coded, stop)
+            self._filter = coded_rows or ClusterFilter(backend, clusters, coded, stop)
+            if coded_rows is not None:
+                coded_rows.serve(clusters)
             # With a stop, keys can still show that a tight group lies beyond it.
             if stop == math.inf:
                 is_tight = has_tight_groups(backend, coded) if is_tight is None else is_tight

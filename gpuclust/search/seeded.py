@@ -1,11 +1,8 @@
-"""Each row's nearest rows, which give it a radius and then start a spanning tree's search.
-
-Seeds are the slots, bounds and floors of candidate lists.
-"""
+"""Each row's nearest rows, which give it a radius and then start a spanning tree's search."""
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,17 +17,22 @@ from gpuclust.pairs.points import Points, four_values
 from gpuclust.runtime.progress import Progress
 from gpuclust.runtime.slices import row_slices
 from gpuclust.search.extremes import search_prepared
+from gpuclust.search.filter import ClusterFilter
 from gpuclust.search.heaps import empty_heaps, sort_extremes
 from gpuclust.search.lists import ListSearch
 from gpuclust.search.nearest_in_tree import fill_heaps, suits_tree
-
-Seeds: TypeAlias = tuple[Array, Array, Array]
 
 # A sweep's lists are as long as a GPU's warp. Keys blur their order, so they serve no larger k.
 _SWEPT_LENGTH, _MOST_SWEPT_NEIGHBOURS = 32, 24
 # The nearest rows that gave a radius also give most edges, if their list goes on past the radius.
 # It takes 12 bytes an entry, so a longer one than this is not kept.
 _SPARE_NEIGHBOURS, _LONGEST_LIST = 2, 128
+
+
+class Seeds(NamedTuple):
+    radii: Array  # each row's distance to its k-th nearest other row
+    lists: tuple[Array, Array, Array]  # the slots, bounds and floors of `Lists`
+    filter: ClusterFilter | None = None  # through which they were found
 
 
 @formula
@@ -62,7 +64,12 @@ class _KthNearestSearch(ListSearch):
         alone = Components(points, rows, xp.zeros(n, np.int64), xp.zeros(n), rows)
         unused = Neighbours(xp.empty(n, np.int64), xp.empty(n), rows)
         super().__init__(backend, alone, unused, progress, length=_SWEPT_LENGTH)
-        self._k, self.seeds = k, self._lists[:3]
+        self._k = k
+
+    def seeds(self) -> Seeds:
+        rows = self._clusters.name
+        self.find(rows, rows)
+        return Seeds(self._lists.bound[:, self._k - 1].copy(), self._lists[:3], self._filter)
 
     def _look_up(self, queries: Array, are_stale: bool = False) -> Array:
         is_open, points = self._backend.xp.empty(len(queries), bool), self._clusters.points
@@ -72,18 +79,7 @@ class _KthNearestSearch(ListSearch):
         return queries[is_open]
 
 
-def _from_sweeps(
-    backend: Backend, points: Points, k: int, progress: Progress
-) -> tuple[Array, Seeds]:
-    rows = backend.xp.arange(points.shape[0])
-    search = _KthNearestSearch(backend, points, k, progress)
-    search.find(rows, rows)
-    return search.seeds[1][:, k - 1].copy(), search.seeds
-
-
-def _from_heaps(
-    backend: Backend, points: Points, k: int, progress: Progress
-) -> tuple[Array, Seeds]:
+def _from_heaps(backend: Backend, points: Points, k: int, progress: Progress) -> Seeds:
     """A row is usually the first in its own heap, but need not be."""
     xp, n = backend.xp, points.shape[0]
     kept = min(k + 1 + _SPARE_NEIGHBOURS, n) if k + _SPARE_NEIGHBOURS < _LONGEST_LIST else 1
@@ -101,26 +97,26 @@ def _from_heaps(
             meets_itself = (found.rows[:, :k] == own[:, None]).any(axis=1)
             radii[part] = xp.where(meets_itself, found.keys[:, k], found.keys[:, k - 1])
             rows[part], distances[part] = found.rows[:, :kept], found.keys[:, :kept]
-    return radii, (rows, distances, distances[:, -1].copy())
+    return Seeds(radii, (rows, distances, distances[:, -1].copy()))
 
 
 @formula
-def _raise_to_radii(row: int, radii: Array, seeds: Seeds) -> None:
-    slots, bounds, floors = seeds
+def _raise_to_radii(row: int, radii: Array, lists: tuple[Array, ...]) -> None:
+    slots, bounds, floors = lists
     floors[row] = larger(floors[row], radii[row])
     for entry in range(slots.shape[1]):
         if slots[row, entry] != NOBODY:
             bounds[row, entry] = larger(bounds[row, entry], radii[slots[row, entry]])
 
 
-def radii_and_seeds(
-    backend: Backend, points: Points, k: int, progress: Progress
-) -> tuple[Array, Seeds]:
-    """Each row's distance to its k-th nearest other row, and seeds for mutual reachability."""
-    is_swept = k <= _MOST_SWEPT_NEIGHBOURS and not suits_tree(points, points.shape[0], k)
-    radii, seeds = (_from_sweeps if is_swept else _from_heaps)(backend, points, k, progress)
-    backend.each(_raise_to_radii, len(radii), radii, seeds)
-    return radii, seeds
+def find_seeds(backend: Backend, points: Points, k: int, progress: Progress) -> Seeds:
+    """The lists' bounds are on mutual reachability."""
+    if k <= _MOST_SWEPT_NEIGHBOURS and not suits_tree(points, points.shape[0], k):
+        seeds = _KthNearestSearch(backend, points, k, progress).seeds()
+    else:
+        seeds = _from_heaps(backend, points, k, progress)
+    backend.each(_raise_to_radii, len(seeds.radii), seeds.radii, seeds.lists)
+    return seeds
 
 
 class SeededSearch:
@@ -135,7 +131,7 @@ class SeededSearch:
         neighbours: Neighbours,
         *rest: Any,
     ) -> None:
-        self._state = Lists(*seeds, components.group, components.name), components, neighbours
+        self._state = Lists(*seeds.lists, components.group, components.name), components, neighbours
         self._backend, self._rest = backend, kind(backend, components, neighbours, *rest)
         self.before_merging = self._rest.before_merging
 

@@ -13,7 +13,7 @@ from gpuclust.pairs.points import Points
 from gpuclust.runtime import slices
 from gpuclust.runtime.progress import Progress
 from gpuclust.search import extremes
-from gpuclust.search.seeded import radii_and_seeds
+from gpuclust.search.seeded import find_seeds
 from tests.replay import assert_same_bits
 
 N, M = 1501, 1111  # two sweeps
@@ -87,7 +87,7 @@ def test_far_more_queries_than_rows_take_several_trees(searches):
 def test_each_rows_kth_distance_in_several_parts(monkeypatch, kind):
     monkeypatch.setattr(slices, "ENTRIES_A_STEP", 4 * 1000)
     X = DATA[kind](np.random.default_rng(6), 3)
-    found = radii_and_seeds(CPU, Points(X, Euclidean()), 4, Progress(False))[0]
+    found = find_seeds(CPU, Points(X, Euclidean()), 4, Progress(False)).radii
     np.testing.assert_allclose(found, np.sort(cdist(X, X))[:, 4], rtol=1e-14)
 
 
