@@ -135,7 +135,11 @@ def main():
         for name in _tables(function):
             if not re.search(options.only, label := f"{function.name}: {name}"):
                 continue
-            cell = cells[function.name, name] = measure(function, name)
+            try:
+                cell = cells[function.name, name] = measure(function, name)
+            except EOFError:
+                print(f"{label:<45} left out: a peer failed", flush=True)
+                continue
             ratio = (
                 f"{'>' * cell['was_stopped']}{cell['speedup']:.1f}x" if cell["peer"] else "no peer"
             )
