@@ -71,7 +71,7 @@ def _words_of(points: Record) -> Record:
 
 @formula
 def _hash_row(row: int, words: Record, bits: int, hashes: Array, keys: Array) -> None:
-    """A key is the hash with the row in place of its lowest `bits`."""
+    """A sort key is the hash with the row's number in place of its lowest `bits`."""
     mixed = np.int64(1)
     for k in range(word_count(words, row)):
         part = np.int64(word(words, row, k))

@@ -33,13 +33,13 @@ class Job(NamedTuple):
         return self._replace(name=self.name.take(rows), size=self.size.take(rows))
 
     def flipped(self, names: Array) -> Array:
-        """The rows that have these names, or the names of these rows."""
+        """Names as row numbers, or the reverse. They differ only under `last_first`."""
         return len(self.name) - 1 - names if self.last_first else names
 
     def resumed(self, scale: Scale, first_equal: Array, decode_format_1: Callable) -> "Job":
-        """The job in the values of `scale`, with the merges that it inherits from a checkpoint.
+        """The job with `stop` turned from a height into a value, and any checkpoint's merges.
 
-        A checkpoint speaks of rows and heights, and from here on it hears of each merge.
+        It is needed with or without a checkpoint, which holds merges as rows and heights.
         `first_equal` has, for each name, the one that stands for it among equal rows.
         """
         journal, n = self.batch.journal, len(self.name)

@@ -77,10 +77,10 @@ def _warn(Z: Array, method: Method, metric: Metric, suits: bool, may_fall: bool)
         warn_caller(message, NonMonotonicWarning)
 
 
-def _from_all_pairs(
+def _unconstrained_linkage(
     given: Given, route: Route, height: float, options: Options, ranks: Ranks
 ) -> tuple[Array, ...]:
-    """Z, and whether the distances suit the method. A checkpoint may hold both already."""
+    """Z when any two clusters may merge, and `Built.suits`. A checkpoint may hold both already."""
     identity = {"method": route.method.name, "weights": given.table.counts, "height": height}
     # MATLAB's single linkage takes the last of tied pairs, and its other methods the first.
     last_first = route.method.code == SINGLE
@@ -113,7 +113,7 @@ def linkage_up_to(X_or_y: Any, method: str, metric: Any, height: float, options:
             raise ValueError('absent needs a sparse matrix of distances, with metric="precomputed"')
         if connectivity is not None:
             refuse("connectivity")
-        if (zeros := outline(X_or_y)) is not None:  # such as a list, which is slow to convert
+        if (zeros := outline(X_or_y)) is not None:  # refuse by shape before a slow conversion
             admit(identify(zeros, metric), chosen)
         given = identify(X_or_y, metric, resident=True, missing=options.missing)
         route = admit(given, chosen, saves_memory)
@@ -122,7 +122,7 @@ def linkage_up_to(X_or_y: Any, method: str, metric: Any, height: float, options:
         if connectivity is not None:
             Z, suits = connected_linkage(given, route, connectivity, progress)
         else:
-            Z, suits = _from_all_pairs(given, route, height, options, ranks)
+            Z, suits = _unconstrained_linkage(given, route, height, options, ranks)
     _warn(Z, chosen, given.metric, suits, may_fall=connectivity is not None)
     return Z
 

@@ -79,7 +79,7 @@ def _adopt_children(i: int, gone: Array, previous: Array, last: Array, parent: A
 
 
 def _parents(backend: Backend, merges: MergeList) -> Array:
-    """Each merge's parent, or itself. Merges come children first, and hold least names."""
+    """Each merge's parent, or itself. Merges come children first, and `first` is the name kept."""
     links = link_equal_keys(backend, merges.first, 1 + int(merges.second.max()))
     parent = backend.xp.arange(len(merges.value), dtype=np.int32)
     backend.each(_adopt_children, len(parent), merges.second, *links, parent)
@@ -89,7 +89,7 @@ def _parents(backend: Backend, merges: MergeList) -> Array:
 def _after_children(
     backend: Backend, parent: Array, order: Array, value: Array
 ) -> tuple[Array, Array]:
-    """Each merge takes the last place in the order that it or a descendant has, and its value."""
+    """The order and its values, with no merge before a descendant: it takes that one's value."""
     xp, ancestor = backend.xp, parent
     place = xp.empty(len(order), np.int32)
     place[order] = xp.arange(len(order), dtype=np.int32)

@@ -106,7 +106,7 @@ def _merge_distinct(job: Job, route: Route, points: PreparedRows) -> MergeList:
         return _merge_by_matrix(job, points)
     kind: SearchKind = TreeSearch if in_tree else ListSearch
     is_large = 8 * math.prod(points.shape) >= compact.WIDEST_COPY_BYTES
-    if in_tree or not (is_large and has_squares(points)):
+    if in_tree or not (is_large and has_squares(points)):  # only the filter keeps rows narrow
         points = row_sets.widened(backend, points)
     if in_tree:
         assert isinstance(points, Points)

@@ -4,7 +4,7 @@ A union is no nearer than the nearer of its parts, so a cluster whose neighbour 
 and the tree is the one that merging the nearest pair each time would give.
 Bruynooghe, "Classification ascendante hierarchique des grands ensembles de donnees" (1978).
 
-A round that merges few pairs is thin. Its pacing changes roundings, so it reads exact counts alone.
+A `Pacing` ends rounds that merge few pairs. That changes roundings, so it counts and never times.
 """
 
 import numpy as np
@@ -34,7 +34,7 @@ _PAIRS_A_LOOK_UP = 24
 
 
 class Pacing:
-    """For clusters whose searches all cost the same."""
+    """Picks each round's queries. This one is for clusters whose searches all cost the same."""
 
     def __init__(self, job: Job, clusters: ClusterSet, has_lists: bool) -> None:
         self._thresholds = job.thresholds if has_lists else job.thresholds._replace(patience=0)

@@ -35,8 +35,8 @@ _FARTHEST_PAIRS_ROOTS = 10
 # Peak memory, from bench/: each row's neighbours, lists and merge, and copies of the prepared rows.
 _BYTES_A_ROW = 330
 _ROW_COPIES_SINGLE, _ROW_COPIES = 2.5, 3.5
-# Under the filter, for each column: the 16-bit copy, the screen and its panels; the offsets of at
-# most half the rows; and unless the rows stay narrow, copies that drop or reorder rows.
+# With the filter, for each entry: bytes of the 16-bit copy, the screen and its panels; bytes of the
+# centres' offsets; and how many float64 copies drop or reorder rows, unless those stay narrow.
 _CODED_BYTES, _OFFSET_BYTES, _COPIES_BESIDE_CODES = 4, 3.5, 2
 _BYTES_A_SPARSE_ENTRY = 80
 _BYTES_A_PAIR = 9  # the matrix, and the ninth of it that it shrinks to
@@ -135,7 +135,7 @@ class Route(NamedTuple):
 def suits_tree(route: Route, shape: tuple[int, ...], is_flat: Callable[[], bool]) -> bool:
     """Whether a k-d tree is the quicker search: in few columns, or near a curve or a sheet.
 
-    A tree's work a row grows about 2.2 times with each column, and a sweep's with the rows.
+    For one query, a tree's work grows about 2.2 (11/5) times a column, and a sweep's with the rows.
     """
     (n, d), thresholds = shape, route.thresholds
     if not route.is_norm or thresholds.in_tree is not None:

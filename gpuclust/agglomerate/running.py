@@ -1,4 +1,4 @@
-"""Running an admitted route on a device, from the input to Z."""
+"""Running a route on a device, from the input to Z."""
 
 import math
 from typing import Any, NamedTuple

@@ -16,7 +16,7 @@ from gpuclust.pairs.formulas import Squared
 
 
 class Scale(NamedTuple):
-    """A height is a value, or its root, times both units. Their product alone could overflow."""
+    """A height is a value, or its root, times both units. As one factor, they could overflow."""
 
     on_squares: bool = False
     unit: float = 1.0

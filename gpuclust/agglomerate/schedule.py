@@ -99,7 +99,7 @@ def _merge_without_rounds(job: Job, forest: Forest, kind: SearchKind, until: int
 
 
 def merge_down(job: Job, clusters: ClusterSet, kind: SearchKind, until: int) -> Forest:
-    """To `until` clusters: in rounds, with a sequential stretch wherever they merge too few."""
+    """Merge until `until` clusters are left: in rounds, or one by one where those are thin."""
     forest, count = plant_inherited(job, job.backend, clusters), len(clusters.name)
     if not forest.goes_on(until):
         return forest

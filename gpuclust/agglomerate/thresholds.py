@@ -21,7 +21,7 @@ class Thresholds(NamedTuple):
     few_for_farthest_pairs: int = 8192
     # A matrix of this many clusters is finished sooner by one compiled loop than by rounds.
     sequential_clusters: int = 2048
-    # While one scan reads no more codes than this, merging one pair at a time beats rounds.
+    # While a scan of all centres reads at most this many codes, merging one by one beats rounds.
     quick_scan: int = 200_000
     # The most rows of the matrix that a window holds.
     window_rows: int = 1024
@@ -29,7 +29,7 @@ class Thresholds(NamedTuple):
     thin_searches: int = 24
     # ...or when fewer than one cluster in this many merges.
     thin_clusters: int = 512
-    # Where lists answer most searches, thin rounds go on until they have wasted this many for each
+    # With candidate lists, thin rounds go on until they have wasted this many searches for each
     # cluster, since a stretch of merges one by one would cost more.
     patience: int = 4
     # Larger clusters of members stop waiting when fewer than one cluster in this many merges.

@@ -17,7 +17,7 @@ from gpuclust.metrics.prepared import TOP_EXPONENT, Prepared, clear_rows, in_ste
 from gpuclust.pairs.formulas import Euclidean, Squared
 from gpuclust.pairs.points import Points, by_recipe, entry
 
-LENGTH = 2.0**TOP_EXPONENT
+LENGTH = 2.0**TOP_EXPONENT  # of a prepared "unit" row. The pair formula's `unit` divides it out
 
 
 @formula

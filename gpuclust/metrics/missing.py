@@ -35,7 +35,7 @@ def _scale_sum(totals: State, factor: Real) -> State:
 
 
 class NormOnShared(NamedTuple):
-    """A norm whose sum is scaled up from the shared columns to all `columns`, unless that is 0."""
+    """Wraps a pair formula, norm or not, and scales its sum up to all `columns`, unless 0."""
 
     norm: Record
     columns: float

@@ -92,7 +92,7 @@ def require_range(table: Table, pair: Record, largest: float, factor: float) -> 
 
 
 def scaled(rows: Array, pair: Record, top: int = TOP_EXPONENT) -> Prepared:
-    """Scale rows in place by a power of two, to just under 2^top. Those with NaN are undefined.
+    """Scale rows in place by one power of two, to just under 2^top. Those with NaN are undefined.
 
     The pair formula's `unit` undoes the scaling. A ratio, which does not change, has no `unit`.
     """
@@ -109,5 +109,5 @@ def scaled(rows: Array, pair: Record, top: int = TOP_EXPONENT) -> Prepared:
 
 
 def by_scaling(pair: Record, top: int = TOP_EXPONENT) -> Preparation:
-    """The preparation of a metric that compares the rows as they are."""
+    """The preparation that only scales the rows. Entries far below the largest may underflow."""
     return lambda tables, parameter: scaled(stacked(tables), pair, top)

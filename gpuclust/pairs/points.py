@@ -1,6 +1,6 @@
 """Dense prepared rows with their pair formula.
 
-Narrow rows stay as the user stored them, and prepared one coordinate at a time as they are read.
+Narrow rows stay as the user stored them, and each coordinate is prepared as it is read.
 """
 
 from typing import NamedTuple, Protocol
