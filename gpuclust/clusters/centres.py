@@ -34,7 +34,7 @@ def centre_value(method: int, square: Real, trait_a: Real, trait_b: Real) -> Rea
 def joined_spread(
     method: int, sizes: tuple[float, float], spreads: tuple[float, float], square: float
 ) -> float:
-    """v of the union of two clusters whose centres are at this squared distance."""
+    """The spread of the union of two clusters whose centres are at this squared distance."""
     first, second = share(method, sizes[1], sizes[0]), share(method, sizes[0], sizes[1])
     return fma(first, fma(second, square, spreads[0]), mul(second, spreads[1]))
 
@@ -65,7 +65,7 @@ class Centres(NamedTuple):
     offset: Array  # row 0 is zeros, for unmerged slots. A merge of two of those takes a new row
     offset_row: Array  # each slot's row of `offset`. One last entry counts the rows in use
     size: Array
-    spread: Array  # v in the module's docstring; 0 for ward, centroid and median
+    spread: Array  # the mean squared distance to the centre; 0 for ward, centroid and median
     name: Array
     method: int
 
@@ -87,7 +87,7 @@ class Centres(NamedTuple):
             self.offset[natural(row), k] = fma(weight, step, offset_of(self, kept, k))
             square = fma(step, step, square)
         self.offset_row[kept] = row
-        if self.method < WARD:
+        if self.method < WARD:  # average or weighted
             spread[kept] = joined_spread(self.method, sizes, (spread[kept], spread[gone]), square)
         self.size[kept] += self.size[gone]
 

@@ -133,5 +133,5 @@ def radius_of_bound(clusters: Record, slot: int, bound: float, error: float) -> 
 
 @generic
 def square_terms(clusters: Record, slot: int) -> tuple[float, float]:
-    """(v, h) such that a value's square is (squared separation + v_a + v_b) / (h_a + h_b)."""
+    """(v, h) such that a rough value is (centres' squared distance + v_a + v_b) / (h_a + h_b)."""
     return 0.0, 0.5

@@ -1,7 +1,7 @@
 """Candidate lists: a few neighbours of each cluster, and a floor under all the others.
 
-The invariant rests on reducibility: a union is no nearer than the nearer of its parts. So a
-cluster's value is at least the least bound of the entries that have merged into it, or the floor.
+A list stays valid as its entries merge, since a union is no nearer than the nearer of its parts: no
+cluster is nearer than both the floor and the bounds of its listed parts.
 Lists only save work. A search gives the same answer whatever they hold.
 """
 
@@ -33,7 +33,7 @@ class Lists(NamedTuple):
     slot: Array  # slots x length, int32; NOBODY in unused entries
     bound: Array  # slots x length; inf in unused entries
     floor: Array  # for each slot, a lower bound on the values of the clusters not in its list
-    group: Array  # slots of one group are not each other's neighbours
+    group: Array  # slots of one group, such as a component, are not each other's neighbours
     name: Array
 
 
@@ -89,7 +89,7 @@ def look_up(
     clusters: Record,
     neighbours: Neighbours,
 ) -> None:
-    """Find a query's neighbour in its list. It stays open if an unlisted one may be nearer.
+    """Find a query's neighbour in its list. It `is_open` if an unlisted one may be nearer.
 
     The nearest goes to the front, so that the next pass needs fewer values. An entry may be dropped
     only if another holds a fresh bound for the same cluster. If the values of `clusters` are lower
@@ -139,7 +139,7 @@ def accept_exact(
 def combine_floors(
     i: int, kept: Array, gone: Array, lists: Lists, clusters: Record, neighbours: Neighbours
 ) -> None:
-    """Set a union's floor before its merge. Ward's update is least for a third cluster of 1."""
+    """Set a union's floor before its merge. Ward's is lowest for a third cluster of size 1."""
     a, b = kept[i], gone[i]
     between = neighbours.value[b]
     floor_a = smaller(larger(lists.floor[a], between), _HIGHEST_FLOOR)

@@ -4,8 +4,8 @@ A centre x is kept as x' = step * codes, with a measured error e = |x - x'|. For
 
     |a - b|^2 >= (|a' - b'| - e_a - e_b)^2 >= (1 - D) |a' - b'|^2 - (2 / D) (e_a^2 + e_b^2),
 
-which is a term for a, a term for b, and a multiple of the codes' dot product. That bound is the
-pair's key.
+which is a term for a, a term for b, and a multiple of the codes' dot product. With the clusters'
+`square_terms` added, that bound is the pair's key. Centres are first "zoomed" to about 1.
 """
 
 import math
@@ -34,12 +34,12 @@ from gpuclust.jit.products import code_dot
 FLOAT32_ROUNDING = 2.0**-20
 # Codes are no longer than this, so their dot product fits int32.
 CODE_LENGTH = 32000.0
-# A usual row is zoomed to about 1. Coordinates are cut off at this, which only shortens distances.
-# So float32 never overflows, and with the two floors it never underflows.
+# Zoomed coordinates are cut off at _WIDEST, which only shortens distances. So float32 never
+# overflows, and _SMALLEST_STEP and _UNDERFLOW cover its underflow.
 _WIDEST, _WIDEST_SQUARED = 2.0**30, 2.0**60
 _SMALLEST_STEP = 2.0**-55
 _UNDERFLOW = 2.0**-100
-_ROUNDER = 1.5 * 2.0**52
+_ROUNDER = 1.5 * 2.0**52  # adding it rounds to a whole number
 LARGEST_KEY = float(np.finfo(np.float32).max)
 
 
@@ -47,12 +47,12 @@ class Quantised(NamedTuple):
     codes: Array  # slots x columns rounded up to whole int32 words; int16 or int8
     scale: Array  # these three are float32. A scale is the step times sqrt(2 (1 - D))
     term: Array
-    divisor: Array
+    divisor: Array  # h of `square_terms`
     origin: Array  # a centre is coded as (centre - origin) * zoom
     zoom: float
     largest_code: float
     rounding: float  # of a key, relative to the two rows' squared lengths
-    looseness: float  # D
+    looseness: float  # D above: about the share by which a key is low
 
     def value(self, a: int, b: int) -> float:
         dot = code_dot(self.codes[natural(a)], self.codes[natural(b)])
@@ -161,7 +161,7 @@ class Filtered(NamedTuple):
 
 
 class Screened(NamedTuple):
-    """An exact source, with a quantised copy by which a sweep may skip pairs that are far apart."""
+    """Exact values for a sweep, which may skip far pairs by their keys. It has no `Screen`."""
 
     exact: Record
     quantised: Quantised

@@ -16,8 +16,8 @@ from gpuclust.jit.simd import fetch, lowest_bit, stack_room
 
 # Pairs that pass the screen wait until there are this many. Their keys are then computed in a loop
 # without branches, where the waits for memory overlap.
-_BATCH = 48
-_ROOM = _BATCH + 4 * PANEL_ROWS + 4
+_WAITING_PAIRS = 48
+_ROOM = _WAITING_PAIRS + 4 * PANEL_ROWS + 4
 
 
 class FilteredPanels(NamedTuple):
@@ -42,7 +42,7 @@ class FilteredPanels(NamedTuple):
                     lanes &= _lanes_meeting(first, target, places.queries)
                     count = _append(waiting, count, target - start, lanes)
                     passed = passed[1], passed[2], passed[3], 0
-            if count >= _BATCH or t + 4 >= end:
+            if count >= _WAITING_PAIRS or t + 4 >= end:
                 _offer_keys(self.keys, (first, start), waiting, count, places)
                 count = 0
 

@@ -20,7 +20,7 @@ class Places(NamedTuple):
     slot: Array
     group: Array
     limit: Array  # each list's limit, or -inf if the list takes no offers
-    screen: Array  # the same limits as keys, by `screen_of`
+    screen: Array  # not a `Screen`: the same limits, turned into keys by `screen_of`
     queries: int
     lanes: int
     entry: int  # which entry of a list gives its limit: the last, except in a sample sweep

@@ -41,17 +41,17 @@ PAIRS_A_WAVE = 2**23
 
 # A block of targets stays in a core's L2 cache while panels pass over it.
 BLOCK_BYTES = 2**17
-# Measuring a block's radius costs as much as sweeping it with about 50 queries.
+# A ball around a block may rule it out whole. Its radius costs as much as about 50 queries.
 QUERIES_FOR_A_BALL = 200
 
-# One target in this many gives the first limits of a screened or filtered sweep.
+# One target in this many gives the first limits of a `Screened` or `Filtered` source's sweep.
 SAMPLE_STEP = 32
 # With a smaller sample, a filtered sweep's limits fall about as soon without one.
 FEWEST_SAMPLED = 64
 # For a list of 16, a filtered sweep's first limit is the sample's second key, which is about the
 # 64th among all targets.
 _ENTRIES_A_SAMPLED_KEY, _LOWEST_SAMPLED_ENTRY = 16, 1
-_KEY_MARGIN = 2.0**-7  # keys are a quarter of this under their values
+_KEY_MARGIN = 2.0**-7  # four times the share by which keys are low
 
 
 def _spans(first: int, end: int, length: int) -> Array:
@@ -137,8 +137,8 @@ def _run(
 def _start_from_sample(source: Record, queries: Array, targets: Array, lists: Lists) -> None:
     """Give empty lists their first limits, which spares them most of the offers.
 
-    A screened sweep's limit is safe, and skips all but the nearest tight groups. A filtered one's
-    is a guess, which now and then leaves a list short.
+    For a `Screened` source the limit is safe, and skips all but the nearest tight groups. For a
+    `Filtered` one it is a guess, which now and then leaves a list short.
     """
     sample, last = targets[::SAMPLE_STEP], lists.bound.shape[1] - 1
     if isinstance(source, Screened) and len(queries) >= QUERIES_FOR_A_BALL:

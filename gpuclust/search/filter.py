@@ -39,7 +39,7 @@ def has_squares(points: Record) -> bool:
 
 
 def coded_part(points: Record) -> Record | None:
-    """The rows to code, if any: `points`, or rows whose distances are no greater than theirs."""
+    """The rows to quantise: `points`, less any column that `Reach` adds. None without a filter."""
     if isinstance(points, Points) and isinstance(points.pair, Reach):
         points = Points(points.rows[:, : points.pair.columns], points.pair.pair)
     return points if has_squares(points) else None
@@ -105,7 +105,7 @@ class Filter:
 class ClusterFilter(Filter):
     """The copy holds each cluster's centre, or else each member's row.
 
-    Rows that never move, as in single linkage, count as centres. `coded` is the `coded_part` of the
+    Single linkage's rows count as centres, which never move. `coded` is the `coded_part` of the
     clusters' rows, and no value above `stop` is wanted.
     """
 

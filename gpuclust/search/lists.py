@@ -56,10 +56,10 @@ class ListSearch:
         """
         xp, slots = backend.xp, len(clusters.name)
         self._backend, self._clusters, self._neighbours = backend, clusters, neighbours
-        self._progress, self._batch, self._task = progress, batch, batch.task_size(backend)
+        self._progress, self._batch, self._task_size = progress, batch, batch.task_size(backend)
         group = clusters.group if isinstance(clusters, Components) else xp.arange(slots)
         self._lists = blank_lists(xp, length or LIST_LENGTH, group, clusters.name)
-        self._merged: tuple[Array, Array] | None = None
+        self._merged: tuple[Array, Array] | None = None  # kept and gone, until their lists unite
         self._is_open, self._are_large = xp.empty(slots, bool), False
         self._stop = math.inf if isinstance(clusters, Matrix) else stop
         # Slots whose neighbours the quantised copy could not tell apart. They skip it from now on.
@@ -95,7 +95,7 @@ class ListSearch:
             self._each(unite_lists, self._values_for(kept, gone, are_exact=False), kept, gone)
             batch.pool(backend, kept, lists[:3])
             self._merged = None
-        self._may_save(Sweep(live[:0], live[:0], by_keys=False))
+        self._may_save(Sweep(live[:0], live[:0], by_keys=False))  # with no sweep under way
         queries = self._look_up(queries, are_stale=True)
         if len(queries) and self._filter is not None:
             if len(some := queries[~self._skips_filter[queries]]):
@@ -103,8 +103,8 @@ class ListSearch:
                 queries = self._look_up(queries)
             self._skips_filter[queries] = True
         if len(queries):
-            if self._filter is not None and not self._has_groups():
-                # Sorting by length brings a tight group together, so the screen skips other tiles.
+            if self._filter is not None and not self._has_several_members():
+                # Sorting by length brings a tight group together, so keys rule out whole tiles.
                 argsort, term = backend.xp.argsort, self._filter.quantised.term
                 queries, live = queries[argsort(term[queries])], live[argsort(term[live])]
                 if batch.ranks.size > 1:  # each kind of device has a copy of its own
@@ -158,14 +158,14 @@ class ListSearch:
         self._skips_filter[self._look_up(swept)] = True
         return queries
 
-    def _has_groups(self) -> bool:
+    def _has_several_members(self) -> bool:
         """Whether any cluster of members stands for more than one row, by merges or by weight."""
         return isinstance(self._clusters, Members) and bool(self._clusters.size.max() > 1)
 
     def _exact_source(self) -> Record | None:
         """What a sweep reads its values from. None if they must come from all pairs of members."""
         clusters = self._clusters
-        if self._has_groups():
+        if self._has_several_members():
             return None
         if isinstance(clusters, Matrix):
             return clusters.values
@@ -190,7 +190,7 @@ class ListSearch:
             for slots, values in member_bands(backend, clusters, some, live, part, copy):
                 backend.select(values, slots, live, lists)
 
-        work, reuses_pairs = self._task
+        work, reuses_pairs = self._task_size
         most = max(work // work_of_a_pair(getattr(clusters, "points", None)), 1)
         with self._progress.part("searching", pairs, "pairs") as part:
             turns = Turns(self._batch, backend, lists, most, reuses_pairs, self._may_save, part)

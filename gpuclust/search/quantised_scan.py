@@ -63,7 +63,7 @@ def in_order_of_pairs(neighbours: Neighbours, name: Array, live: Array) -> Array
 
 
 @formula
-def _rough_value(centres: Centres, a: int, b: int) -> float:
+def _loose_value(centres: Centres, a: int, b: int) -> float:
     """The value to within SLACK, by a sum in any order, which can use SIMD."""
     sides, square = (centre_of(centres, a), centre_of(centres, b)), 0.0
     for k in range(centres.offset.shape[1]):
@@ -125,7 +125,7 @@ class QuantisedScan(NamedTuple):
                     continue
                 slot, key = self.queue[place], value(self.quantised, own, place)
                 least = square_under(self.quantised, key)
-                least = _rough_value(clusters, query, slot) if key <= within else least
+                least = _loose_value(clusters, query, slot) if key <= within else least
                 least = mul(least, 1 / SLACK)
                 if is_hub:
                     self.hub_bounds[place] = mul(least, weight)

@@ -30,7 +30,7 @@ _SURVIVOR_CYCLES, _COLUMNS_A_CYCLE = 50, 8
 class Demand(NamedTuple):
     """What a search asks of a screen."""
 
-    neighbour: int  # its falling limits let as many pairs pass as this neighbour's distance would
+    neighbour: int  # k, if it passes as many pairs as a limit fixed at the kth neighbour would
     slowdown: int  # of its products, against a sweep's tiles
 
 
