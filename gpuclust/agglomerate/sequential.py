@@ -40,9 +40,9 @@ def _enqueue(queue: _Queue, forest: Forest, slot: int) -> None:
     name, partner = forest.clusters.name, forest.neighbours.partner[slot]
     own, other = name[slot], name[partner]
     # Adding the higher name again doubles it, which frees a bit to tell the pair's two ends apart.
-    key = tie_order(own, other) + max(own, other) + (own > other)
-    key = own - MOST_ROWS if partner == NOBODY else key
-    enter(queue.tournament, slot, forest.neighbours.value[slot], key, NOBODY)
+    tie = tie_order(own, other) + max(own, other) + (own > other)
+    tie = own - MOST_ROWS if partner == NOBODY else tie
+    enter(queue.tournament, slot, forest.neighbours.value[slot], tie, NOBODY)
 
 
 @formula
