@@ -4,6 +4,7 @@ Shimodaira, "An approximately unbiased test of phylogenetic tree selection" (200
 Shimodaira (2006) applied it to hierarchical clustering.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,16 +12,18 @@ from scipy.special import ndtr, ndtri
 
 from gpuclust.agglomerate.job import Job
 from gpuclust.agglomerate.linkage import linkage
-from gpuclust.agglomerate.matrix_route import merge_distances
-from gpuclust.agglomerate.merges import assemble
+from gpuclust.agglomerate.matrix_route import merge_matrix
+from gpuclust.agglomerate.merges import MergeList, by_least_names, in_order
 from gpuclust.agglomerate.methods import Method, read_method
 from gpuclust.agglomerate.replicates import SAMPLES_A_PASS, Resampler
 from gpuclust.agglomerate.route import THRESHOLDS
+from gpuclust.agglomerate.scale import Scale, working_copy, working_scale
 from gpuclust.aliases import Data, Floats, Integers, MetricLike
-from gpuclust.clusters.updates import SINGLE
+from gpuclust.clusters.updates import SINGLE, WARD
 from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.inputs.counts import read_count
-from gpuclust.jit.decorators import Array
+from gpuclust.jit.compiler import call
+from gpuclust.jit.decorators import Array, formula
 from gpuclust.metrics.dissimilarities import Distances, Rows, identify
 from gpuclust.pairs.condensed import Condensed
 from gpuclust.runtime.limits import require_matrix_memory
@@ -28,12 +31,11 @@ from gpuclust.runtime.progress import Progress
 from gpuclust.runtime.warn import warn_caller
 from gpuclust.tree.layout import first_places
 from gpuclust.tree.record import Tree, read_tree
-from gpuclust.tree.walks import leaf_extremes
 
 _TENTHS = np.arange(5, 15)  # samples have 0.5 to 1.4 times as many columns as X
 _WHOLE = 5  # the place of the scale 1 among them
 _FEWEST_COLUMNS = 4  # half of them still have a correlation
-_BYTES_A_PAIR = 8 * (SAMPLES_A_PASS + 8)
+_BYTES_A_PAIR = 8 * (SAMPLES_A_PASS + 10)
 # The curve has two parameters. It is fitted only if this many scales had both outcomes twice.
 _FEWEST_SCALES = 3
 _FITTING_STEPS, _LARGEST_Z = 30, 7.0
@@ -64,18 +66,43 @@ class Bootstrap:
     undefined: int
 
 
-def _tree_of(y: Array, n: int, method: Method) -> Tree:
-    """`linkage` of sound distances. Its checks would take longer than a small tree does."""
-    names = np.arange(n)[:: -1 if method.code == SINGLE else 1].copy()  # its order of ties
+def _merges_of(y: Array, job: Job) -> MergeList:
+    """Children first, by least names. `linkage`'s checks and Z take longer than a small tree."""
+    n, method = len(job.name), job.method
+    if method.code == SINGLE:
+        return by_least_names(in_order(method, merge_matrix(job, y)), n)
+    distances = Distances(Condensed(y, n), float(y.max()), y)
+    scale = working_scale(distances, method.on_squares) if method.code >= WARD else Scale()
+    return merge_matrix(job, working_copy(CPU, distances, scale))
+
+
+@formula
+def _count_spans(merges: MergeList, spans: Array, found: Array) -> None:
+    """Add 1 to `found[low, high]` for each cluster whose leaves fill the places low to high.
+
+    `spans` starts with each name's least place, greatest place and size.
+    """
+    for i in range(len(merges.value)):
+        kept, gone = spans[merges.first[i]], spans[merges.second[i]]
+        kept[0], kept[1], kept[2] = min(kept[0], gone[0]), max(kept[1], gone[1]), kept[2] + gone[2]
+        found[kept[0], kept[1]] += kept[1] - kept[0] + 1 == kept[2]
+
+
+def _count_clusters(
+    tree: Tree, method: Method, replicates: Iterable[Array], progress: Progress
+) -> tuple[Array, int]:
+    """How many of the replicates' distances give each of the tree's clusters, and any tree."""
+    n, first, total = tree.n, first_places(tree), 0
+    names = np.arange(n)[:: -1 if method.code == SINGLE else 1].copy()  # `linkage`'s order of ties
     job = Job(method, THRESHOLDS, names, np.ones(n), CPU, Progress(False))
-    merges = merge_distances(job, Distances(Condensed(y, n), float(y.max()), y))
-    return read_tree(assemble(merges, names + 1))
-
-
-def _cluster_codes(tree: Tree, place: Array) -> list[int]:
-    """A number for each cluster whose rows have consecutive places, and -1 for the others."""
-    low, high = leaf_extremes(tree, place)
-    return np.where(high - low + 1 == tree.size, high * tree.n + low, -1)[tree.n :].tolist()
+    leaves = np.column_stack([first[names], first[names], tree.size[:n]])
+    found = np.zeros((n, n), np.int64)
+    for y in replicates:
+        if np.isfinite(y).all():
+            call(_count_spans, _merges_of(y, job), leaves.copy(), found)
+            total += 1
+        progress.advance(1)
+    return found[first[n:], first[n:] + tree.size[n:] - 1], total
 
 
 def _unbiased(counts: Array, totals: Array, scales: Array) -> Array:
@@ -159,19 +186,12 @@ def bootstrap(
     random = np.random.default_rng(read_count(seed, "seed", least=0))
     Z = linkage(X, method, metric, missing=missing, device="cpu", progress=False)
     resampler, tree = Resampler(rows, metric or "euclidean", missing), read_tree(Z)
-    place, sizes = first_places(tree)[:n], d * _TENTHS // 10
-    codes = _cluster_codes(tree, place)
+    sizes = d * _TENTHS // 10
     counts, totals = np.zeros((n - 1, len(sizes)), np.int64), np.zeros(len(sizes), np.int64)
     with Progress(progress, "bootstrap", replicates * len(sizes), "trees") as bar:
-        for scale, size in enumerate(sizes):
-            for done in range(0, replicates, SAMPLES_A_PASS):
-                samples = random.integers(d, size=(min(SAMPLES_A_PASS, replicates - done), size))
-                for y in resampler.distances(samples):
-                    if np.isfinite(y).all():
-                        found = set(_cluster_codes(_tree_of(y, n, chosen), place))
-                        counts[:, scale] += [code in found for code in codes]
-                        totals[scale] += 1
-                    bar.advance(1)
+        for scale, size in enumerate(sizes.tolist()):
+            drawn = resampler.replicates(replicates, size, random)
+            counts[:, scale], totals[scale] = _count_clusters(tree, chosen, drawn, bar)
     if undefined := int((replicates - totals).sum()):
         message = (
             f"{undefined:,} of {replicates * len(sizes):,} replicates have an undefined "

@@ -94,8 +94,13 @@ class Resampler:
         first, second = map(np.sqrt(to_zeros).take, self._pairs)
         return np.maximum(between - (first - second) ** 2, 0) / (2 * first * second)
 
-    def distances(self, samples: Array) -> Iterator[Array]:
-        """For up to SAMPLES_A_PASS rows of column numbers. NaN where a distance is undefined."""
+    def replicates(self, count: int, size: int, random: np.random.Generator) -> Iterator[Array]:
+        """The distances of `count` samples of `size` columns. NaN where one is undefined."""
+        for done in range(0, count, SAMPLES_A_PASS):
+            shape = min(SAMPLES_A_PASS, count - done), size
+            yield from self._distances(random.integers(self._values.shape[1], size=shape))
+
+    def _distances(self, samples: Array) -> Iterator[Array]:
         if self._prepared is None:
             yield from map(self._directly, samples)
             return

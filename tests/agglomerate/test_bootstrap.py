@@ -38,16 +38,16 @@ def clusters_of(Z):
     return found[len(Z) + 1 :]
 
 
-def naive_counts(d, distances, method, replicates):
+def naive_counts(d, distances, method, replicates, build=hierarchy.linkage):
     """SciPy's trees of the same samples. Also counts those with an undefined distance."""
-    random, own = np.random.default_rng(0), clusters_of(hierarchy.linkage(distances(...), method))
+    random, own = np.random.default_rng(0), clusters_of(build(distances(...), method))
     counts, undefined = np.zeros((len(own), 10), int), 0
     for scale in range(10):
         for sample in random.integers(d, size=(replicates, d * (5 + scale) // 10)):
             if np.isnan(y := distances(sample)).any():
                 undefined += 1
                 continue
-            found = clusters_of(hierarchy.linkage(y, method))
+            found = clusters_of(build(y, method))
             counts[:, scale] += [cluster in found for cluster in own]
     return counts, undefined
 
@@ -81,6 +81,16 @@ def test_the_counts_are_those_of_scipys_trees(method, metric, scale):
     assert_array_equal(found.counts, counts)
     assert_array_equal(found.bp, counts[:, 5] / 5)
     assert_array_equal(found.Z, linkage(X * scale, method, metric))
+
+
+@pytest.mark.parametrize("method", ["single", "complete", "average", "weighted"])
+def test_ties_are_broken_as_linkage_breaks_them(method):
+    X = np.random.default_rng(5).integers(2, size=(14, 8))
+    found = bootstrap(X, method, "cityblock", replicates=4)
+    counts, _ = naive_counts(
+        8, lambda s: distance.pdist(X[:, s], "cityblock"), method, 4, lambda *y: linkage(*y) - 1
+    )
+    assert_array_equal(found.counts, counts)
 
 
 @pytest.mark.parametrize("metric", ["spearman", "correlation", "chord"])
