@@ -250,7 +250,9 @@ def dendrogram(
         write_support(ax, side, top, shares[n - count : -1])
     if classes is not None:
         _show_classes(ax, side, leaves, order, classes)
-    if is_new:  # so that long labels do not squeeze the tree
-        figure, inches = ax.figure, canvas.label_inches(side.leaf_axis(ax))
-        figure.set_size_inches(figure.get_size_inches() + side.points(0, inches))
+    if is_new:  # so that long labels and the legend do not squeeze the tree
+        room = side.points(0.0, canvas.label_inches(side.leaf_axis(ax)))
+        if classes is not None:
+            room[0] += ax.get_legend().get_window_extent().width / ax.figure.dpi
+        ax.figure.set_size_inches(ax.figure.get_size_inches() + room)
     return Dendrogram(ax, leaves.of_row + 1, order)

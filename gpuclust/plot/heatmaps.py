@@ -141,7 +141,7 @@ def _arrange(axes: list[Any], lengths: Array, room: Array, is_new: bool) -> None
     if is_new:
         figure.set_size_inches(edges[:, -1] + room + 2 * _MARGIN_INCHES)
     size = figure.bbox.size / figure.dpi
-    free: Array = np.maximum(size - room - 2 * _MARGIN_INCHES, size / 3)
+    free: Array = np.maximum(size - room - 2 * _MARGIN_INCHES, 0 if is_new else size / 3)
     x, y = (_MARGIN_INCHES + edges * (free / edges[:, -1])[:, None]) / size[:, None]
     for ax, (i, j) in zip(axes, _CELLS, strict=True):
         ax.set_position((x[j], 1 - y[i + 1], x[j + 1] - x[j], y[i + 1] - y[i]))

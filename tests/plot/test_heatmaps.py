@@ -86,9 +86,10 @@ def test_a_missing_class_is_grey(classes):
     )
 
 
-def test_long_names_fit_beside_the_legend():
+@pytest.mark.parametrize("letters", [1, 50])
+def test_long_names_fit_beside_the_legend(letters):
     table = TABLE.rename(index=lambda name: 6 * name, columns=lambda name: 50 * name)
-    ax = heatmap(table, row_classes=[*"aabbccd"]).ax
+    ax = heatmap(table, row_classes=[letters * name for name in "aabbccW"]).ax
     assert is_inside_figure([*ax.get_xticklabels(), *ax.get_yticklabels(), ax.get_legend()])
     legend = ax.get_legend().get_window_extent()
     assert not any(legend.overlaps(label.get_window_extent()) for label in ax.get_yticklabels())
