@@ -24,6 +24,7 @@ from gpuclust.cli.results import save_plot
 from gpuclust.inputs.arrow import from_texts
 
 _BYTES_A_CELL = 48  # for the values as read, standardised, transposed and in order
+_NO_CLASS, _WHOLE_NUMBER = ["", "NA"], "0|-?[1-9][0-9]{0,14}"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -60,7 +61,12 @@ def _read_classes(path: Path | None, names: Any, unit: str) -> Any:
     counts = table.index.value_counts().reindex(wanted := names.to_pylist(), fill_value=0)
     for name, count in counts[counts != 1].items():
         raise ValueError(f"{path} has {count} lines for the {unit} {name!r}, and needs one")
-    return table.loc[wanted]
+    table = table.loc[wanted]
+    for title, column in table.items():  # as numbers, 10 follows 9, in the colour of cluster 10
+        known = column.mask(column.isin(_NO_CLASS))
+        if known.dropna().astype(str).str.fullmatch(_WHOLE_NUMBER).all():
+            table[title] = known.astype("Int64").astype(object)
+    return table
 
 
 @as_job
@@ -81,7 +87,7 @@ def run(job: Job) -> None:
         "standardize": "rows" if arguments.standardize_rows else by_columns,
         "row_classes": _read_classes(arguments.row_classes, names, "row"),
         "column_classes": _read_classes(arguments.column_classes, X.column_labels, "column"),
-        "noise": ["", "NA"],
+        "noise": _NO_CLASS,
     }
     route = choose_route(source.given, method)
     memory = route.memory + _BYTES_A_CELL * source.n * source.d

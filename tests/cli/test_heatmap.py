@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from gpuclust import plot
+from gpuclust.plot.canvas import PALETTE
 
 SHEET = "sample;kind\r\nc;$wild$\r\nextra;other\r\nb;NA\r\na;mutant\r\n"
 
@@ -18,6 +19,14 @@ def test_it_draws_what_the_library_does(command, X, sheet):
     assert [text for text in written if text[0] == "r"] == [f"r{i}" for i in drawn.row_order]
     assert [text for text in written if text in "abc"] == [*np.take([*"abc"], drawn.column_order)]
     assert {"z-score", "kind", "$wild$", "mutant", "none"} < set(written) and "other" not in written
+
+
+def test_classes_that_are_whole_numbers_keep_their_order_and_colours(command, X):
+    Path("s.csv").write_text("sample,cluster,plate\na,10,07\nb,NA,7\nc,2,7\n")
+    command("heatmap x.csv --column-classes s.csv -o h.svg")
+    legend = Path("h.svg").read_text().partition("<!-- cluster -->")[2]
+    assert re.findall(r"<!-- (.*) -->", legend)[:6] == ["2", "10", "none", "plate", "07", "7"]
+    assert re.findall(r"fill: (#\w+)", legend)[:2] == [PALETTE[k].lower() for k in (1, 9)]
 
 
 def test_a_transposed_table_keeps_the_names_on_both_sides(command, X):
