@@ -14,7 +14,10 @@ def _as_keywords(arguments: tuple[Any, ...], criterion: Any) -> str:
     names, values = arguments[::2], arguments[1::2]
     if len(names) == len(values) and all(isinstance(name, str) for name in names):
         ours = (_OUR_NAME.get(name.lower(), name.lower()) for name in names)
-        return ", ".join(f"{name}={value!r}" for name, value in zip(ours, values, strict=True))
+        options = dict(zip(ours, values, strict=True))
+        if "cutoff" in options:
+            options.setdefault("criterion", criterion or "inconsistent")
+        return ", ".join(f"{name}={value!r}" for name, value in options.items())
     if not isinstance(limit := arguments[0], Real):
         return "maxclust=k"
     # MATLAB reads a lone number as a count if it is whole and at least 2.

@@ -113,6 +113,8 @@ class HDBSCAN(cluster.HDBSCAN):
         is_theirs = is_square and (self.store_centers or is_sparse(rows) or rows.max() == math.inf)
         if is_theirs or self.alpha != 1 or self.metric in _ONLY_THEIRS:
             return super().fit(X, y)
+        if self.store_centers and is_sparse(rows):
+            raise ValueError("store_centers needs dense rows: pass X.toarray(), or leave it out")
         n, self._metric_params = rows.shape[0], self.metric_params or {}
         with np.errstate(invalid="ignore"):
             sums = np.zeros(n) if is_square else np.ravel(rows.sum(axis=1, dtype=np.float64))

@@ -88,6 +88,8 @@ def _describe_fault(Z: Array, base: int, row: int, column: int) -> str:
 
 def _read_matrix(Z: Any, form: Format, name: str = "Z") -> Array:
     """Z as a float64 matrix with this format's columns. Its entries are not checked yet."""
+    if hasattr(Z, "au"):
+        raise TypeError(f"{name} is the whole result of bootstrap: pass its .Z")
     values, other = read_array(Z, name).dense(), _OTHER[form]
     if values.ndim == 2 and values.shape[1] == other.columns:
         raise ValueError(

@@ -36,6 +36,13 @@ def test_long_labels_fit_and_stay_distinct(orientation):
     assert min(ax.bbox.size) > 3 * ax.figure.dpi
 
 
+@pytest.mark.parametrize("orientation", ["top", "left"])
+def test_a_wide_legend_does_not_squeeze_the_tree(orientation):
+    classes = [f"{'W' * 50}{k % 2}" for k in range(20)]
+    ax = dendrogram(chain(20), leaf_classes=classes, orientation=orientation).ax
+    assert is_inside_figure([ax.get_legend()]) and min(ax.bbox.size) > 3 * ax.figure.dpi
+
+
 @pytest.mark.parametrize("cut", [{"maxclust": 12}, {"maxclust": 7, "min_size": 8}])
 def test_each_branch_within_a_cluster_has_its_colour(cut, ax):
     Z = linkage(np.random.default_rng(0).normal(size=(120, 2)), "average")
@@ -89,6 +96,8 @@ def test_a_bootstrap_shows_au_and_then_bp(ax):
     assert [text.get_text() for text in ax.texts] == [*au, "AU %", *bp, "BP %"]
     with pytest.raises(ValueError, match="bootstrap of another tree"):
         dendrogram(chain(5), support=found)
+    with pytest.raises(TypeError, match=r"result of bootstrap: pass its \.Z"):
+        dendrogram(found)
 
 
 @pytest.mark.parametrize(("p", "k"), [(1, 2), (3, 1), (3, 9)])

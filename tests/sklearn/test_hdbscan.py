@@ -110,6 +110,11 @@ def test_too_few_rows():
         HDBSCAN().fit(blobs(n=4))
 
 
+def test_centres_of_sparse_rows_are_refused():
+    with pytest.raises(ValueError, match="store_centers needs dense rows"):
+        HDBSCAN(store_centers="centroid").fit(csr_array(blobs()))
+
+
 def test_centres_leave_out_rows_that_hold_nan():
     fitted = HDBSCAN(2, 1, store_centers="centroid").fit(np.c_[[0, 1, np.nan, 20, 22]])
     assert fitted.labels_.tolist() == [0, 0, -3, 1, 1]

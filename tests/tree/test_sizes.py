@@ -158,6 +158,8 @@ def test_bad_sizes(options, message):
     [
         (cluster, [3], "cluster(Z, maxclust=3)"),
         (cluster, ["Maxclust", 4], "cluster(Z, maxclust=4)"),
+        (cluster, ["Cutoff", 1.2], "cluster(Z, cutoff=1.2, criterion='inconsistent')"),
+        (cluster, ["Criterion", "distance", "Cutoff", 2], "(Z, criterion='distance', cutoff=2)"),
         (cluster, [1.2], 'cluster(Z, cutoff=1.2, criterion="inconsistent")'),
         (cluster, [2.5], 'cluster(Z, cutoff=2.5, criterion="inconsistent")'),
         (cluster, [5, "distance"], "cluster(Z, height=5)"),
