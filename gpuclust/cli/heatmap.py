@@ -7,24 +7,20 @@ examples:
 """
 
 import argparse
-import io
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from gpuclust.agglomerate.methods import read_method
 from gpuclust.agglomerate.route import choose_route
 from gpuclust.cli.arguments import PLOT_FORMATS, add_job_arguments, add_metric
-from gpuclust.cli.files.formats import naming, read_utf8
+from gpuclust.cli.files.classes import read_classes
 from gpuclust.cli.files.options import refuse_options
 from gpuclust.cli.job import Job, as_job
 from gpuclust.cli.results import save_plot
 from gpuclust.inputs.arrow import from_texts
 
 _BYTES_A_CELL = 48  # for the values as read, standardised, transposed and in order
-_NO_CLASS, _WHOLE_NUMBER = ["", "NA"], "0|-?[1-9][0-9]{0,14}"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,34 +35,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _read_classes(path: Path | None, names: Any, unit: str) -> Any:
-    """The file's rows in the order of `names`."""
     if path is None:
         return None
     if names is None:
         raise ValueError(f"--{unit}-classes goes by name, but DATA's {unit}s have no names")
-    with naming(path):
-        text = read_utf8(path).decode()
-    separator = max("\t,;", key=text.partition("\n")[0].count)
-    # Spreadsheets leave empty cells at the ends of lines, and typists leave spaces in cells.
-    lines = io.StringIO("\n".join(line.rstrip(f"{separator} \r") for line in text.split("\n")))
-    try:
-        table = pd.read_csv(lines, sep=separator, dtype=str, keep_default_na=False)
-    except ValueError as error:
-        raise ValueError(f"{path} is not a table of classes: {str(error).strip()}") from None
-    table = table.map(str.strip, "ignore")
-    if isinstance(table.index, pd.RangeIndex):  # R leaves the names' column without a header
-        table = table.set_index(table.columns[0])
-    if table.columns.empty:
-        raise ValueError(f"{path} needs a column of names, and then one of classes")
-    counts = table.index.value_counts().reindex(wanted := names.to_pylist(), fill_value=0)
-    for name, count in counts[counts != 1].items():
-        raise ValueError(f"{path} has {count} lines for the {unit} {name!r}, and needs one")
-    table = table.loc[wanted]
-    for title, column in table.items():  # as numbers, 10 follows 9, in the colour of cluster 10
-        known = column.mask(column.isin(_NO_CLASS))
-        if known.dropna().astype(str).str.fullmatch(_WHOLE_NUMBER).all():
-            table[title] = known.astype("Int64").astype(object)
-    return table
+    return read_classes(path, names.to_pylist(), unit)
 
 
 @as_job
@@ -87,7 +60,7 @@ def run(job: Job) -> None:
         "standardize": "rows" if arguments.standardize_rows else by_columns,
         "row_classes": _read_classes(arguments.row_classes, names, "row"),
         "column_classes": _read_classes(arguments.column_classes, X.column_labels, "column"),
-        "noise": _NO_CLASS,
+        "noise": None,
     }
     route = choose_route(source.given, method)
     memory = route.memory + _BYTES_A_CELL * source.n * source.d

@@ -10,7 +10,15 @@ from gpuclust.plot.canvas import PALETTE
 SHEET = "sample;kind\r\nc;$wild$\r\nextra;other\r\nb;NA\r\na;mutant\r\n"
 
 
-@pytest.mark.parametrize("sheet", [SHEET, "sample,kind\nc, $wild$,\nb ,,\na,mutant ,\n,,\n"])
+@pytest.mark.parametrize(
+    "sheet",
+    [
+        SHEET,
+        "sample,kind,\nc, $wild$,\nb ,,\na,mutant ,\n,,\n",
+        f"Samples of May\n\n{SHEET}",
+        '"kind"\n"b"\tNA\n"c"\t"$wild$"\n"a"\t"mutant"\n',  # R's write.table
+    ],
+)
 def test_it_draws_what_the_library_does(command, X, sheet):
     Path("s.csv").write_text(sheet, "utf-8-sig")
     command("heatmap x.csv --standardize-rows --method ward --column-classes s.csv -o h.svg")
@@ -41,7 +49,8 @@ def test_a_transposed_table_keeps_the_names_on_both_sides(command, X):
     [
         ("x.csv -o h.csv", "must end in one of .png"),
         ("x.csv -o h.png --row-classes s.csv", "0 lines for the row 'r0'"),
-        ("x.csv -o h.png --row-classes bad.csv", "bad.csv is not a table of classes"),
+        ("x.csv -o h.png --row-classes bad.csv", "bad.csv: line 3 has 4 field"),
+        ("x.csv -o h.png --row-classes two.csv", "one line of headers"),
         ("x.npy -o h.png --column-classes s.csv", "columns have no names"),
         ("x.csv -o h.png --standardize --standardize-rows", "does not go with"),
         ("x.csv -o h.png --metric gower", "takes no --metric gower"),
@@ -49,6 +58,7 @@ def test_a_transposed_table_keeps_the_names_on_both_sides(command, X):
 )
 def test_refusals(refusal, X, line, message):
     Path("s.csv").write_text(SHEET)
+    Path("two.csv").write_text("id,,Values\nname,kind,dose\nr0,a,1\n")
     Path("bad.csv").write_text("name,kind\nr0,a\nr1,a,b,c\n")
     assert message in refusal(f"heatmap {line}")
     assert not Path("h.png").exists()

@@ -86,7 +86,7 @@ def _is_filled(table: Any) -> Array:
     return is_filled
 
 
-def _read_sheet(data: bytes, options: FileOptions) -> Sheet:
+def read_sheet(data: bytes, options: FileOptions) -> Sheet:
     layout = find_layout(data, options)
     if not any(layout.body.rows()):
         raise ValueError("there is a header, but no rows below it")
@@ -116,7 +116,7 @@ def read_delimited(options: FileOptions) -> Dataset:
     if options.comment is not None:
         data = re.sub(_lines_starting(options.comment.encode()), _BLANKED, data)
     try:
-        return dataset_of_sheet(_read_sheet(data, options), options)
+        return dataset_of_sheet(read_sheet(data, options), options)
     except ValueError as error:
         if not (found := _USUAL_MARK.search(data)):
             raise
