@@ -88,7 +88,9 @@ def read_cuts(
     select: Any = None,
 ) -> Cuts:
     least = 1 if min_size is None else read_count(min_size, "min_size")
-    most = None if max_size is None else read_count(max_size, "max_size", least)
+    most = None if max_size is None else read_count(max_size, "max_size")
+    if most and most < least:
+        raise ValueError(f"max_size is {most:,}, which is under min_size, {least:,}")
     has_place = any(way is not None for way in (maxclust, height, cutoff, criterion))
     if select is not None and (has_place or most or min_size is None):
         raise ValueError("select chooses among branches by min_size, and goes with that alone")

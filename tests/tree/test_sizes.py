@@ -141,7 +141,7 @@ def test_max_size_keeps_no_merge_at_inf_under_any_height():
         ({"max_size": 0}, "max_size must be at least 1"),
         ({"min_size": 6}, "min_size is 6, but there are only 5 rows"),
         ({"max_size": 6}, "max_size is 6, but there are only 5 rows"),
-        ({"min_size": 3, "max_size": 2}, "max_size must be at least 3"),
+        ({"min_size": 3, "max_size": 2}, "max_size is 2, which is under min_size, 3"),
         ({"max_size": 2, "maxclust": 2}, "leave out maxclust"),
         ({"min_size": 2, "height": 1, "select": "stable"}, "goes with that alone"),
         ({"select": "stable"}, "goes with that alone"),
