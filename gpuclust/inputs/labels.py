@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuclust.inputs.table import read_array
+from gpuclust.inputs.table import Table, read_array
 from gpuclust.jit.decorators import Array
 from gpuclust.runtime.warn import warn_caller
 
@@ -45,6 +45,20 @@ def _number_objects(values: Array) -> tuple[Array, Array]:
         distinct.sort(key=repr)
     number = {label: k for k, label in enumerate(distinct)}
     return np.fromiter(distinct, object), np.fromiter(map(number.get, values), np.int64)
+
+
+def has_names(index: Any) -> bool:
+    """Whether it is a pandas index, other than the default one that counts the rows."""
+    return hasattr(index, "difference") and not hasattr(index, "step")
+
+
+def in_order_of(labels: Any, table: Table) -> Any:
+    """A pandas Series that has the table's row names, in the table's order. Others are kept."""
+    ours: Any = table.row_labels
+    theirs: Any = getattr(labels, "index", None)
+    are_named = has_names(ours) and has_names(theirs) and ours.is_unique and theirs.is_unique
+    is_same_rows = are_named and len(ours) == len(theirs) and ours.isin(theirs).all()
+    return labels.reindex(ours) if is_same_rows else labels
 
 
 def read_labels(

@@ -12,7 +12,7 @@ import numpy as np
 
 from gpuclust.aliases import Data, Integers, MetricLike, Noise, Values
 from gpuclust.cpu_fallback.code_panels import CodePanels, four_dots, four_from, panel_squares
-from gpuclust.inputs.labels import Partition, read_labels
+from gpuclust.inputs.labels import Partition, in_order_of, read_labels
 from gpuclust.jit.arithmetic import larger, loose_add, mul, smaller, sqrt, where
 from gpuclust.jit.atomics import atomic_add
 from gpuclust.jit.decorators import Array, Real, Record, formula
@@ -166,7 +166,7 @@ def representatives(
     X_or_y, metric, missing, device, progress
         As for `linkage`.
     labels : n numbers or strings
-        The cluster of each row.
+        The cluster of each row. A Series that has X's row names is matched by them.
     noise : label or list of labels, optional
         Rows with these labels, such as the 0 of a cut by size, are in no cluster.
 
@@ -190,6 +190,6 @@ def representatives(
     array([4, 1])
     """
     given = identify(X_or_y, metric, resident=True, missing=missing)
-    partition = read_labels(labels, given.n, noise)[0]
+    partition = read_labels(in_order_of(labels, given.table), given.n, noise)[0]
     with tiles_for_medoids(given, partition, device, progress) as (tiles, bar):
         return medoids_of(tiles, partition, bar)

@@ -4,7 +4,7 @@ import numpy as np
 
 from gpuclust.aliases import Data, Floats, MetricLike, Noise, Values
 from gpuclust.backend.protocol import Backend
-from gpuclust.inputs.labels import NO_CLUSTER, Partition, read_labels
+from gpuclust.inputs.labels import NO_CLUSTER, Partition, in_order_of, read_labels
 from gpuclust.jit.arithmetic import larger, mul
 from gpuclust.jit.decorators import Array, Record, formula
 from gpuclust.metrics.dissimilarities import Distances, Given, identify
@@ -100,7 +100,8 @@ def silhouette(
     X_or_y, missing, device, progress
         As for `linkage`.
     labels : n numbers or strings
-        The cluster of each row. There must be at least two.
+        The cluster of each row, of at least two. A Series that has X's row names is matched by
+        them.
     metric : name, (name, parameter) or callable, optional
         Squared Euclidean by default, as in MATLAB. scikit-learn's default is "euclidean".
     noise : label or list of labels, optional
@@ -129,4 +130,5 @@ def silhouette(
     array([0.889, 0.875, 0.   ])
     """
     given = identify(X_or_y, metric, DEFAULT_METRIC, resident=True, missing=missing)
-    return silhouette_scores(given, read_labels(labels, given.n, noise)[0], device, progress)
+    partition = read_labels(in_order_of(labels, given.table), given.n, noise)[0]
+    return silhouette_scores(given, partition, device, progress)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from gpuclust.agglomerate.methods import read_method
 from gpuclust.aliases import Data, DataFrame, Integers, MetricLike, Noise, Values
 from gpuclust.clusters.updates import weighs_equally
-from gpuclust.inputs.labels import NO_CLUSTER, USUAL_NOISE, Partition, read_labels
+from gpuclust.inputs.labels import NO_CLUSTER, USUAL_NOISE, Partition, in_order_of, read_labels
 from gpuclust.metrics.dissimilarities import identify
 from gpuclust.partition.joining import Joining
 from gpuclust.partition.representatives import medoids_of, tiles_for_medoids
@@ -106,7 +106,7 @@ def summarize(
     X, metric, missing, device, progress
         As for `linkage`. Given distances, the summary cannot predict.
     labels : n numbers or strings
-        The cluster of each row.
+        The cluster of each row. A Series that has X's row names is matched by them.
     method : "single", "complete", "average", "centroid", "ward" or "ward.D"
         How `predict` measures from a new row to a cluster.
     noise : label, list of labels or None
@@ -146,7 +146,7 @@ def summarize(
             f'use method="{"centroid" if chosen.on_squares else "average"}"'
         )
     given = identify(X, metric, resident=True, missing=missing)
-    partition, names = read_labels(labels, given.n, noise)
+    partition, names = read_labels(in_order_of(labels, given.table), given.n, noise)
     left_out = given.n - len(partition.members)
     # 0 beside -1 has had its own warning.
     may_lose_0 = noise is USUAL_NOISE and left_out and -1 not in read_labels(labels, given.n)[1]

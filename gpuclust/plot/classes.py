@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuclust.inputs.frames import as_pandas, is_frame
-from gpuclust.inputs.labels import read_labels
+from gpuclust.inputs.labels import has_names, read_labels
 from gpuclust.inputs.table import Table
 from gpuclust.jit.decorators import Array
 from gpuclust.plot import canvas
@@ -20,11 +20,6 @@ class Classes(NamedTuple):
     names: Array
     colours: list[str]
     title: str
-
-
-def _has_names(index: Any) -> bool:
-    """Whether it is a pandas index, other than the default one that counts the rows."""
-    return hasattr(index, "difference") and not hasattr(index, "step")
 
 
 def _matched_by_name(classes: Any, names: Any, name: str, unit: str) -> Any:
@@ -63,7 +58,7 @@ def read_leaf_classes(
 ) -> Classes:
     """They are matched by name only if all `names` are text, as numbers may match by chance."""
     index: Any = getattr(classes, "index", None)
-    if names and _has_names(index) and all(isinstance(own, str) and own in index for own in names):
+    if names and has_names(index) and all(isinstance(own, str) and own in index for own in names):
         classes = _matched_by_name(classes, names, "leaf_classes", "leaf")
     return read_classes(classes, n, "leaf_classes", beside=[] if cut is None else [cut])
 
@@ -75,7 +70,7 @@ def read_strips(
     if classes is None:
         return []
     classes, name = as_pandas(classes) if is_frame(classes) else classes, f"{unit}_classes"
-    if _has_names(getattr(classes, "index", None)) and _has_names(table.row_labels):
+    if has_names(getattr(classes, "index", None)) and has_names(table.row_labels):
         classes = _matched_by_name(classes, table.row_labels, name, unit)
     strips: list[Classes] = []
     for own in (own for _, own in classes.items()) if is_frame(classes) else [classes]:

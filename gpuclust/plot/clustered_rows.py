@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpuclust.aliases import Axes, Data, Floats, Noise, Values
-from gpuclust.inputs.labels import NO_CLUSTER, read_labels
+from gpuclust.inputs.labels import NO_CLUSTER, in_order_of, read_labels
 from gpuclust.inputs.table import Table, read_table, require_finite
 from gpuclust.jit.decorators import Array
 from gpuclust.pairs.power import scale_under
@@ -24,7 +24,7 @@ def _read_labelled_rows(
     table = read_table(X)
     rows = np.asarray(table.dense(), np.float64)
     require_finite(table, allow_missing)
-    (cluster, members, start), names = read_labels(labels, len(rows), noise)
+    (cluster, members, start), names = read_labels(in_order_of(labels, table), len(rows), noise)
     rows_in_none = np.flatnonzero(cluster == NO_CLUSTER)
     return table, rows, np.split(members, start[1:-1]), names, rows_in_none
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpuclust.aliases import Axes, Data, Floats, MetricLike, Noise, Values
-from gpuclust.inputs.labels import read_labels
+from gpuclust.inputs.labels import in_order_of, read_labels
 from gpuclust.jit.decorators import Array
 from gpuclust.metrics.dissimilarities import identify
 from gpuclust.partition.silhouette import DEFAULT_METRIC, silhouette_scores
@@ -85,7 +85,7 @@ def silhouette(
     from matplotlib.collections import PolyCollection
 
     given = identify(X_or_y, metric, DEFAULT_METRIC, resident=True, missing=missing)
-    partition, names = read_labels(labels, given.n, noise)
+    partition, names = read_labels(in_order_of(labels, given.table), given.n, noise)
     values, start = silhouette_scores(given, partition, device, progress), partition.start
     gap = given.n * min(_GAP, _ALL_GAPS / len(names))
     tops = start[:-1] + gap * np.arange(len(names))
