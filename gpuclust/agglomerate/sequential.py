@@ -104,9 +104,9 @@ def _outcome(forest: Forest, merged: int) -> tuple[Array, ...]:
 
 def _restore(job: Job, forest: Forest, finder: Finder, outcome: tuple[Array, ...]) -> int:
     """Gives the merges so far."""
-    gone, kept, live, partners, heights, values = outcome
+    gone, kept, live, partners, merged_at, values = outcome
     job.batch.journal.require(np.array_equal(np.sort(np.append(gone, live)), forest.live))
-    repeat_merges(job, forest, finder, MergeList(kept, gone, heights))
+    repeat_merges(job, forest, finder, MergeList(kept, gone, merged_at))
     forest.neighbours.partner[live], forest.neighbours.value[live] = partners, values
     return forest.merged + len(gone)
 

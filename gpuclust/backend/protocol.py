@@ -99,7 +99,7 @@ class Backend(Protocol):
 
         The targets are the queries and the others (disjoint int64 slots), less those of the
         query's own `lists.group`. Ties go to the lower `lists.name`. A list is sorted, and ends
-        in slots of -1 with bounds of inf if there are too few targets. A `Screened` source gives
+        in slots of -1 with bounds of inf if there are too few targets. A `Keyed` source gives
         the values of its `exact` part.
 
         A `Filtered` source gives its `keys`, rounded as `filter_precision` says, and ties may go

@@ -36,6 +36,11 @@ class Lists(NamedTuple):
     group: Array  # slots of one group, such as a component, are not each other's neighbours
     name: Array
 
+    @property
+    def contents(self) -> tuple[Array, Array, Array]:
+        """The arrays that searches change."""
+        return self.slot, self.bound, self.floor
+
 
 def blank_lists(xp: Any, length: int, group: Array, name: Array) -> Lists:
     """Empty lists, whose floors of 0 rule nothing out."""

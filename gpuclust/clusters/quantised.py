@@ -160,8 +160,8 @@ class Filtered(NamedTuple):
     limit: float  # no key above this is wanted
 
 
-class Screened(NamedTuple):
-    """Exact values for a sweep, which may skip far pairs by their keys. It has no `Screen`."""
+class Keyed(NamedTuple):
+    """Exact values for a sweep, which may skip far pairs by their keys."""
 
     exact: Record
     quantised: Quantised

@@ -10,7 +10,7 @@ import numpy as np
 
 from gpuclust.clusters.centres import Centres, centre_difference, centre_value, offset_of
 from gpuclust.clusters.interface import SLACK, trait
-from gpuclust.clusters.quantised import Screened, key_limit
+from gpuclust.clusters.quantised import Keyed, key_limit
 from gpuclust.clusters.updates import WARD
 from gpuclust.cpu_fallback.code_panels import CodePanels, code_panels, four_dots, four_from
 from gpuclust.cpu_fallback.distances import four_rows, pack_panels
@@ -48,13 +48,13 @@ def four_targets(panels: Record, panel: int, targets: tuple[int, ...]) -> tuple[
 
 
 @generic
-def is_screened_out(panels: Record, panel: int, target: int, last: int, places: Places) -> bool:
+def is_ruled_out(panels: Record, panel: int, target: int, last: int, places: Places) -> bool:
     """Whether keys rule out all the panel's pairs with the four places from `target` on."""
     return False
 
 
 @generic
-def screen_of(panels: Record, limit: float) -> float:
+def as_key(panels: Record, limit: float) -> float:
     """A pair whose key is above this has a value above `limit`."""
     return limit
 
@@ -77,7 +77,7 @@ def sweep_panel(panels: Record, first: int, start: int, end: int, places: Places
     limit, panel, last = places.limit, first // places.lanes, end - 1
     values = stack_room(0.0, 64)  # to index a tuple of Lanes would be a branch
     for t in range(start, end, 4):
-        if is_screened_out(panels, panel, t, last, places):
+        if is_ruled_out(panels, panel, t, last, places):
             continue
         found = four_targets(panels, panel, four_from(places.slot, t, last))
         ours, hits = load(limit, first, found[0]), 0  # bit 16 r + i is for query i and target r
@@ -101,7 +101,7 @@ def sweep_panel(panels: Record, first: int, start: int, end: int, places: Places
                     own, other = (target, query) if side else (query, target)
                     own = natural(own)
                     offer_place(places, own, other, values[bit])
-                    places.screen[own] = screen_of(panels, limit[own])
+                    places.key_limit[own] = as_key(panels, limit[own])
 
 
 class PointPanels(NamedTuple):
@@ -181,28 +181,28 @@ def _entries(panels: CondensedPanels, first: int, target: int) -> Real:
     return found + 0.0
 
 
-class ScreenedPanels(NamedTuple):
+class KeyedPanels(NamedTuple):
     exact: Record
-    screen: CodePanels
+    coded: CodePanels
     pair: Record
 
     def four_targets(self, panel: int, targets: tuple[int, ...]) -> tuple[Real, ...]:
         return four_targets(self.exact, panel, targets)
 
-    def is_screened_out(self, panel: int, target: int, last: int, places: Places) -> bool:
+    def is_ruled_out(self, panel: int, target: int, last: int, places: Places) -> bool:
         zeros, passed = repeated(np.int32(0), _LANES), 0
-        dots = four_dots(self.screen, panel, four_from(places.slot, target, last), zeros)
+        dots = four_dots(self.coded, panel, four_from(places.slot, target, last), zeros)
         for r in range(4):
             place = min(target + r, last)
             apart = lanes_apart(places, panel * _LANES, place, zeros)
-            passed |= lanes_passing(self.screen, panel, dots[r], place, places) & apart
+            passed |= lanes_passing(self.coded, panel, dots[r], place, places) & apart
         return not passed
 
-    def screen_of(self, limit: float) -> float:
-        return key_limit(self.screen.quantised, rough_of(self.pair, limit))
+    def as_key(self, limit: float) -> float:
+        return key_limit(self.coded.quantised, rough_of(self.pair, limit))
 
 
-class ScreenedPointPanels(ScreenedPanels):
+class KeyedPointPanels(KeyedPanels):
     """Rows obey the triangle inequality, so a block that is one tight group is skipped whole."""
 
     def ball_radius(self, slots: Array) -> float:
@@ -221,11 +221,11 @@ class ScreenedPointPanels(ScreenedPanels):
 
 def exact_panels(source: Record, slots: Array) -> tuple[Record, int, int]:
     """The panels of these queries, the lanes of each, and the bytes that a target takes."""
-    if isinstance(source, Screened):
+    if isinstance(source, Keyed):
         exact, lanes, target_bytes = exact_panels(source.exact, slots)
-        kind = ScreenedPointPanels if isinstance(exact, PointPanels) else ScreenedPanels
-        screen = code_panels(source.quantised, slots, lanes)
-        return kind(exact, screen, source.pair), lanes, target_bytes
+        kind = KeyedPointPanels if isinstance(exact, PointPanels) else KeyedPanels
+        coded = code_panels(source.quantised, slots, lanes)
+        return kind(exact, coded, source.pair), lanes, target_bytes
     if isinstance(source, Condensed):
         padded = np.append(slots, np.full(-len(slots) % WIDTH + WIDTH, slots[-1]))
         return CondensedPanels(source, padded), WIDTH, _BYTES_A_ROW_OF_Y

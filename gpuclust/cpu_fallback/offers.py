@@ -20,7 +20,7 @@ class Places(NamedTuple):
     slot: Array
     group: Array
     limit: Array  # each list's limit, or -inf if the list takes no offers
-    screen: Array  # not a `Screen`: the same limits, turned into keys by `screen_of`
+    key_limit: Array  # the same limits, turned into keys by `as_key`
     queries: int
     lanes: int
     entry: int  # which entry of a list gives its limit: the last, except in a sample sweep
@@ -33,11 +33,11 @@ def lanes_apart(places: Places, first: int, target: int, like: Real) -> int:
 
 
 @formula
-def lanes_passing(screen: CodePanels, panel: int, dots: Real, target: int, places: Places) -> int:
+def lanes_passing(panels: CodePanels, panel: int, dots: Real, target: int, places: Places) -> int:
     """A bit for each query of the panel whose key with the target is within either's limit."""
-    ours = load(places.screen, panel * places.lanes, dots)
-    limits = larger(ours, fetch(places.screen, target))
-    return keys_within(screen, panel, dots, fetch(places.slot, target), limits)
+    ours = load(places.key_limit, panel * places.lanes, dots)
+    limits = larger(ours, fetch(places.key_limit, target))
+    return keys_within(panels, panel, dots, fetch(places.slot, target), limits)
 
 
 @formula

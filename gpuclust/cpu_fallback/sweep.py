@@ -11,13 +11,13 @@ import numpy as np
 
 from gpuclust.backend.round_robin import round_robin
 from gpuclust.clusters.lists import Lists, clear_lists, offer
-from gpuclust.clusters.quantised import Filtered, Screened
+from gpuclust.clusters.quantised import Filtered, Keyed
 from gpuclust.cpu_fallback.code_panels import code_panels
 from gpuclust.cpu_fallback.exact_sweep import (
+    as_key,
     ball_radius,
     exact_panels,
     is_beyond,
-    screen_of,
     sweep_panel,
 )
 from gpuclust.cpu_fallback.filtered_sweep import FilteredPanels
@@ -44,7 +44,7 @@ BLOCK_BYTES = 2**17
 # A ball around a block may rule it out whole. Its radius costs as much as about 50 queries.
 QUERIES_FOR_A_BALL = 200
 
-# One target in this many gives the first limits of a `Screened` or `Filtered` source's sweep.
+# One target in this many gives the first limits of a `Keyed` or `Filtered` source's sweep.
 SAMPLE_STEP = 32
 # With a smaller sample, a filtered sweep's limits fall about as soon without one.
 FEWEST_SAMPLED = 64
@@ -98,8 +98,8 @@ def _sweep_task(task: int, tasks: Array, block: int, panels: Record, places: Pla
 
 
 @formula
-def _set_screen(place: int, panels: Record, places: Places) -> None:
-    places.screen[place] = screen_of(panels, places.limit[place])
+def _set_key_limit(place: int, panels: Record, places: Places) -> None:
+    places.key_limit[place] = as_key(panels, places.limit[place])
 
 
 def _run(
@@ -121,11 +121,11 @@ def _run(
     listed = total if meeting == _BOTH_WAYS else len(queries)  # the places that take offers
     limit = np.full(len(slots), -math.inf, np.float32 if isinstance(source, Filtered) else float)
     limit[:listed] = lists.bound[slots[:listed], entry]
-    screen = np.full(len(slots), -math.inf, np.float32) if isinstance(source, Screened) else limit
+    key_limit = np.full(len(slots), -math.inf, np.float32) if isinstance(source, Keyed) else limit
     group, entry = lists.group[slots].astype(np.int32), entry % lists.bound.shape[1]
-    places = Places(lists, slots, group, limit, screen, len(queries), lanes, entry)
-    if screen is not limit:
-        each(_set_screen, listed, panels, places)
+    places = Places(lists, slots, group, limit, key_limit, len(queries), lanes, entry)
+    if key_limit is not limit:
+        each(_set_key_limit, listed, panels, places)
     block = max(BLOCK_BYTES // target_bytes // 4, 1) * 4
     for tasks in _waves(len(queries), total, meeting, lanes, _TASK_BYTES // target_bytes):
         each(_sweep_task, len(tasks), tasks, block, panels, places)
@@ -137,11 +137,11 @@ def _run(
 def _start_from_sample(source: Record, queries: Array, targets: Array, lists: Lists) -> None:
     """Give empty lists their first limits, which spares them most of the offers.
 
-    For a `Screened` source the limit is safe, and skips all but the nearest tight groups. For a
+    For a `Keyed` source the limit is safe, and skips all but the nearest tight groups. For a
     `Filtered` one it is a guess, which now and then leaves a list short.
     """
     sample, last = targets[::SAMPLE_STEP], lists.bound.shape[1] - 1
-    if isinstance(source, Screened) and len(queries) >= QUERIES_FOR_A_BALL:
+    if isinstance(source, Keyed) and len(queries) >= QUERIES_FOR_A_BALL:
         entry = last
     elif isinstance(source, Filtered) and len(sample) >= FEWEST_SAMPLED and len(queries):
         entry = min(max((last + 1) // _ENTRIES_A_SAMPLED_KEY, _LOWEST_SAMPLED_ENTRY), last)

@@ -9,7 +9,7 @@ from gpuclust.backend.patches import whole_patch
 from gpuclust.clusters.centres import Centres, centre_value, offset_of
 from gpuclust.clusters.interface import trait
 from gpuclust.clusters.lists import Lists, clear_lists
-from gpuclust.clusters.quantised import Filtered, Quantised, Screened, key_limit
+from gpuclust.clusters.quantised import Filtered, Keyed, Quantised, key_limit
 from gpuclust.jit.decorators import Array, Record, formula
 from gpuclust.kernels import memory
 from gpuclust.kernels.code_products import marks_under, packed
@@ -23,10 +23,10 @@ from gpuclust.runtime.progress import Progress
 
 # A tile has at least this many targets, so that a row repays reading and writing its list.
 STRIP = 8192
-# One target in this many gives a screened sweep its limits.
+# One target in this many gives a keyed sweep its limits.
 SAMPLE_STEP = 32
 # The queries that share their choice of targets. Fewer would skip more, but wait for launches.
-SCREENED_BAND = 512
+KEYED_BAND = 512
 
 
 @formula
@@ -98,8 +98,8 @@ def _find_marked(j: int, marks: Array, is_marked: Array) -> None:
     is_marked[j] = word >> (j & 31) & 1
 
 
-def _sweep_screened(
-    source: Screened, queries: Array, targets: Array, lists: Lists, progress: Progress
+def _sweep_keyed(
+    source: Keyed, queries: Array, targets: Array, lists: Lists, progress: Progress
 ) -> None:
     """A sample gives the lists limits. Then a band of queries skips the targets that none wants.
 
@@ -113,8 +113,8 @@ def _sweep_screened(
     limits, is_marked = cupy.empty((len(lists.bound), 1)), cupy.empty(len(rest), bool)
     each(_set_key_limit, len(queries), queries, quantised, pair, lists.bound, limits)
     columns = packed(quantised, rest, as_rows=False)
-    for top in range(0, len(queries), SCREENED_BAND):
-        some = queries[top : top + SCREENED_BAND]
+    for top in range(0, len(queries), KEYED_BAND):
+        some = queries[top : top + KEYED_BAND]
         marks = marks_under(limits, packed(quantised, some, as_rows=True), columns)
         each(_find_marked, len(rest), marks[: len(some)], is_marked)
         _sweep_exact(exact, some, rest[is_marked], lists, Progress(False))
@@ -126,8 +126,8 @@ def _offer(
 ) -> None:
     if isinstance(source, Filtered):
         sweep_filtered(source, queries, targets, lists, progress)
-    elif isinstance(source, Screened):
-        _sweep_screened(source, queries, targets, lists, progress)
+    elif isinstance(source, Keyed):
+        _sweep_keyed(source, queries, targets, lists, progress)
     else:
         _sweep_exact(source, queries, targets, lists, progress)
 

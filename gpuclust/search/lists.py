@@ -22,7 +22,7 @@ from gpuclust.clusters.lists import (
 )
 from gpuclust.clusters.matrix import Matrix
 from gpuclust.clusters.members import Members
-from gpuclust.clusters.quantised import Screened
+from gpuclust.clusters.quantised import Keyed
 from gpuclust.jit.decorators import Array, Record
 from gpuclust.runtime.progress import Progress
 from gpuclust.search.filter import ClusterFilter, coded_part
@@ -93,7 +93,7 @@ class ListSearch:
         if self._merged is not None:
             kept, gone = map(batch.share_of, self._merged)
             self._each(unite_lists, self._values_for(kept, gone, are_exact=False), kept, gone)
-            batch.pool(backend, kept, lists[:3])
+            batch.pool(backend, kept, lists.contents)
             self._merged = None
         self._may_save(Sweep(live[:0], live[:0], by_keys=False))  # with no sweep under way
         queries = self._look_up(queries, are_stale=True)
@@ -142,13 +142,13 @@ class ListSearch:
 
     def _may_save(self, sweep: Sweep) -> None:
         """Let a checkpoint save the lists, or a resumed job would sweep for every cluster again."""
-        state = *self._lists[:3], self._skips_filter, *sweep[:2], np.array(sweep[2:])
+        state = *self._lists.contents, self._skips_filter, *sweep[:2], np.array(sweep[2:])
         self._batch.journal.may_save("lists", lambda: state)
 
     def _resume(self, saved: tuple[Array, ...], queries: Array) -> Array:
         """Finish the sweep that was under way. Gives the queries that it has not answered."""
         *arrays, swept, others = self._backend.put(saved[:-1])
-        for own, array in zip((*self._lists[:3], self._skips_filter), arrays, strict=True):
+        for own, array in zip((*self._lists.contents, self._skips_filter), arrays, strict=True):
             own[...] = array
         self._merged, sweep = None, Sweep(swept, others, *saved[-1].tolist())
         if len(swept):
@@ -172,7 +172,7 @@ class ListSearch:
         source = clusters if isinstance(clusters, Centres) else clusters.points
         if self._filter is None:
             return source
-        return Screened(source, self._filter.quantised, self._filter.of_entries.pair)
+        return Keyed(source, self._filter.quantised, self._filter.of_entries.pair)
 
     def refill(self, sweep: Sweep) -> None:
         """Refill the queries' lists. An exact sweep also answers them."""

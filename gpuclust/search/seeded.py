@@ -31,7 +31,7 @@ _SPARE_NEIGHBOURS, _LONGEST_LIST = 2, 128
 
 class Seeds(NamedTuple):
     radii: Array  # each row's distance to its k-th nearest other row
-    lists: tuple[Array, Array, Array]  # the slots, bounds and floors of `Lists`
+    lists: tuple[Array, Array, Array]  # as `Lists.contents`
     filter: ClusterFilter | None = None  # through which they were found
 
 
@@ -69,7 +69,7 @@ class _KthNearestSearch(ListSearch):
     def seeds(self) -> Seeds:
         rows = self._clusters.name
         self.find(rows, rows)
-        return Seeds(self._lists.bound[:, self._k - 1].copy(), self._lists[:3], self._filter)
+        return Seeds(self._lists.bound[:, self._k - 1].copy(), self._lists.contents, self._filter)
 
     def _look_up(self, queries: Array, are_stale: bool = False) -> Array:
         is_open, points = self._backend.xp.empty(len(queries), bool), self._clusters.points

@@ -54,7 +54,7 @@ class Window(NamedTuple):
     @property
     def state(self) -> tuple[Array, ...]:
         """What `slide` changes, and so a checkpoint needs besides the merges."""
-        return self.rows, self.row_of, self.slot_in, *self.lists[:3], self.listed_size
+        return self.rows, self.row_of, self.slot_in, *self.lists.contents, self.listed_size
 
     def is_ready(self, slot: int) -> bool:
         return self.row_of[slot] != NOBODY

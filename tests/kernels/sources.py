@@ -14,7 +14,7 @@ SMALL_SWEEPS = {
     "kernels.folded_keys.SMALL_GROUP": 20,
     "kernels.folded_keys.PIECE": 48,
     "kernels.sweep.SAMPLE_STEP": 4,
-    "kernels.sweep.SCREENED_BAND": 64,
+    "kernels.sweep.KEYED_BAND": 64,
 }
 
 

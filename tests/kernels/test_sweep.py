@@ -7,7 +7,7 @@ from gpuclust.clusters.bounds import FarthestKeys
 from gpuclust.clusters.centres import lone_centres
 from gpuclust.clusters.interface import NOBODY
 from gpuclust.clusters.lists import Lists
-from gpuclust.clusters.quantised import Filtered, Quantised, Screened, encode_slot
+from gpuclust.clusters.quantised import Filtered, Keyed, Quantised, encode_slot
 from gpuclust.clusters.updates import AVERAGE
 from gpuclust.pairs.formulas import Squared
 from gpuclust.pairs.points import Points
@@ -68,7 +68,7 @@ def test_an_exact_sweep_merges_its_tiles(gpu, small_scratch, kind, queries):
 
 
 @pytest.mark.parametrize("kind", ["rows", "centres"])
-def test_a_screened_sweep_skips_far_groups_and_gives_exact_values(gpu, monkeypatch, kind):
+def test_a_keyed_sweep_skips_far_groups_and_gives_exact_values(gpu, monkeypatch, kind):
     """Whole numbers and halves make every value exact, in NumPy's order of operations too."""
     from gpuclust.kernels import sweep
 
@@ -87,8 +87,8 @@ def test_a_screened_sweep_skips_far_groups_and_gives_exact_values(gpu, monkeypat
     gpu.each(encode_slot, n, on_card, quantised, source)
     merge, exact = sweep.merge_into_lists, []
     monkeypatch.setattr(sweep, "merge_into_lists", lambda *a: exact.append(a[0].size) or merge(*a))
-    screened = Screened(source, quantised, Squared(1.0))
-    gpu.sweep(screened, on_card[:150], on_card[150:], lists, Progress(False))
+    keyed = Keyed(source, quantised, Squared(1.0))
+    gpu.sweep(keyed, on_card[:150], on_card[150:], lists, Progress(False))
     values = _squares(where, slots[:150]) + np.add.outer(spread[:150], spread)
     _assert_first(gpu.get(lists), values, slots[:150], slots)
     assert sum(exact) < 0.6 * values.size

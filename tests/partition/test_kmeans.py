@@ -13,7 +13,7 @@ from gpuclust.cpu_fallback.backend import CPU
 from gpuclust.metrics.prepared import scaled
 from gpuclust.pairs.formulas import Squared
 from gpuclust.pairs.points import Points
-from gpuclust.partition.means import bounds, lloyd, screen, starts
+from gpuclust.partition.means import bounds, keys, lloyd, starts
 from gpuclust.runtime import limits, slices
 from gpuclust.runtime.progress import Progress
 from tests.tree.shapes import same_clusters
@@ -97,10 +97,10 @@ HARD = {
 
 @pytest.mark.parametrize("metric", METRICS[:2])
 @pytest.mark.parametrize("kind", HARD)
-def test_the_screen_bounds_bands_and_threads_change_no_bit(monkeypatch, kind, metric):
+def test_the_keys_bounds_bands_and_threads_change_no_bit(monkeypatch, kind, metric):
     X = HARD[kind](np.random.default_rng(0))
     start = np.vstack([X[:66], X[:3]])  # the repeats start empty
-    monkeypatch.setattr(screen, "LEAST_WORK", 0)
+    monkeypatch.setattr(keys, "LEAST_WORK", 0)
     monkeypatch.setattr(slices, "ENTRIES_A_STEP", 1000)
     bounded = kmeans(X, len(start), metric=metric, start=start)
 
@@ -111,7 +111,7 @@ def test_the_screen_bounds_bands_and_threads_change_no_bit(monkeypatch, kind, me
         )
         return costs.argmin(axis=1)
 
-    monkeypatch.setattr(screen, "LEAST_WORK", np.inf)
+    monkeypatch.setattr(keys, "LEAST_WORK", np.inf)
     assert_same_bits(bounded, kmeans(X, len(start), metric=metric, start=start))
     monkeypatch.setattr(lloyd.Assigner, "nearest", try_every_centre)
     monkeypatch.setattr(limits, "thread_count", lambda: 1)
@@ -120,24 +120,24 @@ def test_the_screen_bounds_bands_and_threads_change_no_bit(monkeypatch, kind, me
     assert bounded.sizes.min() > 0 and len(bounded.sizes) == len(start)
 
 
-def test_a_fill_value_leaves_the_screen_and_the_bounds_their_use(monkeypatch):
-    monkeypatch.setattr(screen, "LEAST_WORK", 0)
+def test_a_fill_value_leaves_the_keys_and_the_bounds_their_use(monkeypatch):
+    monkeypatch.setattr(keys, "LEAST_WORK", 0)
     X = np.random.default_rng(0).normal(size=(2003, 5))
     X[0, 2] = 9.97e36
     points = scaled(X, Squared(1.0)).points._replace(pair=Squared(1.0))
-    centres, screened = points.rows[:40], screen.Screen(points, 40)
+    centres, search = points.rows[:40], keys.KeySearch(points, 40)
     expected = cdist(points.rows, centres, "sqeuclidean").argmin(axis=1)
-    for _ in range(2):  # it gives up after a pass that it could not screen
-        assert_array_equal(screened.nearest(centres), expected)
+    for _ in range(2):  # it gives up after a pass that it could not decide
+        assert_array_equal(search.nearest(centres), expected)
     bounded = bounds.BoundedSearch(points, 40, CPU)
     assert_array_equal(bounded.nearest(centres), expected)
     assert not len(bounded.rows_in_doubt(*[points.take(slice(40))] * 2))
 
 
-@pytest.mark.parametrize("k", [1, 2, 3, 5, screen.MOST_CENTRES, screen.MOST_CENTRES + 1])
-@pytest.mark.parametrize("least_work", [0, np.inf], ids=["screened", "all tried"])
+@pytest.mark.parametrize("k", [1, 2, 3, 5, keys.MOST_CENTRES, keys.MOST_CENTRES + 1])
+@pytest.mark.parametrize("least_work", [0, np.inf], ids=["by keys", "all tried"])
 def test_near_ties_and_far_centres_are_predicted_exactly(monkeypatch, k, least_work):
-    monkeypatch.setattr(screen, "LEAST_WORK", least_work)
+    monkeypatch.setattr(keys, "LEAST_WORK", least_work)
     random = np.random.default_rng(k)
     centres = random.integers(-(2**20), 2**20, (k, 3)) * 2.0
     X = centres[random.integers(k, size=(2, 999))].mean(axis=0) + random.integers(-1, 2, (999, 3))

@@ -11,7 +11,7 @@ from gpuclust.jit.decorators import Array, formula
 from gpuclust.pairs.points import Points, value_between
 from gpuclust.partition.means.bounds import BoundedSearch
 from gpuclust.partition.means.centres import Means, Medians
-from gpuclust.partition.means.screen import Screen
+from gpuclust.partition.means.keys import KeySearch
 from gpuclust.runtime.progress import Progress
 from gpuclust.runtime.slices import interruptibly
 
@@ -29,12 +29,12 @@ class Assigner:
 
     def __init__(self, points: Points, backend: Backend) -> None:
         self.points, self.backend = points, backend
-        self._screen: Screen | None = None
+        self._by_keys: KeySearch | None = None
         self._bounded: BoundedSearch | None = None
 
     def nearest(self, centres: Array) -> Array:
-        self._screen = self._screen or Screen(self.points, len(centres))
-        if (cluster := self._screen.nearest(centres)) is not None:
+        self._by_keys = self._by_keys or KeySearch(self.points, len(centres))
+        if (cluster := self._by_keys.nearest(centres)) is not None:
             return cluster
         self._bounded = self._bounded or BoundedSearch(self.points, len(centres), self.backend)
         return self._bounded.nearest(centres)

@@ -26,7 +26,7 @@ from gpuclust.runtime.slices import PRODUCTS_AN_ENTRY, row_slices
 # Keys to this many centres take about as long as the dozen distances that `bounds.py` needs at
 # worst. So do this many tries a row, at two distances each.
 MOST_CENTRES, _MOST_TRIES = 8 * PANEL_ROWS, 6
-# Below this many rows x columns x centres, the screen saves less than it takes to set up.
+# Below this many rows x columns x centres, keys save less than they take to set up.
 LEAST_WORK = 2**21
 _TASKS_A_THREAD = 4
 
@@ -48,7 +48,7 @@ def _store_keys(coded: _Coded, panel: int, dots: Real, c: int, keys: Array) -> R
 
 
 @formula
-def _screen_panel(
+def _search_panel(
     panel: int, points: Points, centres: Points, coded: _Coded, keys: Array, cluster: Array
 ) -> int:
     """Try each centre whose key is under the least upper bound. Returns how many tries."""
@@ -83,17 +83,17 @@ def _screen_panel(
 
 
 @formula
-def _screen_task(
+def _search_task(
     task: int, span: tuple[int, int], points: Points, centres: Points, coded: _Coded, cluster: Array
 ) -> None:
     first, end = span
     share, tries = -(-(end - first) // len(coded.keys)), 0
     for panel in range(first + task * share, min(first + (task + 1) * share, end)):
-        tries += _screen_panel(panel, points, centres, coded, coded.keys[task], cluster)
+        tries += _search_panel(panel, points, centres, coded, coded.keys[task], cluster)
     coded.tries[task] += tries  # once, since the tasks' entries share a cache line
 
 
-class Screen:
+class KeySearch:
     """A search for k centres. It gives up once the quantised rows prove too imprecise."""
 
     def __init__(self, points: Points, k: int) -> None:
@@ -115,6 +115,6 @@ class Screen:
         coded = _Coded(panels, self._excess, excess, keys, tries)
         cluster = np.empty(n + PANEL_ROWS, np.int32)
         for part in row_slices(len(panels.words), PANEL_ROWS * centres.size // PRODUCTS_AN_ENTRY):
-            each(_screen_task, tasks, (part.start, part.stop), self._points, exact, coded, cluster)
+            each(_search_task, tasks, (part.start, part.stop), self._points, exact, coded, cluster)
         self._panels = panels if tries.sum() <= n * _MOST_TRIES else None
         return cluster[:n]
