@@ -17,6 +17,7 @@ SHEET = "sample;kind\r\nc;$wild$\r\nextra;other\r\nb;NA\r\na;mutant\r\n"
         "sample,kind,\nc, $wild$,\nb ,,\na,mutant ,\n,,\n",
         f"Samples of May\n\n{SHEET}",
         '"kind"\n"b"\tNA\n"c"\t"$wild$"\n"a"\t"mutant"\n',  # R's write.table
+        "kind\nb\t\nc\t$wild$\na\tmutant\n",
     ],
 )
 def test_it_draws_what_the_library_does(command, X, sheet):

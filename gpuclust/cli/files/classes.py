@@ -21,7 +21,9 @@ def _classes(texts: pd.Series) -> pd.Series:
 def read_classes(path: Path, names: list[str], unit: str) -> pd.DataFrame:
     """The file's line for each of `names`, in their order."""
     with naming(path):
-        sheet = read_sheet(read_utf8(path), FileOptions(path, header=True))
+        sheet = read_sheet(data := read_utf8(path), FileOptions(path, header=True))
+        if sheet.headers[0] in names:  # R's header is a field short, and was taken for a title
+            sheet = read_sheet(data, FileOptions(path, header=True, skip=0))
     if len(sheet.columns) < 2 or not all(sheet.headers[1:]):
         raise ValueError(
             f"{path} needs one line of headers, over a column of names and then those of classes"
