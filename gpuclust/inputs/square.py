@@ -55,6 +55,8 @@ def _survey_band(band: int, height: int, square: Array, found: Array) -> None:
     upper = lower = 0.0  # some magnitude on that side of the diagonal, if any is not 0
     for left in range(first, n, _BLOCK):
         for i in range(first, min(first + height, n)):
+            for k in range(0, height, 8):  # a row of the next block's mirror image
+                prefetch(square[min(left + _BLOCK + i - first, n - 1)], first + k)
             for j in range(max(left, i), min(left + _BLOCK, n)):
                 above, below = np.float64(square[i, j]), np.float64(square[j, i])
                 if above != below:
