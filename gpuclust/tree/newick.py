@@ -21,7 +21,7 @@ from gpuclust.tree.record import (
     require_finite_heights,
 )
 
-_OPENING, _COLON, _COMMA, _CLOSING = b"(:,)"
+_OPENING, _COLON, _COMMA, _CLOSING, _SEMICOLON = b"(:,);"
 # Blanks, control characters, and what some usual reader takes for punctuation need quotes. An
 # underscore gets none: R's ape would keep them, and most readers leave it as it is.
 _NEEDS_NO_QUOTES = r"""^[^\pZ\pC()\[\]{}:;,='"\\]+$"""
@@ -92,7 +92,7 @@ def _write_row(
         out[_copy(lengths, 2 * row + side, out, at + 1)] = _CLOSING if side else _COMMA
 
 
-def newick_bytes(tree: Tree, names: Any, support: Sequence[str] = ()) -> bytes:
+def newick_bytes(tree: Tree, names: Any, support: Sequence[str] = ()) -> memoryview:
     """The tree as UTF-8 Newick text. `names` are Arrow strings, or None. `support` names merges."""
     require_finite_heights(tree, "Newick")
     n = tree.n
@@ -103,9 +103,10 @@ def newick_bytes(tree: Tree, names: Any, support: Sequence[str] = ()) -> bytes:
     lengths = _bytes_of(_with_points(drops.ravel()))
     size, start = np.diff(nodes.ends), np.zeros(2 * n - 1, np.int64)
     call(_lay_out, tree, lengths, size, start)
-    text = np.empty(size[-1], np.uint8) if n > 1 else nodes.data[: size[0]].copy()
+    text = np.empty(size[-1] + 1, np.uint8)
+    text[: size[0]], text[-1] = nodes.data[: size[0]], _SEMICOLON  # all there is to a lone leaf
     each(_write_row, n - 1, tree, nodes, lengths, size, start, text)
-    return b"".join([text.data, b";"])
+    return text.data
 
 
 def to_newick(Z: Values, labels: Values | None = None, support: Support | None = None) -> str:
@@ -142,4 +143,4 @@ def to_newick(Z: Values, labels: Values | None = None, support: Support | None =
         labels = from_texts(list(map(str, read_leaf_names(labels, tree.n))))
     shares = [] if support is None else read_support(support, tree)[:-1]
     texts = ["/".join(f"{share:.3f}" for share in own) for own in shares]
-    return newick_bytes(tree, labels, texts).decode()
+    return str(newick_bytes(tree, labels, texts), "utf-8")
