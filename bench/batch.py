@@ -12,8 +12,9 @@ import numpy as np
 from scipy.spatial.distance import pdist
 
 import gpuclust
-from bench.case import Case, Timed
+from bench.case import Case
 from bench.data import rows
+from bench.timing import Timed
 
 _RUNS = 3
 

@@ -1,37 +1,23 @@
 """One benchmark case, and how it is measured."""
 
 import resource
-import statistics
 import sys
-import time
 import warnings
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from importlib import import_module
-from typing import Any, NamedTuple
-
-from numba.core import event
+from typing import Any
 
 from bench.scaling import AS_AT_ROWS, as_at_a_million
+from bench.timing import SLOW_SECONDS, median_seconds
 from gpuclust.device.choice import read_device
 
-# A call is repeated until it has had this long, and at least MIN_RUNS times unless it is slow.
-ENOUGH_SECONDS = 1.0
-SLOW_SECONDS = 4.0
-MIN_RUNS, MAX_RUNS = 3, 201
 _FEWEST_SCALED_ROWS = 200
 USUAL_SPEEDUP = 2
 # Nobody waits for a peer that takes under 50 ms, and nobody notices 5 ms more.
 _WAIT_SECONDS, _UNNOTICED_SECONDS = 0.05, 0.005
-
-
-class Timed(NamedTuple):
-    """What a function returns that has timed itself."""
-
-    seconds: float
-    result: Any
 
 
 @dataclass(frozen=True)
@@ -53,27 +39,6 @@ class Case:
     relative: tuple[str, float] | None = None
     added: float | None = None  # the most seconds that ours may take beyond the fastest peer
     slow_seconds: float = SLOW_SECONDS  # a call that takes longer is timed once, with no warm-up
-
-
-def median_seconds(
-    function: Callable[[Any], Any], data: Any, warm_up: bool, slow: float = SLOW_SECONDS
-) -> tuple[float, Any]:
-    times: list[float] = []
-    while len(times) < MAX_RUNS:
-        result = None  # or two results would count in the peak
-        started = time.perf_counter()
-        with event.install_recorder("numba:compile") as compiles:
-            result = function(data)
-        if isinstance(result, Timed):
-            return result
-        times.append(time.perf_counter() - started)
-        # A slow first call is warm enough, unless it compiled or had to start CUDA.
-        if warm_up and (times[0] < slow or compiles.buffer or read_device(None) == "gpu"):
-            times.clear()
-        warm_up = False
-        if sum(times) > (ENOUGH_SECONDS if len(times) >= MIN_RUNS else slow):
-            break
-    return statistics.median(times), result
 
 
 def _peak_gigabytes() -> float:

@@ -15,8 +15,9 @@ from pathlib import Path
 import numpy as np
 
 import gpuclust
-from bench.case import Case, Timed
+from bench.case import Case
 from bench.data import rows, sentence_like
+from bench.timing import Timed
 from bench.verify import cosine_means_hold, sampled_merges_hold
 from gpuclust.jit.products import HAS_BYTE_PRODUCTS
 
@@ -27,7 +28,7 @@ _ROOT = Path(__file__).parents[1]
 _IN_THE_RELEASE = """
 import pickle, sys, warnings
 import gpuclust
-from bench.case import median_seconds
+from bench.timing import median_seconds
 warnings.simplefilter("ignore")
 name, X, options = pickle.load(sys.stdin.buffer)
 call = lambda X: getattr(gpuclust, name)(X, **options)

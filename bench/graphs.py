@@ -19,7 +19,8 @@ from sklearn.feature_extraction.image import grid_to_graph
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
 import gpuclust
-from bench.case import Case, Timed
+from bench.case import Case
+from bench.timing import Timed
 from gpuclust.sklearn import AgglomerativeClustering
 
 NEIGHBOURS, SIDE = 15, 500

@@ -8,7 +8,8 @@ from functools import partial
 import numpy as np
 
 import gpuclust
-from bench.case import Case, Timed
+from bench.case import Case
+from bench.timing import Timed
 from gpuclust.runtime.limits import thread_count
 
 REPLICATES = 1000
