@@ -1,7 +1,7 @@
 """The types in public signatures. A result on a GPU is a CuPy array, typed here as NumPy's."""
 
 from collections.abc import Callable, Collection, Sequence
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypedDict
+from typing import TYPE_CHECKING, Any, Protocol, TypedDict
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -42,15 +42,15 @@ class Communicator(Protocol):
     def Get_rank(self) -> int: ...
 
 
-Values: TypeAlias = Sequence[Any] | SupportsArray  # a tree, labels, weights or an order
-Data: TypeAlias = Sequence[Any] | Shaped  # rows, or their distances
-MetricLike: TypeAlias = str | tuple[Any, ...] | Callable[..., Any]  # a tuple is (name, parameter)
-Noise: TypeAlias = float | str | Collection[Any] | None  # the labels of rows in no cluster
-Support: TypeAlias = Values | Resampled  # for each merge of a tree
-Floats: TypeAlias = NDArray[np.float64]
-FloatsOfDtype: TypeAlias = NDArray[np.floating]  # float64, or float32 on request
-Integers: TypeAlias = NDArray[np.int64]
-Int32s: TypeAlias = NDArray[np.int32]  # SciPy's type for labels
+type Values = Sequence[Any] | SupportsArray  # a tree, labels, weights or an order
+type Data = Sequence[Any] | Shaped  # rows, or their distances
+type MetricLike = str | tuple[Any, ...] | Callable[..., Any]  # a tuple is (name, parameter)
+type Noise = float | str | Collection[Any] | None  # the labels of rows in no cluster
+type Support = Values | Resampled  # for each merge of a tree
+type Floats = NDArray[np.float64]
+type FloatsOfDtype = NDArray[np.floating]  # float64, or float32 on request
+type Integers = NDArray[np.int64]
+type Int32s = NDArray[np.int32]  # SciPy's type for labels
 
 
 class PairOptions(TypedDict, total=False):

@@ -1,7 +1,7 @@
 """What the drivers ask of a device. A back end holds no clustering logic."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol
 
 from gpuclust.jit.decorators import Array, Record
 from gpuclust.pairs.groups import Groups
@@ -17,7 +17,7 @@ class FilterPrecision(NamedTuple):
 
 
 # For each type of codes that a back end can screen pairs by: a core's products in one cycle.
-Screening: TypeAlias = dict[type, int]
+type Screening = dict[type, int]
 
 
 class TaskSize(NamedTuple):

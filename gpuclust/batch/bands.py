@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from time import monotonic
-from typing import TypeAlias
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from gpuclust.pairs.condensed import row_offset
 from gpuclust.runtime.progress import Progress
 
 # `fill(top, part)` writes as many rows from `top` on as fit, as they stand in pdist order.
-Fill: TypeAlias = Callable[[int, Array], None]
+type Fill = Callable[[int, Array], None]
 
 # Ranks pass bands to each other whole, so a band is at most this many entries, or else one row.
 MOST_SHARED_ENTRIES = 2**24

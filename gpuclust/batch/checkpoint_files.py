@@ -5,7 +5,7 @@ import os
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import xxhash
@@ -23,7 +23,7 @@ FORMAT_1_TAG = "format 1"
 BETWEEN_ROWS, BETWEEN_GROUPS = "rows", "groups"
 _NO_MERGES = np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0)
 
-Arrays: TypeAlias = tuple[Array, ...]
+type Arrays = tuple[Array, ...]
 
 
 def between_prepared(count: int) -> str:

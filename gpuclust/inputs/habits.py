@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from functools import wraps
 from numbers import Real
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 _OUR_NAME = {"linkage": "method", "distance": "metric"}
 _SCIPYS_CRITERIA = {"maxclust": "maxclust", "distance": "height"}
 
@@ -27,7 +26,7 @@ def _as_keywords(arguments: tuple[Any, ...], criterion: Any) -> str:
     return f"{keyword}={limit}" if keyword else f'cutoff={limit}, criterion="inconsistent"'
 
 
-def cut_by_keywords(function: Function) -> Function:
+def cut_by_keywords[Function: Callable[..., Any]](function: Function) -> Function:
     """For a function that takes one argument by position."""
 
     @wraps(function)

@@ -6,25 +6,24 @@ Formulas cannot allocate, because Numba's runtime is off.
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 from numba.extending import overload
 
 from gpuclust.jit.numba_internals import FORMULA_OPTIONS
 
-Array: TypeAlias = Any  # NumPy's or CuPy's
-Real: TypeAlias = Any  # one number, or Lanes of them
-Record: TypeAlias = Any  # a named tuple of arrays, numbers and other records
-Function = TypeVar("Function", bound=Callable[..., Any])
+type Array = Any  # NumPy's or CuPy's
+type Real = Any  # one number, or Lanes of them
+type Record = Any  # a named tuple of arrays, numbers and other records
 
 
-def formula(function: Function) -> Function:
+def formula[Function: Callable[..., Any]](function: Function) -> Function:
     """Let compiled code call `function`."""
     overload(function, strict=False, jit_options=FORMULA_OPTIONS)(lambda *args: function)
     return function
 
 
-def generic(default: Function) -> Function:
+def generic[Function: Callable[..., Any]](default: Function) -> Function:
     """Make `f(record, ...)` call the method `f` of the record's class, or else `default`.
 
     Compiled code cannot call a named tuple's methods itself. The choice is made at compile time.

@@ -12,7 +12,6 @@ from llvmlite import ir
 from numba import types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from gpuclust.jit.decorators import Function
 from gpuclust.jit.numba_internals import cgutils
 
 BIT, INT32 = ir.IntType(1), ir.IntType(32)
@@ -32,7 +31,7 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
 
 
-def compiled_as(
+def compiled_as[Function: Callable[..., Any]](
     typer: Callable[..., Any], emit: Callable[..., Any], patterns: Any = _ANY_OPERANDS
 ) -> Callable[[Function], Function]:
     """Compile calls of the decorated function, on either device, as `emit` writes them.
@@ -100,7 +99,7 @@ def _signature(operands: Sequence[Any], result: Any) -> Any:
     return (Lanes(result or dtype, lanes[0].count) if lanes else result or dtype)(*cast)
 
 
-def elementwise(
+def elementwise[Function: Callable[..., Any]](
     emit: Callable[..., Any], result: Any = None, patterns: Any = _ANY_OPERANDS
 ) -> Callable[[Function], Function]:
     """As `compiled_as`, for up to three numbers or Lanes, which `emit` gets at one type and width.

@@ -29,7 +29,7 @@ OLDEST_CAPABILITY = 75
 # Without fmad, a product and a sum fuse only where the source says fma.
 OPTIONS = "--std=c++17", "--fmad=false"
 
-if not hasattr(np, "row_stack"):  # NumPy 2.5 drops it, and numba-cuda 0.30 names it on import
+if not hasattr(np, "row_stack"):  # NumPy has dropped it, and numba-cuda 0.30 names it on import
     vars(np)["row_stack"] = np.vstack
     try:
         import_module("numba.cuda.np.arrayobj")

@@ -4,7 +4,7 @@ Long work goes out in slices, which keeps within the limits on a grid and lets C
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import cupy
 import numpy as np
@@ -13,8 +13,6 @@ from numba import cuda
 from gpuclust.jit.decorators import formula
 from gpuclust.jit.hints import natural
 from gpuclust.kernels.compiler import flatten, kernel_for
-
-Step = TypeVar("Step")
 
 WARP = 32
 # A block of this many threads can launch whatever the kernel, which may take 255 registers each.
@@ -28,7 +26,7 @@ ITEMS_A_LAUNCH = 2**19
 PAIRS_A_LAUNCH = 2**23
 
 
-def paced(steps: Iterable[Step]) -> Iterator[Step]:
+def paced[Step](steps: Iterable[Step]) -> Iterator[Step]:
     """Stay one step ahead of the device: it never idles, and no wait is longer than a step."""
     running = None
     for index, step in enumerate(steps):

@@ -6,7 +6,7 @@ Preparation runs on the host, in a fixed order and without BLAS, so it has the s
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -42,7 +42,7 @@ class Prepared(NamedTuple):
 
 
 # Takes X, or X and Y, and the metric's parameter. Gives their rows, one table after the other.
-Preparation: TypeAlias = Callable[[Sequence[Table], Any], Prepared]
+type Preparation = Callable[[Sequence[Table], Any], Prepared]
 
 
 def stacked(tables: Sequence[Table], dtype: Any = np.float64) -> Array:

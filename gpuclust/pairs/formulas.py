@@ -9,7 +9,7 @@ so that no total overflows or underflows. It sets the record's `unit` to the fac
 """
 
 import math
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from gpuclust.jit.arithmetic import (
     LARGEST,
@@ -25,7 +25,7 @@ from gpuclust.jit.arithmetic import (
 from gpuclust.jit.decorators import Real, Record, formula, generic
 from gpuclust.pairs.power import count_as_float, power, whole_root
 
-State: TypeAlias = tuple[Real, ...]
+type State = tuple[Real, ...]
 
 
 @generic

@@ -3,13 +3,11 @@
 import gc
 from collections.abc import Callable
 from functools import wraps
-from typing import ParamSpec, TypeVar
-
-Parameters = ParamSpec("Parameters")
-Result = TypeVar("Result")
 
 
-def recurses_deeply(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+def recurses_deeply[**Parameters, Result](
+    function: Callable[Parameters, Result],
+) -> Callable[Parameters, Result]:
     """Run it with a roomy stack, and without garbage collection, which would find little."""
 
     def run(*arguments: Parameters.args, **keywords: Parameters.kwargs) -> Result:

@@ -2,12 +2,10 @@
 
 import difflib
 from collections.abc import Mapping
-from typing import Any, TypeVar
-
-Entry = TypeVar("Entry")
+from typing import Any
 
 
-def choose_by_name(name: Any, entries: Mapping[str, Entry], what: str) -> Entry:
+def choose_by_name[Entry](name: Any, entries: Mapping[str, Entry], what: str) -> Entry:
     """The entry of that name, in any letter case. An error names the nearest right one."""
     if not isinstance(name, str):
         raise TypeError(f"{what} must be a name, not {name!r}")

@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 if find_spec("sklearn") is None:
     raise ImportError(
-        "gpuclust.sklearn needs scikit-learn 1.6 or later: pip install scikit-learn", name="sklearn"
+        "gpuclust.sklearn needs scikit-learn: pip install scikit-learn", name="sklearn"
     )
 
 from gpuclust.sklearn.agglomerative import AgglomerativeClustering, FeatureAgglomeration

@@ -46,8 +46,7 @@ def test_rows_of_several_words(metric):
 
 def test_every_name_that_scipy_knows():
     for alias, info in scipy._METRIC_ALIAS.items():
-        if (name := info.canonical_name) in ("kulczynski1", "sokalmichener"):
-            continue  # SciPy 1.17 has dropped them
+        name = info.canonical_name
         X = table(name)
         assert_array_equal(distance.pdist(X, alias.upper()), distance.pdist(X, name), alias)
 

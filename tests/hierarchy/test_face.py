@@ -34,7 +34,8 @@ def test_every_name_takes_scipys_arguments(name):
         return [(p.name, p.default) for p in parameters if p.kind != p.KEYWORD_ONLY]
 
     assert name in hierarchy.__all__
-    assert positional(hierarchy) == positional(scipy)
+    is_scipys_own = getattr(hierarchy, name) is getattr(scipy, name)
+    assert is_scipys_own or positional(hierarchy) == positional(scipy)
 
 
 @pytest.mark.parametrize("name", READERS)

@@ -8,7 +8,7 @@ def test_scipys_own_tests_pass(run_python):
         """
         import pytest
         plugins = ["-p", "tests.hierarchy.scipy_suite", "-p", "no:cacheprovider"]
-        suite = ["--pyargs", "scipy.cluster.tests.test_hierarchy"]
+        suite = ["--pyargs", "scipy.cluster.hierarchy.tests.test_hierarchy"]
         raise SystemExit(pytest.main(["-q", "--tb=short", *plugins, *suite]))
         """,
         SCIPY_ARRAY_API=None,

@@ -5,7 +5,7 @@ import os
 import shutil
 import sys
 from functools import cache
-from importlib import import_module, metadata
+from importlib import import_module
 from importlib.util import find_spec
 
 from tests.mock_card import driver
@@ -16,10 +16,6 @@ from tests.mock_card.card import CARD
 @cache
 def missing_tools():
     packages = [name for name in ("cupy", "numba_cuda") if find_spec(name) is None]
-    # Older releases of CuPy hold their own copy of CUDA's runtime, whose calls cannot be answered.
-    builds = [found for found in metadata.distributions() if found.name.startswith("cupy")]
-    if any([*map(int, found.version.split(".")[:2])] < [14, 3] for found in builds):
-        packages.append("CuPy 14.3 or later")
     return packages + ["g++"] * (shutil.which("g++") is None)
 
 

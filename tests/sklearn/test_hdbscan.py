@@ -68,7 +68,7 @@ def test_only_the_order_of_ties_differs(method, single):
     ],
 )
 def test_epsilon_undoes_lower_splits(epsilon, single, expected):
-    """The splits are at 3 and 13. scikit-learn 1.9 raises here, under NumPy 2.4."""
+    """The splits are at 3 and 13. scikit-learn 1.10 raises a TypeError here."""
     X = np.c_[[0, 0.5, 1, 4, 4.5, 5, 18, 18.5, 19, 90]]
     for method in "eom", "leaf":
         options = {"cluster_selection_method": method, "allow_single_cluster": single}

@@ -250,6 +250,8 @@ def read_mat(options: FileOptions) -> Dataset:
     shapes.pop("__function_workspace__", None)  # the objects' contents, stored as bytes
     name = _choose(shapes, options)
     with decoding("a MATLAB file"), options.data.open("rb") as file:
-        values = _checked(scipy.io.matlab.loadmat(file, variable_names=[name])[name])
+        values = _checked(
+            scipy.io.matlab.loadmat(file, variable_names=[name], spmatrix=False)[name]
+        )
     is_logical = (name, shapes[name], "logical") in variables
     return dataset_of_array(values.astype(bool) if is_logical else values, options, name)

@@ -2,7 +2,6 @@ import pickle
 import struct
 from pathlib import Path
 
-import h5py
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -14,15 +13,19 @@ from scipy.io import savemat
 X = np.array([[1.5, 0, 3], [0, 0, 6.25], [7, 8, 0], [0.5, 0, 0]])
 
 
+def new_hdf5(name, **options):
+    return pytest.importorskip("h5py").File(name, "w", **options)
+
+
 def save_hdf5(name, **datasets):
-    with h5py.File(name, "w") as file:
+    with new_hdf5(name) as file:
         for key, values in datasets.items():
             file[f"group/{key}"] = values
 
 
 def save_v73(name, values):
     """As MATLAB lays it out: its header in the user block, and arrays in column order."""
-    with h5py.File(name, "w", userblock_size=512) as file:
+    with new_hdf5(name, userblock_size=512) as file:
         file["title"] = np.array([[104], [105]], np.uint16)
         file["title"].attrs["MATLAB_class"] = np.bytes_("char")
         if sparse.issparse(values):
@@ -38,7 +41,7 @@ def save_v73(name, values):
 
 def save_anndata(name):
     rows = sparse.csr_array(X)
-    with h5py.File(name, "w") as file:
+    with new_hdf5(name) as file:
         file["X/data"], file["X/indices"], file["X/indptr"] = rows.data, rows.indices, rows.indptr
         file["X"].attrs.update({"encoding-type": "csr_matrix", "shape": X.shape})
         file["obsm/X_pca"], file["obs/n_genes"] = X[:, :2], [3, 1, 2, 1]
