@@ -46,16 +46,18 @@ class Job(NamedTuple):
         job = self._replace(stop=scale.values_of(self.stop))
         if not journal.is_saved:
             return job
+        # The journal keeps `as_saved`. A reference back would hold every array after the call.
+        flipped = self._replace(batch=PLAIN).flipped
 
         def as_saved(*columns: Array) -> tuple[Array, ...]:
             *names, heights = scale.in_heights(MergeList(*columns))
-            return *(self.flipped(ends).astype(np.int32) for ends in names), heights
+            return *(flipped(ends).astype(np.int32) for ends in names), heights
 
         *rows, heights = journal.begin_merging(as_saved, decode_format_1)
         if not len(heights):
             return job
         journal.require(all(ends.min() >= 0 and ends.max() < n for ends in rows))
-        first, second = (self.backend.get(first_equal)[self.flipped(ends)] for ends in rows)
+        first, second = (self.backend.get(first_equal)[flipped(ends)] for ends in rows)
         merges = MergeList(first, second, scale.values_of(heights))
         joined = by_least_names(merges, n)
         is_new = joined.first != joined.second  # equal rows are one cluster already

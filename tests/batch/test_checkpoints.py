@@ -2,6 +2,7 @@
 
 import errno
 import fcntl
+import gc
 import json
 import logging
 import os
@@ -9,6 +10,7 @@ import resource
 import signal
 import subprocess
 import sys
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -66,6 +68,20 @@ def test_a_finished_job_is_not_done_again(monkeypatch, tmp_path, caplog):
         Z = linkage(np.asfortranarray(PLAIN), "WARD", checkpoint=str(tmp_path / "made" / "here"))
     assert_same_bits(Z, expected)
     assert "resuming from the checkpoint" in caplog.text
+
+
+@pytest.mark.parametrize("method", ["single", "ward", "centroid"])
+def test_the_input_is_freed_without_the_garbage_collector(tmp_path, method):
+    X = np.vander(3 ** np.arange(20.0), 2)
+    linkage(X.copy(), method)  # compiling leaves cycles of its own
+    alive = weakref.ref(X)
+    gc.disable()
+    try:
+        linkage(X, method, checkpoint=tmp_path)
+        del X
+        assert alive() is None
+    finally:
+        gc.enable()
 
 
 def one_changed(X):
