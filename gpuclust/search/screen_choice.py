@@ -10,6 +10,7 @@ from gpuclust.backend.protocol import Screening
 from gpuclust.clusters.quantised import Quantised
 from gpuclust.inputs.table import home_of
 from gpuclust.jit.decorators import Array
+from gpuclust.runtime.blas import blas_threads_for
 from gpuclust.runtime.slices import PRODUCTS_AN_ENTRY, interruptibly
 from gpuclust.search.screen import LOOSENESS, Screen, blank_screen
 
@@ -117,6 +118,7 @@ def choose_screen(
     codes, scale = backend.get((quantised.codes[sample], quantised.scale[sample]))
     rows = codes * (scale * np.float32(0.5**0.5))[:, None]
     trial = rows, n, queries, limit, demand, backend.screening()
-    _, dtype, components = interruptibly(rows.size * d // PRODUCTS_AN_ENTRY, try_screens, *trial)
-    is_itself = dtype is np.int16 and components is None
-    return None if is_itself else blank_screen(quantised, dtype, components)
+    with blas_threads_for(products := rows.size * d):
+        _, dtype, components = interruptibly(products // PRODUCTS_AN_ENTRY, try_screens, *trial)
+        is_itself = dtype is np.int16 and components is None
+        return None if is_itself else blank_screen(quantised, dtype, components)
