@@ -108,7 +108,9 @@ def sweep_in_turns(turns: Turns, sweep: Sweep, source: Record) -> None:
     queries, others, _, blocks, chunks, _ = sweep
     if not batch.cuts_steps:
         return row_sets.sweep(backend, source, queries, others, lists, progress)
-    has_many_queries, size = len(queries) * _FEW_QUERIES > len(others), batch.ranks.size
+    size, all_pairs = batch.ranks.size, len(queries) * (len(queries) + len(others))
+    # If one turn holds the whole sweep, waiting at each wave costs more than some pairs done twice.
+    has_many_queries = len(queries) * (_FEW_QUERIES if all_pairs > size * most else 1) > len(others)
     blocks_meet = turns.reuses_pairs and has_many_queries and not isinstance(source, SparsePoints)
     if blocks_meet and not blocks:  # a sweep that is resumed stays as it was cut
         blocks = _rounded_up(len(queries) / math.sqrt(most), 2 * size, size)
@@ -119,7 +121,7 @@ def sweep_in_turns(turns: Turns, sweep: Sweep, source: Record) -> None:
         row_sets.sweep(backend, source, some, rest, lists, progress)
 
     if chunks == _ALL_AT_ONCE:
-        return refill_in_turns(turns, sweep, refill, len(queries) * (len(queries) + len(others)))
+        return refill_in_turns(turns, sweep, refill, all_pairs)
     parts = [even_part(queries, block, blocks) for block in range(blocks)]
     parts += [even_part(others, chunk, chunks) for chunk in range(chunks)]
 
