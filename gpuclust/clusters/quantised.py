@@ -55,17 +55,14 @@ class Quantised(NamedTuple):
     looseness: float  # D above: about the share by which a key is low
 
     def value(self, a: int, b: int) -> float:
-        dot = code_dot(self.codes[natural(a)], self.codes[natural(b)])
+        dot = code_dot(self.codes[np.uint64(a)], self.codes[np.uint64(b)])
         return quantised_key(float(dot), key_terms(self, a), key_terms(self, b))
 
 
 @formula
 def key_terms(quantised: Quantised, slot: int) -> tuple[float, float, float]:
-    return (
-        quantised.scale[natural(slot)],
-        quantised.term[natural(slot)],
-        quantised.divisor[natural(slot)],
-    )
+    at = np.uint64(slot)
+    return quantised.scale[at], quantised.term[at], quantised.divisor[at]
 
 
 @formula

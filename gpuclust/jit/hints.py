@@ -33,7 +33,11 @@ def prefetch(array: Array, index: int) -> None:
 
 @compiled_as(lambda i: int64(int64), lambda builder, kind, i: builder.and_(i, kind(2**62 - 1)))
 def natural(index: int) -> int:
-    """An index that is promised not to be negative, which spares Numba's test at each use."""
+    """An index that is promised not to be negative, which spares Numba's test at each use.
+
+    On x86 its mask may wait for an unrelated register, and so chain the steps of a loop. For a
+    lone subscript in a hot loop, np.uint64 does the same with no instruction.
+    """
     return index
 
 
