@@ -56,7 +56,7 @@ def _scaled(make: Callable[[], Any], scale: float) -> Callable[[], Any]:
     for place, rows in enumerate(given):
         if isinstance(rows, int):
             given[place] = max(round(rows * scale), min(rows, _FEWEST_SCALED_ROWS))
-            return partial(make.func, *given)
+            return partial(make.func, *given, **make.keywords)
     return make
 
 
