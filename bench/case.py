@@ -95,7 +95,7 @@ def judge(case: Case, row: dict[str, Any], rows: dict[str, dict[str, Any]]) -> d
     if case.speedup == USUAL_SPEEDUP and read_device(None) != "gpu":
         fast[f"{USUAL_SPEEDUP}x"] = is_quick_enough(row["seconds"], min(row["peers"].values()))
     elif case.speedup is not None:
-        fast[f"{case.speedup:g}x"] = row["speedup"] >= case.speedup
+        fast[f"{case.speedup:.3g}x"] = row["speedup"] >= case.speedup
     if case.relative is not None and "seconds" in rows.get(case.relative[0], ()):
         row["relative"] = row["seconds"] / rows[case.relative[0]]["seconds"]
         fast[f"{case.relative[1]:g} times {case.relative[0]}"] = row["relative"] <= case.relative[1]

@@ -53,8 +53,7 @@ def _table(pattern: str, rows: list[dict]) -> str:
 
 
 if __name__ == "__main__":
-    files = (_ROOT / f"bench/results/{name}.json" for name in ("linkage", "cpu", "graphs"))
-    cases = [case for file in files for case in json.loads(file.read_text())["cases"]]
+    cases = json.loads((_ROOT / "bench/results/cpu.json").read_text())["cases"]
     sweep = json.loads((_ROOT / "bench/results/sweep.json").read_text())["cells"]
     draw(sweep, _ROOT / "docs/images/sweep.png")
 
